@@ -1,0 +1,1 @@
+"""Finds in-place autograd bugs in PyTorch code without running it."""

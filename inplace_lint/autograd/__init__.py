@@ -1,0 +1,1 @@
+"""A model of autograd: storages, saved tensors, the graph and backward."""

@@ -1,0 +1,1 @@
+"""The ways in: they translate to and from the engine, and analyse nothing."""

@@ -1,0 +1,1 @@
+"""Runs the lowered Python abstractly."""

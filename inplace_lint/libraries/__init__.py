@@ -1,0 +1,1 @@
+"""What torch and the frameworks above it do."""

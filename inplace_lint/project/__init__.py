@@ -1,0 +1,1 @@
+"""Finds files, resolves imports by path, reads settings and caches results."""

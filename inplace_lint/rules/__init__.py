@@ -1,0 +1,1 @@
+"""The rules, and how a hazard becomes a finding."""

@@ -1,0 +1,1 @@
+"""Lowers Python source, with libcst, to a small immutable tree."""
