@@ -1,0 +1,1 @@
+"""The text and examples of each rule, one module a family."""
