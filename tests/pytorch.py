@@ -59,12 +59,15 @@ def run_source(source: str, *, old_torch: bool = False) -> Outcome:
         return run_program(script, old_torch=old_torch)
 
 
+def installed_torch() -> tuple[int, ...]:
+    return tuple(int(part) for part in metadata.version("torch").split(".")[:2])
+
+
 def old_torch_python() -> str | None:
     """Return an interpreter whose torch still fails on DDP's buffer broadcast, if there is one."""
     if given := os.environ.get(OLD_TORCH_VARIABLE):
         return given
-    installed = tuple(int(part) for part in metadata.version("torch").split(".")[:2])
-    return sys.executable if installed < FIRST_TORCH_WITHOUT_DDP_ERROR else None
+    return sys.executable if installed_torch() < FIRST_TORCH_WITHOUT_DDP_ERROR else None
 
 
 OLD_TORCH_MARKS = (
