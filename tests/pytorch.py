@@ -20,8 +20,9 @@ OVERWRITTEN = "modified by an inplace operation"
 FREED = "Trying to backward through the graph a second time"
 LEAF_WRITTEN = "leaf Variable that requires grad is being used in an in-place operation"
 FORBIDDEN_VIEW = "is a view and"
+NO_GRAD_VIEW = "A view was created in no_grad mode"
 OUT_ARGUMENT = "functions with out=... arguments don't support automatic differentiation"
-AUTOGRAD_ERRORS = (OVERWRITTEN, FREED, LEAF_WRITTEN, FORBIDDEN_VIEW, OUT_ARGUMENT)
+AUTOGRAD_ERRORS = (OVERWRITTEN, FREED, LEAF_WRITTEN, FORBIDDEN_VIEW, NO_GRAD_VIEW, OUT_ARGUMENT)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,86 @@
+"""Runs generated programs under PyTorch and through the linter, and tallies the two answers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tests.differential import program
+from tests.linting import describe, lint_source
+from tests.pytorch import AUTOGRAD_ERRORS, Outcome, run_source
+
+MIN_FOUND_RATE = 0.97
+MAX_FALSE_ALARM_RATE = 0.005
+
+
+@dataclass(frozen=True)
+class Trial:
+    seed: int
+    outcome: Outcome
+    reports: list[str]
+    analysed: bool
+
+    @property
+    def fails(self) -> bool:
+        return self.outcome.failed_with(*AUTOGRAD_ERRORS)
+
+    @property
+    def runs(self) -> bool:
+        return self.outcome.error is None
+
+
+def run_trial(seed: int) -> Trial:
+    source = program(seed)
+    try:
+        findings = lint_source(source)
+    except Exception as error:
+        error.add_note(f"seed {seed}")
+        raise
+    analysed = all(finding.code != "IPL001" for finding in findings)
+    return Trial(seed, run_source(source), list(map(describe, findings)), analysed)
+
+
+class Tally:
+    """Seeds by what became of them."""
+
+    def __init__(self, trials: Iterable[Trial]):
+        trials = list(trials)
+        self.failing = [t.seed for t in trials if t.fails]
+        self.running = [t.seed for t in trials if t.runs]
+        # Such as a view of a transposed tensor: autograd never gave its answer.
+        self.discarded = [t.seed for t in trials if not t.fails and not t.runs]
+        self.missed = [t.seed for t in trials if t.fails and not (t.reports and t.analysed)]
+        self.false_alarms = [t.seed for t in trials if t.runs and t.reports]
+        self.unanalysed = [t.seed for t in trials if not t.analysed]
+
+    @property
+    def found_rate(self) -> float:
+        return 1 - len(self.missed) / max(len(self.failing), 1)
+
+    @property
+    def false_alarm_rate(self) -> float:
+        return len(self.false_alarms) / max(len(self.running), 1)
+
+    @property
+    def meets_targets(self) -> bool:
+        return (
+            self.found_rate >= MIN_FOUND_RATE
+            and self.false_alarm_rate <= MAX_FALSE_ALARM_RATE
+            and not self.unanalysed
+        )
+
+    def rates(self) -> str:
+        failing, running = len(self.failing), len(self.running)
+        return (
+            f"found {failing - len(self.missed)}/{failing} ({self.found_rate:.1%}), "
+            f"false alarms {len(self.false_alarms)}/{running} ({self.false_alarm_rate:.2%}), "
+            f"{len(self.discarded)} discarded for an unrelated error"
+        )
+
+    def disagreements(self) -> str:
+        groups = {
+            "missed": self.missed,
+            "false alarms": self.false_alarms,
+            "IPL001": self.unanalysed,
+        }
+        return "\n".join(
+            f"{title}: {' '.join(map(str, seeds))}" for title, seeds in groups.items() if seeds
+        )
