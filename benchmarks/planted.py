@@ -1,0 +1,98 @@
+"""Plants bugs in copies of library models, and prints the share that the linter finds.
+
+Silence on working code is worth little unless the same code gets a report once it is broken.
+LIBS_DIR holds package folders, as `pip install --target` leaves them. It is only read: each
+copy is handed to the linter as an editor hands over an unsaved file.
+"""
+
+import argparse
+import random
+import sys
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+
+from inplace_lint.engine import Engine, Options
+from planting.plants import KINDS, MARK, Plant, possible_plants
+
+MIN_FOUND_RATE = 0.9
+
+
+@dataclass(frozen=True)
+class Trial:
+    path: Path
+    plant: Plant
+
+    def planted_source(self) -> str:
+        return self.plant.apply(self.path.read_text(encoding="utf-8"))
+
+    def planted_lines(self) -> dict[int, str]:
+        lines = enumerate(self.planted_source().split("\n"), 1)
+        return {number: line.removesuffix(MARK) for number, line in lines if line.endswith(MARK)}
+
+    def is_found(self) -> bool:
+        """Whether the right rule reports one of the planted lines."""
+        engine = Engine(Options(audit=False, torch_version=None))
+        findings = engine.check(self.path, self.planted_source().replace(MARK, "")).findings
+        planted = self.planted_lines()
+        return any(f.code == self.plant.code and f.place.line in planted for f in findings)
+
+
+def possible_trials(libraries: Path) -> dict[str, dict[str, list[Trial]]]:
+    """Return all trials, by rule code and then by library."""
+    trials: dict[str, dict[str, list[Trial]]] = {code: defaultdict(list) for code in KINDS}
+    for path in sorted(libraries.glob("*/**/*.py")):
+        try:
+            source = path.read_text(encoding="utf-8")
+            plants = list(possible_plants(source)) if "def forward" in source else []
+        except (SyntaxError, UnicodeDecodeError) as error:
+            print(f"skipped {path}: {error}", file=sys.stderr)
+            continue
+        for plant in plants:
+            trials[plant.code][path.relative_to(libraries).parts[0]].append(Trial(path, plant))
+    return trials
+
+
+def sample(by_library: dict[str, list[Trial]], count: int, dice: random.Random) -> list[Trial]:
+    """Take from each library in turn, so that the largest does not decide the result."""
+    shuffled = [dice.sample(trials, len(trials)) for trials in by_library.values()]
+    return list(islice(filter(None, chain.from_iterable(zip_longest(*shuffled))), count))
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("libraries", type=Path, metavar="LIBS_DIR")
+    parser.add_argument("--count", type=int, default=60, help="bugs of each kind")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--verbose", action="store_true", help="print the lines of each miss")
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = parse_arguments()
+    planted = 0
+    misses: list[Trial] = []
+    for code, by_library in possible_trials(options.libraries).items():
+        trials = sample(by_library, options.count, random.Random(f"{code} {options.seed}"))
+        missed = [trial for trial in trials if not trial.is_found()]
+        print(score(f"{code} {KINDS[code]}", len(trials), len(missed)), flush=True)
+        planted += len(trials)
+        misses += missed
+    print(score("all", planted, len(misses)))
+
+    for miss in misses:
+        print(f"missed {miss.plant.code} at {miss.path}:{miss.plant.line} ({miss.plant.model})")
+        if options.verbose:
+            print(*(f"{n:8} {line}" for n, line in miss.planted_lines().items()), sep="\n")
+    return 0 if planted and 1 - len(misses) / planted >= MIN_FOUND_RATE else 1
+
+
+def score(title: str, planted: int, missed: int) -> str:
+    if not planted:
+        return f"{title:32} no site"
+    return f"{title:32}{planted - missed:5} /{planted:5}  {1 - missed / planted:6.1%}"
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Plants known bugs in library models, by `ast` rules that share no code with the linter."""
