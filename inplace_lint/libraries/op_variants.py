@@ -9,6 +9,7 @@ from inplace_lint.libraries.op_signature import OTHER_VALUE, Binding, Signature,
 
 # What an unknown option is taken to be, since the code being judged is being trained.
 _ASSUMED: dict[str, Constant] = {
+    "beta": OTHER_VALUE,
     "inplace": False,
     "p": OTHER_VALUE,
     "train": True,

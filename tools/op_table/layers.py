@@ -41,8 +41,8 @@ def constructor_defaults(name: str) -> dict[str, Any]:
 
 
 def with_each_state(sample: Sample) -> list[Sample]:
-    """The layer with all its optional state, then without each part of it."""
-    return [_switched(sample, off) for off in (None, *_switches(sample))]
+    """The layer with all its optional state, then without each part that changes its kernel."""
+    return [_switched(sample, off) for off in (None, *_switches(sample)) if off != "bias"]
 
 
 def describe(sample: Sample, options: Collection[str]) -> Layer:

@@ -97,7 +97,7 @@ def _kind(result: Tensor | None) -> Dtype:
     return Dtype.BOOL if result.dtype == torch.bool else Dtype.INTEGER
 
 
-class _CastWatcher(TorchDispatchMode):
+class _CastWatcher(TorchDispatchMode):  # type: ignore[no-untyped-call]
     """Collects the storages that are cast to low precision."""
 
     storages: set[int]

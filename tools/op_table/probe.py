@@ -64,7 +64,7 @@ def probe(sample: Sample, target: Callable[..., Any], first_only: bool = False) 
     observed = []
     for _, tensor in named_tensors(sample, target)[: 1 if first_only else None]:
         if tensor.is_floating_point():
-            # Torch refuses gradients for some arguments, such as running statistics.
+            # Torch refuses gradients for running statistics, and for a tensor used as a number.
             with suppress(RuntimeError, TypeError):
                 observed.append(_observe(sample, _run(sample, target, names, tensor)))
     return merge(observed or [_observe(sample, _run(sample, target, names, None))])
@@ -100,7 +100,7 @@ def _observe(sample: Sample, run: _Run) -> Behaviour:
     results = results_in(run.result)
     fields = getattr(run.result, "_fields", None) or getattr(run.result, "__match_args__", ())
     outputs = [
-        replace(_output(result, run), field=fields[index] if fields else None)
+        replace(_output(result, run), field=fields[index] if len(fields) == len(results) else None)
         for index, result in enumerate(results)
     ]
     if isinstance(run.result, Tensor):

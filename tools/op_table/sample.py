@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from typing import Any
 
 import torch
@@ -69,8 +68,10 @@ class Sample:
 
 def look_up(name: str) -> Any:
     """The object with this table name, or None."""
-    path = name.removeprefix("torch.").split(".")
-    return reduce(lambda owner, part: getattr(owner, part, None), path, torch)
+    found: Any = torch
+    for part in name.removeprefix("torch.").split("."):
+        found = getattr(found, part, None)
+    return found
 
 
 def tensors_in(value: object) -> list[Tensor]:

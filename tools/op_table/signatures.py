@@ -39,6 +39,15 @@ class Declared:
 
 _parse = cache(Signature.parse)
 
+# These take their arguments apart by hand.
+_NONZERO = Declared("input * as_tuple?", {"as_tuple": False})
+_UNDECLARED = {
+    "torch.einsum": Declared("equation *operands"),
+    "torch.lu": Declared("A pivot? get_infos?", {"get_infos": False}),
+    "torch.nonzero": _NONZERO,
+    "Tensor.nonzero": _NONZERO,
+}
+
 
 def overload_of(sample: Sample) -> Declared:
     def mismatch(declared: Declared) -> tuple[int, int]:
@@ -60,18 +69,21 @@ def overloads(name: str) -> tuple[Declared, ...]:
     is_method = name.startswith("Tensor.")
     if last.startswith("__"):
         return (Declared("input" if last in _UNARY_OPERATORS else "input other"),)
+    if name in _UNDECLARED:
+        return (_UNDECLARED[name],)
     if inspect.isclass(target):
-        return (python_overload(look_up(f"{name}.forward"), skip=1),)
+        return (_python_overload(look_up(f"{name}.forward"), skip=1),)
     if inspect.isfunction(target):
-        dispatch = torch._jit_internal.boolean_dispatched.get(target)
-        return (python_overload(dispatch["if_false"] if dispatch else target),)
+        while dispatch := torch._jit_internal.boolean_dispatched.get(target):
+            target = dispatch["if_false"]
+        return (_python_overload(target),)
     declared = list(_schema_overloads(target.__name__, is_method))
     if text := _DEPRECATED.get(last.rstrip("_")):
         declared.append(Declared(text, {}, frozenset(text.split()) - _DEPRECATED_NUMBERS))
     return tuple(declared)
 
 
-def python_overload(function: Any, skip: int = 0) -> Declared:
+def _python_overload(function: Any, skip: int = 0) -> Declared:
     words: list[str] = []
     defaults = {}
     for parameter in list(inspect.signature(function).parameters.values())[skip:]:

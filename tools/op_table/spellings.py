@@ -23,7 +23,7 @@ def spellings(name: str) -> list[str]:
     candidates = (
         f"{owner}.{alias}{suffix}"
         for alias in dict.fromkeys((name, *_aliases().get(name, ())))
-        for owner in ("torch", "Tensor")
+        for owner in (("Tensor",) if name.startswith("__") else ("torch", "Tensor"))
         for suffix in ("", "_")
     )
     return [candidate for candidate in candidates if callable(look_up(candidate))]

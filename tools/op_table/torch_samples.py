@@ -17,7 +17,7 @@ _LEFT_OUT = re.compile(
     | scalar_tensor | to | bfloat16 | bool | byte | c?double | c?float | c?half | char | int | long
     | short | item | __getitem__ | resize_.* | broadcast_shapes
     # Private kernels and what is not dense.
-    | _.* | native_.* | torch\..* | jiterator.* | .*_backward | .*_copy | grid_sampler.*
+    | _.* | native_.* | torch\..* | jiterator.* | .*_backward | grid_sampler.*
     | masked\..* | signal\..* | .*sparse.* | hash_tensor
     # These have too many optional tensors to try every combination.
     | .*multi_head_attention_forward | .*linear_cross_entropy

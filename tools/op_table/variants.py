@@ -24,9 +24,11 @@ OPTIONS: dict[str, tuple[Any, ...]] = {
     "as_tuple": _BOTH,
     "average_attn_weights": _BOTH,
     "batch_first": _BOTH,
+    "beta": (0, 0.5, 1),
     "bidirectional": _BOTH,
     "compute_uv": _BOTH,
     "dtype": (None,),
+    "get_infos": _BOTH,
     "hard": _BOTH,
     "include_self": _BOTH,
     "inplace": _BOTH,
@@ -37,9 +39,9 @@ OPTIONS: dict[str, tuple[Any, ...]] = {
     "mode": ("constant", *_PADDINGS, *_INTERPOLATIONS, "sum", "mean", "max"),
     "need_weights": _BOTH,
     "norm_first": _BOTH,
-    "ord": (None, 1, 2),
+    "ord": (None, 1, 2, "nuc"),
     "output_size": (1, 2),
-    "p": (0, 0.5, 1, 2, "fro"),
+    "p": (0, 0.5, 1, 2, "fro", "nuc"),
     "padding_mode": ("zeros", *_PADDINGS),
     "proj_size": (0, 2),
     "reduce": (),
@@ -51,6 +53,7 @@ OPTIONS: dict[str, tuple[Any, ...]] = {
     "train": _BOTH,
     "training": _BOTH,
     "use_input_stats": _BOTH,
+    "zero_infinity": _BOTH,
 }
 _SAMPLES_PER_VARIANT = 6
 
@@ -127,6 +130,8 @@ def _neighbours(sample: Sample) -> Iterator[Sample]:
     given = _given(sample)
     may_be_tensors = {name for each in overloads(sample.name) for name in each.tensors or ()}
     for name, (slot, value) in given.items():
+        if slot == 0 and sample.name.startswith("Tensor."):
+            continue
         if tensors_in(value):
             yield sample.with_value(slot, 2)
             yield sample.with_value(slot, None)
