@@ -1,0 +1,150 @@
+"""One pass of backward: which nodes it runs, and which of them find their tensors changed."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from ..guards import FALSE, TRUE, Guard, Guards
+from ..moments import Moment
+from .hazards import Hazard, HazardKind
+from .tensors import History, Node, Save, Write
+
+RESCALED = "scale"  # the `part` of a save that stands for a hidden multiplication
+
+
+class Backward:
+    def __init__(
+        self,
+        guards: Guards,
+        moment: Moment,
+        roots: list[tuple[Guard, Node]],
+        retains: Guard,
+        targets: set[Node] | None,
+    ) -> None:
+        self.moment = moment
+        self.retains = retains
+        self.is_assumed = False  # stands for the caller's backward, which is not visible
+        self.is_needed_later = False
+        self._guards = guards
+        self._roots = roots
+        self._consumers: dict[Node, Node] = {}
+        self._order = _reachable([node for _, node in roots])
+        self.nodes = self._order if targets is None else _leading_to(targets, self._order)
+
+    def reach(self, node: Node) -> Guard:
+        return self._reach.get(node, FALSE)
+
+    def path_to(self, node: Node) -> list[Node]:
+        """From a root down to a node that it reaches."""
+        path = [node]
+        while self.reach(node) and path[-1] in self._consumers:
+            path.append(self._consumers[path[-1]])
+        return path[::-1]
+
+    @cached_property
+    def _reach(self) -> dict[Node, Guard]:
+        # Most passes meet nothing changed, and never need their guards.
+        both, either = self._guards.both, self._guards.either
+        reach: dict[Node, Guard] = {}
+        for guard, node in self._roots:
+            reach[node] = either(reach.get(node, FALSE), guard)
+        for node in self._order:
+            if here := reach.get(node, FALSE):
+                for guard, child in node.edges:
+                    before = reach.get(child, FALSE)
+                    reach[child] = either(before, both(here, guard))
+                    if reach[child] != before:
+                        self._consumers[child] = node
+        return reach
+
+    def hazards(self) -> list[Hazard]:
+        """One for each earlier pass or write that spoils this one, however many nodes it hits."""
+        found: dict[object, Hazard] = {}
+        for node in self.nodes:
+            for hazard in self._hazards_at(node):
+                write = hazard.write
+                key = (write.moment.time if write else hazard.freed_by, hazard.kind)
+                first = found.setdefault(key, hazard)
+                union = self._guards.either(first.guard, hazard.guard)
+                if union != first.guard and union == hazard.guard:
+                    found[key] = hazard
+                first.guard = union
+        return list(found.values())
+
+    def _hazards_at(self, node: Node) -> Iterator[Hazard]:
+        changed = [save for save in node.saves if len(save.storage.writes) > save.version]
+        if not changed and not node.freed_by:
+            return
+        guards, intact = self._guards, self.reach(node)
+        for earlier in node.freed_by:
+            held = guards.both(guards.both(intact, node.holds_tensors), earlier.reach(node))
+            earlier.is_needed_later |= held != FALSE
+            if freed := guards.without(held, earlier.retains):
+                yield Hazard(HazardKind.FREED, freed, None, node, None, self, earlier)
+                intact = guards.without(intact, freed)
+        for save in changed:
+            yield from self._overwrites(node, save, guards.both(intact, save.guard))
+
+    def _overwrites(self, node: Node, save: Save, intact: Guard) -> Iterator[Hazard]:
+        """Blames the first write. One that autograd notices comes before any that it does not."""
+        writes = save.storage.writes
+        later = writes[save.version :]
+        if save.part == RESCALED:
+            later = later[:1]
+        for write in sorted(later, key=lambda write: write.is_hidden):
+            if intact == FALSE:
+                return
+            if save.part == RESCALED:
+                kind = HazardKind.RESCALED
+            elif write.is_hidden and _repeats_a_projection(write, writes[: save.version]):
+                continue
+            elif write.is_hidden or save.is_unchecked:
+                kind = HazardKind.SILENT
+            else:
+                kind = HazardKind.OVERWRITTEN
+            if guard := self._guards.both(intact, self._when(write)):
+                yield Hazard(kind, guard, write, node, save, self)
+                intact = self._guards.without(intact, guard)
+
+    def _when(self, write: Write) -> Guard:
+        if write.needs_gradient:
+            has_gradient = self._has_gradient(*write.needs_gradient)
+            write.guard, write.needs_gradient = self._guards.both(write.guard, has_gradient), None
+        return write.guard
+
+    def _has_gradient(self, history: History, events: int) -> Guard:
+        guards, has_gradient = self._guards, FALSE
+        for event in (history.gradient_events or [])[:events]:
+            if isinstance(event, Backward):
+                for node in history.nodes:
+                    has_gradient = guards.either(has_gradient, event.reach(node))
+            else:
+                has_gradient = guards.select(event[0], TRUE if event[1] else FALSE, has_gradient)
+        return has_gradient
+
+
+def _repeats_a_projection(write: Write, earlier: list[Write]) -> bool:
+    """Masking or clamping a weight again, as each forward of a masked layer does, changes nothing."""
+    projects = any(word in write.operation for word in ("mul", "clamp", "clip", "fill", "setitem"))
+    return projects and any(each.moment.node is write.moment.node for each in earlier[-4:])
+
+
+def _reachable(roots: list[Node]) -> list[Node]:
+    """Consumers first."""
+    seen = dict.fromkeys(roots)
+    pending = list(seen)
+    for node in pending:
+        for _, child in node.edges:
+            if child not in seen:
+                seen[child] = None
+                pending.append(child)
+    return sorted(pending, key=lambda node: -node.moment.time)
+
+
+def _leading_to(targets: set[Node], order: list[Node]) -> list[Node]:
+    useful = set(targets)
+    run = []
+    for node in reversed(order):
+        if any(child in useful for _, child in node.edges):
+            useful.add(node)
+            run.append(node)
+    return run[::-1]

@@ -1,0 +1,178 @@
+"""Records ops, writes and backward passes, as autograd would, and collects the hazards."""
+
+from typing import Protocol
+
+from ..guards import FALSE, TRUE, Guard, Guards
+from ..moments import Moment
+from .backward import RESCALED, Backward
+from .hazards import Hazard, HazardKind
+from .tensors import History, Node, Save, Tensor, Write, WriteKind
+
+# The tensors that an argument may be or hold, each with the guard under which it does.
+Operands = list[tuple[Guard, Tensor]]
+
+
+class Program(Protocol):
+    """The running program."""
+
+    guards: Guards
+    guard: Guard
+
+    def now(self) -> Moment: ...
+
+
+class Graph:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._guards = program.guards
+        self.grad_enabled: Guard = TRUE
+        self.saves_originals: Guard = TRUE  # not under hooks or modes that keep copies
+        self.checks_versions = True
+        self.maybe = self._guards.doubtful()  # for facts that depend on shapes or back ends
+        self.hazards: list[Hazard] = []
+        self.writes: list[Write] = []
+        self.backwards: list[Backward] = []
+
+    def needs_grad(self, operands: Operands) -> Guard:
+        both, either, needed = self._guards.both, self._guards.either, FALSE
+        for guard, tensor in operands:
+            needed = either(needed, both(guard, tensor.history.needs_grad))
+        return needed
+
+    def node(self, operation: str, inputs: Operands) -> tuple[Node | None, Guard]:
+        """The node of an op, if it makes one, and the guard under which it does."""
+        both, either = self._guards.both, self._guards.either
+        edges, recorded = [], FALSE
+        for guard, tensor in inputs:
+            history = tensor.history
+            if history.needs_grad and (
+                edge := both(both(guard, history.needs_grad), self.grad_enabled)
+            ):
+                edges.append((edge, history.nodes[-1]))
+                recorded = either(recorded, edge)
+                if tensor.restriction:
+                    self._check_stale_view(tensor, edge)
+        return (Node(self._program.now(), operation, edges, []) if edges else None), recorded
+
+    def save(self, node: Node, operands: Operands, when: Guard, part: str) -> None:
+        both = self._guards.both
+        node.holds_tensors = self._guards.either(node.holds_tensors, when)
+        when = both(both(when, self._program.guard), self.saves_originals)
+        for guard, tensor in operands:
+            if guard := both(guard, when):
+                storage = tensor.storage
+                storage.was_saved = True
+                # `.data` has a version counter of its own, which nobody else raises.
+                unchecked = not self.checks_versions or tensor.hides is not None
+                node.saves.append(Save(storage, len(storage.writes), guard, part, unchecked))
+
+    def set_requires_grad(self, tensor: Tensor, wanted: Guard) -> None:
+        guards = self._guards
+        if tensor.is_view and wanted and tensor.history.needs_grad == FALSE:
+            tensor.history, tensor.is_view = History([]), False
+        history = tensor.history
+        if wanted and not (history.nodes and history.nodes[-1].leaf):
+            if history.is_computed == TRUE:
+                return
+            edges = [(history.is_computed, node) for node in history.nodes[-1:]]
+            history.nodes.append(Node(self._program.now(), "", edges, [], leaf=history))
+        changes = guards.without(self._program.guard, history.is_computed)
+        history.needs_grad = guards.select(changes, wanted, history.needs_grad)
+
+    def detach_in_place(self, tensor: Tensor) -> None:
+        history, guard = tensor.history, self._program.guard
+        needs_grad = self._guards.without(history.needs_grad, guard)
+        is_computed = self._guards.without(history.is_computed, guard)
+        tensor.history = History(history.nodes[-1:], needs_grad, is_computed)
+
+    def write(
+        self,
+        tensor: Tensor,
+        kind: WriteKind,
+        operation: str,
+        node: tuple[Node | None, Guard] = (None, FALSE),
+        chosen_at: Moment | None = None,
+    ) -> Write:
+        """Overwrite a tensor. `node` is the writing op's, which becomes its place in the graph."""
+        guards, history, storage = self._guards, tensor.history, tensor.storage
+        guard = self._program.guard
+        if not storage.is_tensor:  # only a tensor can need grad
+            guard = guards.both(guard, history.needs_grad)
+        write = Write(storage, guard, self._program.now(), kind, operation, chosen_at)
+        write.is_hidden = tensor.hides is not None
+        write.in_graph = storage.was_saved or history.needs_grad != FALSE or node[0] is not None
+        storage.writes.append(write)
+        self.writes.append(write)
+        tracked = guards.both(guard, self.grad_enabled)
+        on_leaf = guards.without(guards.both(tracked, history.needs_grad), history.is_computed)
+        if on_leaf:
+            self.hazards.append(Hazard(HazardKind.LEAF, on_leaf, write))
+        recorded = guards.without(guards.both(tracked, node[1]), on_leaf)
+        if tensor.restriction and recorded:
+            restriction = tensor.restriction
+            hazard = Hazard(HazardKind.RESTRICTED, recorded, write, restriction=restriction)
+            self.hazards.append(hazard)
+        if node[0] and recorded:
+            self._rebase(history, node[0], recorded)
+        return write
+
+    def update(self, tensor: Tensor, kind: WriteKind, operation: str, moment: Moment) -> Write:
+        """Overwrite a parameter or buffer from outside the graph. One moment may update many."""
+        write = Write(tensor.storage, self._program.guard, moment, kind, operation)
+        tensor.storage.writes.append(write)
+        return write
+
+    def note_hidden_scaling(self, tensor: Tensor, operation: str) -> None:
+        """Call before scaling `tensor.data`: the gradient that passes later lacks the factor."""
+        node, recorded = self.node(operation, [(tensor.history.is_computed, tensor)])
+        if node and (guard := self._guards.both(recorded, self._program.guard)):
+            node.saves.append(Save(tensor.storage, len(tensor.storage.writes), guard, RESCALED))
+            self._rebase(tensor.history, node, guard)
+
+    def _rebase(self, history: History, node: Node, guard: Guard) -> None:
+        guards = self._guards
+        node.edges = [(guards.both(edge, guard), child) for edge, child in node.edges]
+        node.holds_tensors = guards.both(node.holds_tensors, guard)
+        if history.needs_grad:
+            node.edges.append((history.needs_grad, history.nodes[-1]))
+        history.nodes.append(node)
+        history.needs_grad = guards.either(history.needs_grad, guard)
+        history.is_computed = guards.either(history.is_computed, guard)
+
+    def _check_stale_view(self, tensor: Tensor, used: Guard) -> None:
+        """A restricted view may not even be used once its base has been written."""
+        restriction, both = tensor.restriction, self._guards.both
+        assert restriction is not None
+        for write in tensor.storage.writes[restriction.version :][:1]:
+            guard = both(both(used, write.guard), self._program.guard)
+            if guard and not write.is_hidden and write.kind is not WriteKind.STEP:
+                hazard = Hazard(HazardKind.RESTRICTED, guard, write, restriction=restriction)
+                self.hazards.append(hazard)
+
+    def backward(
+        self,
+        roots: Operands,
+        retains: Guard = FALSE,
+        inputs: Operands | None = None,
+        accumulates: bool = True,
+    ) -> Backward:
+        guards, starts = self._guards, []
+        for guard, tensor in roots:
+            here = guards.both(guard, self._program.guard)
+            if start := guards.both(here, tensor.history.needs_grad):
+                starts.append((start, tensor.history.nodes[-1]))
+                # PyTorch would stop at once otherwise, so this settles doubts about unknown code.
+                guards.assume(guards.either(guards.negate(here), start))
+        targets = None
+        if inputs is not None:
+            targets = {node for _, tensor in inputs for node in tensor.history.nodes[-1:]}
+        backward = Backward(guards, self._program.now(), starts, retains, targets)
+        self.backwards.append(backward)
+        self.hazards += backward.hazards()
+        for node in backward.nodes:
+            if node.holds_tensors:
+                node.freed_by = (*node.freed_by[-3:], backward)
+        for node in backward.nodes if targets is None else targets:
+            if node.leaf and accumulates:
+                node.leaf.note_gradient(backward)
+        return backward

@@ -1,0 +1,133 @@
+"""Tensors as autograd sees them: shared memory, its writes, and the graph."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import TYPE_CHECKING
+
+from ..guards import FALSE, Guard
+from ..moments import Moment
+
+if TYPE_CHECKING:
+    from .backward import Backward
+
+
+class Role(Enum):
+    ACTIVATION = "tensor"
+    PARAMETER = "parameter"
+    BUFFER = "buffer"
+
+
+class Strides(Enum):
+    CONTIGUOUS = "contiguous"
+    STRIDED = "strided"  # kernels take it as it is, but `reshape` may copy it
+    PERMUTED = "permuted"  # kernels may work on a copy
+
+
+class WriteKind(Enum):
+    OPTION = "inplace=True"
+    AUGMENTED = "augmented assignment"
+    INDEX = "index assignment"
+    CALL = "writing call"
+    STEP = "optimizer step"
+    BROADCAST = "buffer broadcast"
+
+
+@dataclass(slots=True, eq=False)
+class Write:
+    storage: "Storage"
+    guard: Guard
+    moment: Moment
+    kind: WriteKind
+    operation: str
+    # Where it was asked for, if elsewhere: the constructor of a layer or of a DDP wrapper.
+    chosen_at: Moment | None = None
+    is_hidden: bool = False  # it changes the values without raising the version
+    in_graph: bool = False
+    # A step writes only a parameter that has a gradient after this many events.
+    needs_gradient: "tuple[History, int] | None" = None
+
+
+@dataclass(slots=True, eq=False)
+class Storage:
+    """Memory with one version counter."""
+
+    is_tensor: bool = True  # false while it could be a number or an array
+    is_foreign: bool = False  # made by code that we cannot see, which may have saved it
+    role: Role = Role.ACTIVATION
+    name: str = ""
+    was_saved: bool = False
+    writes: list[Write] = field(default_factory=list)
+
+
+@dataclass(slots=True, eq=False)
+class Save:
+    storage: Storage
+    version: int
+    guard: Guard
+    part: str  # what it is to the op: "output", "input", "weight"
+    is_unchecked: bool = False  # under saved-tensor hooks, which switch the version check off
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    moment: Moment
+    operation: str
+    edges: "list[tuple[Guard, Node]]"
+    saves: list[Save]
+    holds_tensors: Guard = FALSE
+    leaf: "History | None" = None  # whose gradient it accumulates
+    freed_by: "tuple[Backward, ...]" = ()
+
+
+@dataclass(slots=True, eq=False)
+class History:
+    """A tensor's place in the graph. A base and its views share one."""
+
+    nodes: list[Node]  # the last is current; a write adds one
+    needs_grad: Guard = FALSE
+    is_computed: Guard = FALSE  # not a leaf
+    # In order: a backward that may reach it, or `.grad` being set or cleared under a guard.
+    gradient_events: "list[Backward | tuple[Guard, bool]] | None" = None
+
+    def note_gradient(self, event: "Backward | tuple[Guard, bool]") -> None:
+        if self.gradient_events is None:
+            self.gradient_events = []
+        self.gradient_events.append(event)
+
+
+@dataclass(slots=True, eq=False)
+class Restriction:
+    """Why autograd forbids writing a view."""
+
+    source: str
+    moment: Moment
+    version: int
+
+
+@dataclass(slots=True, eq=False)
+class Tensor:
+    storage: Storage
+    history: History
+    strides: Strides = Strides.CONTIGUOUS
+    is_view: bool = False
+    is_float: bool | None = None
+    is_scalar: bool = False  # known to have no dimensions
+    is_low_precision: bool = False  # made under autocast, so not cast again
+    restriction: Restriction | None = None
+    hides: "Tensor | None" = None  # the tensor whose `.data` or array this is
+    attributes: dict[str, object] | None = None
+
+    def view(self, strides: Strides) -> "Tensor":
+        return Tensor(
+            self.storage, self.history, strides, True, self.is_float, False,
+            self.is_low_precision, self.restriction, self.hides,
+        )  # fmt: skip
+
+    def detached(self) -> "Tensor":
+        tensor = self.view(self.strides)
+        tensor.history, tensor.is_view, tensor.restriction = History([]), False, None
+        return tensor
+
+
+def new_tensor(is_float: bool | None = None) -> Tensor:
+    return Tensor(Storage(), History([]), is_float=is_float)

@@ -1,0 +1,56 @@
+"""What checking a file gives. All of it is plain data."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .places import Place
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One of the places that together make the failure, in the order in which they run."""
+
+    label: str  # "ReLU saves its output here"
+    place: Place
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What the analysis knows that a fix needs. The places may lie in other files."""
+
+    # The inplace=True call, writing statement, carrying assignment's target or DDP call.
+    culprit: Place
+    write: Place | None = None  # the statement or call that writes; a layer's call, for a layer
+    save: Place | None = None  # the expression that saved the tensor or made the forbidden view
+    saved_part: str = ""  # "output", "input", "weight"...
+    names: tuple[str, ...] = ()  # the writing function's variables that are the written tensor
+    is_shared: bool = True  # a caller, container, attribute or view may see the write too
+    may_promote: bool = False  # autocast or differing dtypes are visible at the write
+    # Of carried state: "tensor", "tuple", "list" or "dict", nested as in "list of tuple of tensor",
+    # with "optional " where a level may be None or a number, and "" if it is not known.
+    carried: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    code: str
+    problem: str  # what goes wrong
+    advice: str  # how to cure it; may be empty
+    place: Place  # always in the checked file
+    steps: tuple[Step, ...] = ()
+    evidence: Evidence | None = None
+
+    @property
+    def message(self) -> str:
+        return f"{self.problem}; {self.advice}" if self.advice else self.problem
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    findings: tuple[Finding, ...] = ()
+    safe_writes: int = 0
+    undecided_writes: int = 0
+    entry_points: int = 0
+    entry_points_cut_short: int = 0
+    # The files and folders that it rests on, each with its `Project.fingerprint_of`.
+    dependencies: dict[Path, str] = field(default_factory=dict)

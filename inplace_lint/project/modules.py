@@ -1,0 +1,213 @@
+"""Reads source files and resolves imports by path, without importing anything."""
+
+import hashlib
+import os
+import re
+import sys
+from collections import OrderedDict
+from functools import cached_property
+from importlib.util import decode_source
+from pathlib import Path
+
+from ..syntax.limits import MAX_CHARACTERS, UnreadableError
+from ..syntax.outline import outline
+from ..syntax.units import Unit
+
+_MODULES_KEPT = 400
+_ROOT_MARKS = (".git", "pyproject.toml", "setup.py")
+_PATH_EDIT = re.compile(r"sys\.path\.(?:append|insert)\((.*)")
+_LITERAL = re.compile(r"""["']([^"']+)["']""")
+_IMPORT = re.compile(
+    r"^[ \t]*(?:from[ \t]+(\.*)([\w.]*)[ \t]+import[ \t]*(\([^)]*|.*)|import[ \t]+(.*))", re.M
+)
+
+# What a result relied on: a path, and its `fingerprint` at the time.
+Dependencies = dict[Path, str]
+
+
+def fingerprint(content: bytes) -> str:
+    return hashlib.blake2b(content, digest_size=16).hexdigest()
+
+
+class SourceModule:
+    """A Python file, or a folder with no `__init__.py`."""
+
+    def __init__(self, path: Path, text: str) -> None:
+        self.path = path
+        self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        self.is_package = path.name == "__init__.py"
+
+    @cached_property
+    def units(self) -> list[Unit]:
+        return outline(self.path, self.text)
+
+    @cached_property
+    def binders(self) -> dict[str, list[Unit]]:
+        """The units that bind each top-level name, in order."""
+        found: dict[str, list[Unit]] = {}
+        for unit in self.units:
+            for name in unit.names:
+                found.setdefault(name, []).append(unit)
+        return found
+
+    @cached_property
+    def imports(self) -> list[tuple[str, int]]:
+        """Every module that it may import, with its level, found without parsing."""
+        found = []
+        for dots, module, members, plain in _IMPORT.findall(self.text):
+            names = re.findall(r"(?:^|[,(])\s*([\w.]+)", re.sub("#.*", "", members or plain))
+            prefix = f"{module}." if module else ""
+            found += [(name, len(dots)) for name in (module, *(prefix + each for each in names))]
+        return [(name, level) for name, level in dict.fromkeys(found) if name or level]
+
+    @cached_property
+    def added_paths(self) -> list[str]:
+        """The folders that it adds to `sys.path`, relative to some folder above it."""
+        edits = _PATH_EDIT.findall(self.text)
+        return ["/".join(_LITERAL.findall(edit)).lstrip("/") or "." for edit in edits]
+
+
+class Project:
+    """The files that the analysis can see. Unsaved buffers hide the copies on disk."""
+
+    def __init__(self) -> None:
+        self._modules: OrderedDict[Path, SourceModule] = OrderedDict()
+        self._buffers: dict[Path, SourceModule] = {}
+        self._listings: dict[Path, frozenset[str]] = {}
+        self._prints: dict[Path, str] = {}
+        self._resolved: dict[tuple[object, ...], tuple[Path | None, Dependencies]] = {}
+        self.dependencies: Dependencies = {}
+
+    def set_buffer(self, path: Path, text: str | None) -> None:
+        self._buffers.pop(path, None)
+        if text is not None:
+            module, known = SourceModule(path, text), self._modules.get(path)
+            self._buffers[path] = known if known and known.text == module.text else module
+
+    def has_buffer(self, path: Path) -> bool:
+        return path in self._buffers
+
+    def refresh(self) -> None:
+        """Forget what has changed on disk since it was read."""
+        self._listings.clear()
+        self._resolved.clear()
+        for path in [*self._modules]:
+            if self._prints.pop(path) != self.fingerprint_of(path):
+                del self._modules[path]
+        self._prints = {path: self._prints[path] for path in self._modules}
+
+    def fingerprint_of(self, path: Path) -> str:
+        """Of a file's content, or of the names in a folder that an import could find."""
+        if path not in self._prints:
+            try:
+                names = "/".join(sorted(self._listing(path)))
+                content = os.fsencode(names) if path.is_dir() else path.read_bytes()
+            except OSError:
+                content = b""
+            self._prints[path] = fingerprint(content)
+        return self._prints[path]
+
+    def read(self, path: Path) -> SourceModule:
+        if path in self._buffers:
+            self.dependencies[path] = self.fingerprint_of(path)
+            return self._buffers[path]
+        if path not in self._modules:
+            self._modules[path] = self._load(path)
+            if len(self._modules) > _MODULES_KEPT:
+                self._modules.popitem(last=False)
+        self._modules.move_to_end(path)
+        self.dependencies[path] = self._prints[path]
+        return self._modules[path]
+
+    def _load(self, path: Path) -> SourceModule:
+        is_bare_folder = path.name == "__init__.py" and path.name not in self._listing(path.parent)
+        try:
+            content = b"" if is_bare_folder else path.read_bytes()
+            self.dependencies[path] = self._prints[path] = fingerprint(content)
+            return SourceModule(path, decode_source(content[: 4 * MAX_CHARACTERS + 4]))
+        except OSError as error:
+            raise UnreadableError(f"it cannot be read ({error.strerror})") from None
+        except (SyntaxError, UnicodeError, LookupError) as error:
+            raise UnreadableError(f"it cannot be decoded ({error})") from None
+
+    def resolve(
+        self, name: str, level: int, importer: SourceModule, script: SourceModule
+    ) -> SourceModule | None:
+        """The module that `importer` means, in a program started at `script`."""
+        key = (name, level, importer.path.parent, *importer.added_paths)
+        key += (script.path.parent, *script.added_paths)
+        if key not in self._resolved:
+            outer, self.dependencies = self.dependencies, {}
+            self._resolved[key] = self._search(name, level, importer, script), self.dependencies
+            self.dependencies = outer
+        path, dependencies = self._resolved[key]
+        self.dependencies.update(dependencies)
+        try:
+            return self.read(path) if path else None
+        except UnreadableError:
+            return None
+
+    def _search(
+        self, name: str, level: int, importer: SourceModule, script: SourceModule
+    ) -> Path | None:
+        parts = name.split(".") if name else []
+        if level:
+            above = importer.path.parents
+            return self._find(above[level - 1], parts) if level <= len(above) else None
+        if parts[0] in sys.stdlib_module_names:
+            return None
+        roots = dict.fromkeys([*self._roots(script), *self._roots(importer)])
+        found = [path for root in roots if (path := self._find(root, parts))]
+        real = [path for path in found if path.name in self._listing(path.parent)]
+        return next(iter(real or found), None)
+
+    def _roots(self, module: SourceModule) -> list[Path]:
+        """Where its absolute imports may start: nearest first, but a package's inside last."""
+        folders: list[Path] = []
+        for folder in module.path.parents:
+            folders.append(folder)
+            names = self._names_in(folder)
+            is_root = "__init__.py" not in names and any(mark in names for mark in _ROOT_MARKS)
+            if is_root or len(folders) > 8 or folder.parent.parent == folder.parent:
+                break
+        added = [
+            Path(os.path.normpath(folder / extra))
+            for extra in module.added_paths
+            for folder in folders[:3]
+        ]
+        sources = [folder / "src" for folder in folders if "src" in self._listing(folder)]
+        outside = [folder for folder in folders if "__init__.py" not in self._listing(folder)]
+        return [*outside[:1], *added, *folders, *sources]
+
+    def _find(self, folder: Path, parts: list[str]) -> Path | None:
+        for depth, part in enumerate(parts, 1):
+            names = self._names_in(folder)
+            is_folder = part in names
+            if f"{part}.py" in names and not (
+                is_folder and "__init__.py" in self._names_in(folder / part)
+            ):
+                return folder / f"{part}.py" if depth == len(parts) else None
+            if not is_folder:
+                return None
+            folder /= part
+        holds_python = any(name.endswith(".py") for name in self._names_in(folder))
+        return folder / "__init__.py" if holds_python or self._listing(folder) else None
+
+    def _names_in(self, folder: Path) -> frozenset[str]:
+        self.dependencies[folder] = self.fingerprint_of(folder)
+        return self._listing(folder)
+
+    def _listing(self, folder: Path) -> frozenset[str]:
+        if folder not in self._listings:
+            try:
+                names = os.listdir(folder)
+            except OSError:
+                names = []
+            self._listings[folder] = frozenset(
+                name for name in names if name in _ROOT_MARKS or _is_importable(name)
+            )
+        return self._listings[folder]
+
+
+def _is_importable(name: str) -> bool:
+    return name != "__pycache__" and name.removesuffix(".py").isidentifier()

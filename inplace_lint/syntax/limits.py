@@ -1,0 +1,53 @@
+"""Limits on the input. libcst's parser dies on very deep code, so depth is measured first."""
+
+import ast
+import warnings
+
+MAX_CHARACTERS = 5_000_000
+MAX_DEPTH = 2_000
+
+# Each level of nesting needs at least one of these.
+_NESTING_TOKENS = (*"+-*/%@&|^~.([{<>:", "if", "and", "or", "not", "await")
+
+
+class UnreadableError(Exception):
+    """Source that cannot be analysed."""
+
+    def __init__(self, reason: str, line: int = 1) -> None:
+        super().__init__(reason)
+        self.line = line
+
+
+def too_deep(line: int = 1) -> UnreadableError:
+    return UnreadableError(f"it nests deeper than the limit of {MAX_DEPTH:,} levels", line)
+
+
+def check_size(text: str) -> None:
+    if len(text) > MAX_CHARACTERS:
+        raise UnreadableError(f"it is longer than the limit of {MAX_CHARACTERS:,} characters")
+
+
+def host_tree(text: str) -> ast.Module:
+    """Parse with the running Python, which is several times faster than libcst."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (RecursionError, MemoryError):
+        raise too_deep() from None
+
+
+def check_depth(text: str, line: int) -> None:
+    if len(text) <= MAX_DEPTH or sum(map(text.count, _NESTING_TOKENS)) <= MAX_DEPTH:
+        return
+    try:
+        level: list[ast.AST] = [host_tree(text)]
+    except SyntaxError:
+        # Newer syntax than the host's: the longest line is the only cheap bound on the depth.
+        if max(map(len, text.split("\n"))) > MAX_DEPTH:
+            raise too_deep(line) from None
+        return
+    for _ in range(MAX_DEPTH):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if not level:
+            return
+    raise too_deep(line)

@@ -1,0 +1,87 @@
+"""Pieces of a module that libcst parses only when the analysis needs them."""
+
+from enum import Enum
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..places import Place
+from . import limits
+from .nodes import Block, If, Site
+
+if TYPE_CHECKING:
+    import libcst as cst
+
+    from .lowering import Lowering
+
+
+class Kind(Enum):
+    FUNCTION = "function"
+    CLASS = "class"
+    IMPORT = "import"  # also an `if` or `try` that only imports and defines
+    ASSIGNMENT = "assignment"
+    OTHER = "other"
+    SCRIPT = "script"  # a loop or a main guard: it does the program's work
+
+
+class Unit:
+    """A top-level statement, or a statement of a top-level class."""
+
+    def __init__(self, path: Path, text: str, line: int, kind: Kind, names: tuple[str, ...]):
+        self.path = path
+        self.text = text
+        self.line = line
+        self.kind = kind
+        self.names = names  # those that it binds; "*" for a star import
+        self.members: list[Unit] | None = None  # of a class, whose `header` is then parsed alone
+        self.header: str | None = None
+        self.in_class = False
+
+    @cached_property
+    def statements(self) -> Block:
+        body = self._lower()[1].body
+        wrapper = body[0] if self.in_class else None
+        return wrapper.branches[0][1] if isinstance(wrapper, If) else body
+
+    def place(self, site: Site) -> Place:
+        span = self._spans[site.number]
+        shift = self.line - 1 - self.in_class
+        start, end = span.start, span.end
+        return Place(self.path, start.line + shift, start.column, end.line + shift, end.column)
+
+    def quote(self, site: Site) -> str:
+        """The source of a node, without its own parentheses."""
+        place = self.place(site)
+        lines = self.text.split("\n")[place.line - self.line : place.end_line - self.line + 1]
+        lines[-1] = lines[-1][: place.end_column]
+        lines[0] = lines[0][place.column :]
+        return "\n".join(lines)
+
+    @cached_property
+    def _spans(self) -> list[Any]:
+        # Positions cost more than the parse, and libcst's tree is too large to keep: parse again.
+        from libcst.metadata import MetadataWrapper, PositionProvider
+
+        module, lowering = self._lower()
+        positions = MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
+        return [positions[node] for node in lowering.originals]
+
+    def _lower(self) -> "tuple[cst.Module, Lowering]":
+        # Importing libcst takes 0.2 s, which a run with nothing to analyse should not pay.
+        import libcst as cst
+
+        from .lowering import Lowering
+
+        text = self.header or self.text
+        if self.in_class:
+            text = f"if 1:\n{text}"
+        limits.check_depth(text, self.line)
+        try:
+            module = cst.parse_module(text + "\n")
+        except (cst.ParserSyntaxError, cst.CSTValidationError) as error:
+            line = self.line - 1 - self.in_class + getattr(error, "raw_line", 1 + self.in_class)
+            reason = " ".join(str(getattr(error, "message", error)).split())
+            raise limits.UnreadableError(f"libcst cannot parse it ({reason})", line) from None
+        lowering = Lowering(self)
+        lowering.visit_Module(module)
+        return module, lowering
