@@ -1,0 +1,108 @@
+"""The flake8 plugin. flake8 loads it on every run, so the analysis is imported only when used."""
+
+import argparse
+import ast
+import os
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from flake8.style_guide import Decision, DecisionEngine
+
+from ..project.selection import NOT_ANALYSED, has_audit, is_asked_for
+from ..rules.catalogue import RULES
+from ..version import VERSION
+
+if TYPE_CHECKING:
+    from ..engine import Engine
+    from ..options import Options
+    from ..project.settings import Configuration
+
+# The line from 1, the column from 0, the code and the message.
+Result = tuple[int, int, str, str]
+
+
+class Plugin:
+    """flake8 passes the arguments by name, and applies `# noqa` and its selection afterwards."""
+
+    name = "inplace-lint"
+    version = VERSION
+
+    def __init__(
+        self, tree: ast.AST, lines: list[str], filename: str, options: argparse.Namespace
+    ) -> None:
+        # Asking for `tree` is what makes flake8 call a plugin once a file.
+        self._lines = lines
+        self._filename = filename
+        self._options = options
+
+    @staticmethod
+    def add_options(manager: Any) -> None:
+        manager.add_option(
+            "--ipl-torch-version",
+            type=_torch_version,
+            metavar="VERSION",
+            parse_from_config=True,
+            help="The oldest torch that the code must run on (default: from pyproject.toml)",
+        )
+
+    def run(self) -> Iterator[tuple[int, int, str, type]]:
+        codes = _codes_to_report(self._options)
+        if not codes:
+            return
+        from .one_line import one_line
+
+        try:
+            results = self._check(codes)
+        except Exception as error:  # flake8 would drop the findings of every file
+            results = [(1, 0, NOT_ANALYSED, f"this file was not analysed: {error}")]
+        for line, column, code, message in results:
+            if code in codes:
+                # python-lsp-server loses all of a file's diagnostics to a line past its end.
+                line = max(1, min(line, len(self._lines)))
+                yield line, column, f"{code} {one_line(message)}", type(self)
+
+    def _check(self, codes: set[str]) -> list[Result]:
+        from ..options import Options
+
+        path = Path(os.path.abspath(self._filename))
+        version = self._options.ipl_torch_version
+        version = version or _configuration().settings_in(path.parent).torch_version
+        engine = _engine(Options(audit=has_audit(codes), torch_version=version))
+        # The lines, not the file: an editor pipes in its unsaved buffer.
+        findings = engine.check(path, "".join(self._lines)).findings
+        return [(each.place.line, each.place.column, each.code, each.message) for each in findings]
+
+
+def _codes_to_report(options: argparse.Namespace) -> set[str]:
+    decisions = DecisionEngine(options)
+    select = [*(options.select or ()), *(options.extend_select or ())]
+    return {
+        code
+        for code in RULES
+        if is_asked_for(code, select) and decisions.decision_for(code) is Decision.Selected
+    }
+
+
+def _torch_version(text: str) -> tuple[int, ...]:
+    from ..project.torch_version import parse_version
+
+    try:
+        return parse_version(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+@cache
+def _configuration() -> "Configuration":
+    from ..project.settings import Configuration
+
+    return Configuration()
+
+
+@cache
+def _engine(options: "Options") -> "Engine":
+    from ..engine import Engine
+
+    return Engine(options)
