@@ -25,6 +25,7 @@ class Evidence:
     saved_part: str = ""  # "output", "input", "weight"...
     names: tuple[str, ...] = ()  # the writing function's variables that are the written tensor
     is_shared: bool = True  # a caller, container, attribute or view may see the write too
+    is_view: bool = False  # the written tensor is a view of another
     may_promote: bool = False  # autocast or differing dtypes are visible at the write
     # Of carried state: "tensor", "tuple", "list" or "dict", nested as in "list of tuple of tensor",
     # with "optional " where a level may be None or a number, and "" if it is not known.
@@ -54,3 +55,8 @@ class Report:
     entry_points_cut_short: int = 0
     # The files and folders that it rests on, each with its `Project.fingerprint_of`.
     dependencies: dict[Path, str] = field(default_factory=dict)
+
+
+def could_not_analyse(path: Path, reason: str, line: int = 1) -> Finding:
+    problem = " ".join(f"this file could not be analysed: {reason}".split())
+    return Finding("IPL001", problem, "", Place(path, line, 0, line, 0))

@@ -27,11 +27,12 @@ class Graph:
         self._guards = program.guards
         self.grad_enabled: Guard = TRUE
         self.saves_originals: Guard = TRUE  # not under hooks or modes that keep copies
-        self.checks_versions = True
+        self.checks_versions: Guard = TRUE
         self.maybe = self._guards.doubtful()  # for facts that depend on shapes or back ends
         self.hazards: list[Hazard] = []
         self.writes: list[Write] = []
         self.backwards: list[Backward] = []
+        self.step_times: list[int] = []
 
     def needs_grad(self, operands: Operands) -> Guard:
         both, either, needed = self._guards.both, self._guards.either, FALSE
@@ -63,7 +64,7 @@ class Graph:
                 storage = tensor.storage
                 storage.was_saved = True
                 # `.data` has a version counter of its own, which nobody else raises.
-                unchecked = not self.checks_versions or tensor.hides is not None
+                unchecked = self.checks_versions != TRUE or tensor.hides is not None
                 node.saves.append(Save(storage, len(storage.writes), guard, part, unchecked))
 
     def set_requires_grad(self, tensor: Tensor, wanted: Guard) -> None:
@@ -99,7 +100,7 @@ class Graph:
         if not storage.is_tensor:  # only a tensor can need grad
             guard = guards.both(guard, history.needs_grad)
         write = Write(storage, guard, self._program.now(), kind, operation, chosen_at)
-        write.is_hidden = tensor.hides is not None
+        write.is_hidden, write.is_on_view = tensor.hides is not None, tensor.is_view
         write.in_graph = storage.was_saved or history.needs_grad != FALSE or node[0] is not None
         storage.writes.append(write)
         self.writes.append(write)

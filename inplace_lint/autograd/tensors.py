@@ -43,6 +43,10 @@ class Write:
     chosen_at: Moment | None = None
     is_hidden: bool = False  # it changes the values without raising the version
     in_graph: bool = False
+    is_on_view: bool = False
+    may_promote: bool = False  # autocast or differing dtypes are visible
+    names: tuple[str, ...] = ()  # the writing function's variables that are this tensor
+    is_shared: bool = True  # something else can see the memory too
     # A step writes only a parameter that has a gradient after this many events.
     needs_gradient: "tuple[History, int] | None" = None
 
@@ -111,7 +115,6 @@ class Tensor:
     strides: Strides = Strides.CONTIGUOUS
     is_view: bool = False
     is_float: bool | None = None
-    is_scalar: bool = False  # known to have no dimensions
     is_low_precision: bool = False  # made under autocast, so not cast again
     restriction: Restriction | None = None
     hides: "Tensor | None" = None  # the tensor whose `.data` or array this is
@@ -119,7 +122,7 @@ class Tensor:
 
     def view(self, strides: Strides) -> "Tensor":
         return Tensor(
-            self.storage, self.history, strides, True, self.is_float, False,
+            self.storage, self.history, strides, True, self.is_float,
             self.is_low_precision, self.restriction, self.hides,
         )  # fmt: skip
 

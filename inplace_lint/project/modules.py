@@ -5,6 +5,8 @@ import os
 import re
 import sys
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from importlib.util import decode_source
 from pathlib import Path
@@ -84,8 +86,17 @@ class Project:
             module, known = SourceModule(path, text), self._modules.get(path)
             self._buffers[path] = known if known and known.text == module.text else module
 
-    def has_buffer(self, path: Path) -> bool:
-        return path in self._buffers
+    @contextmanager
+    def overriding(self, path: Path, text: str | None) -> Iterator[None]:
+        before = self._buffers.get(path)
+        if text is not None and not (before and before.text == text):
+            self.set_buffer(path, text)
+        try:
+            yield
+        finally:
+            self._buffers.pop(path, None)
+            if before:
+                self._buffers[path] = before
 
     def refresh(self) -> None:
         """Forget what has changed on disk since it was read."""

@@ -332,3 +332,7 @@ def last_name(node: Node | None) -> str:
         key = node.key.value if isinstance(node.key, Constant) else None
         return key if isinstance(key, str) else last_name(node.owner)
     return ""
+
+
+def callee_name(node: Node) -> str:
+    return last_name(node.function) if isinstance(node, Call) else ""

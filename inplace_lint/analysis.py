@@ -1,0 +1,114 @@
+"""Analyses one file: runs its entry points and turns their hazards into findings."""
+
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .autograd.tensors import Write
+from .entries.running import Run, run_all
+from .findings import Finding, Report, could_not_analyse
+from .guards import BudgetError
+from .options import Options
+from .project.modules import Project, SourceModule
+from .project.torch_version import declared_version
+from .rules import messages
+from .rules.audit import Audit, Verdict
+from .rules.diagnosis import Diagnosis, diagnose
+from .rules.quoting import Locator
+from .syntax.limits import UnreadableError
+
+_DDP_CURED_IN = (2, 12)
+_MAX_HAZARDS = 400  # for one entry point
+
+
+@dataclass
+class _Outcome:
+    audit: Audit
+    diagnoses: dict[object, Diagnosis] = field(default_factory=dict)
+    failures: list[Exception] = field(default_factory=list)
+    entry_points: int = 0
+    cut_short: int = 0
+
+
+def analyse(
+    project: Project, module: SourceModule, options: Options, describe_line: Callable[[int], str]
+) -> Report:
+    locator = Locator(module.path, describe_line)
+    outcome = _run(project, module, locator, options.audit)
+    shown_elsewhere: dict[Path, set[object]] = {}
+    findings: dict[object, Finding] = {}
+    for diagnosis in outcome.diagnoses.values():
+        if diagnosis.code == "IPL401":
+            version = options.torch_version or declared_version(project, module.path)
+            if version and version >= _DDP_CURED_IN:
+                continue
+        if _is_reported_deeper(project, diagnosis, locator, shown_elsewhere):
+            continue
+        if finding := messages.finding(diagnosis, locator):
+            findings.setdefault((finding.place.line, finding.place.column, finding.code), finding)
+    found = list(findings.values())
+    if options.audit:
+        found += outcome.audit.findings(module)
+    found += [failure_finding(module.path, error) for error in outcome.failures[:1]]
+    return Report(
+        tuple(sorted(found, key=lambda finding: (finding.place, finding.code))),
+        outcome.audit.count(Verdict.SAFE),
+        outcome.audit.count(Verdict.UNDECIDED),
+        outcome.entry_points,
+        outcome.cut_short,
+    )
+
+
+def failure_finding(path: Path, error: Exception) -> Finding:
+    if isinstance(error, UnreadableError):
+        return could_not_analyse(path, str(error), error.line)
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    where = f"{Path(frame.filename).name}, line {frame.lineno}"
+    return could_not_analyse(path, f"internal error, {type(error).__name__} in {where}: {error}")
+
+
+def _run(project: Project, module: SourceModule, locator: Locator, audits: bool) -> _Outcome:
+    outcome = _Outcome(Audit(locator))
+    for run in run_all(project, module, notes_holders=audits):
+        doubts: dict[Write, Verdict] = {}
+        try:
+            _judge(run, outcome, doubts)
+        except BudgetError:
+            run.torch.vm.was_cut_short = True
+        outcome.audit.add_run(run.torch, doubts)
+        outcome.entry_points += 1
+        outcome.cut_short += run.torch.vm.was_cut_short
+        if run.failure:
+            outcome.failures.append(run.failure)
+    return outcome
+
+
+def _judge(run: Run, outcome: _Outcome, doubts: dict[Write, Verdict]) -> None:
+    torch = run.torch
+    for hazard in torch.graph.hazards[:_MAX_HAZARDS]:
+        is_possible, conditions = torch.guards.verdict(hazard.guard)
+        if is_possible and hazard.write:
+            verdict = Verdict.UNDECIDED if conditions is None else Verdict.HAZARD
+            doubts[hazard.write] = max(verdict, doubts.get(hazard.write, verdict))
+        if conditions is not None:
+            diagnosis = diagnose(torch, hazard, conditions)
+            known = outcome.diagnoses.setdefault(diagnosis.key, diagnosis)
+            if len(conditions) < len(known.conditions):
+                outcome.diagnoses[diagnosis.key] = diagnosis
+
+
+def _is_reported_deeper(
+    project: Project, diagnosis: Diagnosis, locator: Locator, shown: dict[Path, set[object]]
+) -> bool:
+    """Whether a file between this one and the culprit shows the bug by itself."""
+    for node in diagnosis.culprits:
+        path = node.at.unit.path
+        if path == locator.path:
+            return False
+        if path not in shown:
+            other = _run(project, project.read(path), Locator(path, str), audits=False)
+            shown[path] = set(other.diagnoses)
+        if diagnosis.key in shown[path]:
+            return True
+    return False

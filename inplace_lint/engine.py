@@ -1,0 +1,79 @@
+"""The one engine behind every front end: source and settings go in, a report comes out."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from .entries.discovery import concerns_pytorch
+from .findings import Report, could_not_analyse
+from .options import Options
+from .project.modules import Project
+from .syntax.limits import UnreadableError
+
+__all__ = ["Engine", "Options"]
+
+# libcst's parser and our own passes recurse as deep as the code nests, up to the stated limit.
+_STACK_BYTES = 256 * 2**20
+_RECURSION_LIMIT = 40_000
+
+
+class Engine:
+    """Keeps parsed modules, so reuse one for many files."""
+
+    def __init__(self, options: Options | None = None) -> None:
+        self.options = options or Options()
+        self.project = Project()
+
+    def check(
+        self,
+        path: Path,
+        source: str | None = None,
+        describe_line: Callable[[int], str] = "line {}".format,
+        known_to_parse: bool = False,
+    ) -> Report:
+        """Never raises: a file that cannot be analysed gets IPL001. `source` overrides the file."""
+        path = Path(os.path.abspath(path))
+        self.project.dependencies = {}
+        with self.project.overriding(path, source):
+            try:
+                module = self.project.read(path)
+                if not concerns_pytorch(self.project, module) and known_to_parse:
+                    report = Report()
+                else:
+                    report = _on_large_stack(lambda: self._analyse(path, describe_line))
+            except UnreadableError as error:
+                report = Report((could_not_analyse(path, str(error), error.line),))
+        return replace(report, dependencies=self.project.dependencies)
+
+    def _analyse(self, path: Path, describe_line: Callable[[int], str]) -> Report:
+        module = self.project.read(path)
+        try:
+            is_relevant = bool(module.units) and concerns_pytorch(self.project, module)
+        except UnreadableError as error:
+            return Report((could_not_analyse(path, str(error), error.line),))
+        if not is_relevant:
+            return Report()
+        from . import analysis  # a run with nothing to analyse should not pay for importing it
+
+        try:
+            return analysis.analyse(self.project, module, self.options, describe_line)
+        except Exception as error:
+            return Report((analysis.failure_finding(path, error),))
+
+
+def _on_large_stack(work: Callable[[], Report]) -> Report:
+    reports: list[Report] = []
+    thread = threading.Thread(target=lambda: reports.append(work()), daemon=True)
+    limit, size = sys.getrecursionlimit(), threading.stack_size(_STACK_BYTES)
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    try:
+        thread.start()
+        thread.join()
+    finally:
+        threading.stack_size(size)
+        if not thread.is_alive():
+            sys.setrecursionlimit(limit)
+    return reports[0]

@@ -1,0 +1,1 @@
+"""Finds the places where a file can start running, and runs each."""

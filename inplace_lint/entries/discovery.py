@@ -1,0 +1,123 @@
+"""Picks a file's entry points by their text, so that most of a file need never be parsed."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+
+from ..libraries import naming
+from ..project.modules import Project, SourceModule
+from ..syntax.units import Kind, Unit
+
+_PYTORCH = re.compile(r"torch|\bnn\.|\bF\.|backward|inplace|def forward|training_step")
+_RUNS_SOMETHING = re.compile(r"^(?:if __name__|for |while |with |[\w.]+\()", re.M)
+_BACKWARD = re.compile(r"(?<!def )(?:\b|manual_)backward\(|\bgrad\(")
+_TRAINS = re.compile(rf"{_BACKWARD.pattern}|\.step\(|\.fit\(|optim|DDP|DistributedDataParallel")
+_WRITES = re.compile(r"inplace|[-+*/]=|[a-z]_\((?<!__\()|\]\s*=[^=]|\bout=|[( ]True\)|max_norm")
+_MAKES_LEAF = re.compile(r"requires_grad|Parameter\(|\.(?:weight|bias)\b.*=|\.parameters\(")
+_CALLED = re.compile(r"(\w+)\(")
+_MAX_IMPORTS_SEARCHED = 200
+
+
+class Start(Enum):
+    SCRIPT = "the top level and the main guard"
+    TRAINING = "a function or method that reaches a backward"
+    MODULE = "a module, whose forward is taken to be trained"
+    FORWARD = "a function or method whose name says that gradients flow through it"
+    PLAIN = "a function that makes tensors which need grad"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    start: Start
+    unit: Unit | None = None
+    owner: Unit | None = None  # the class, for a method
+
+
+def concerns_pytorch(project: Project, module: SourceModule) -> bool:
+    """Whether a file mentions it, or is a script that imports project code which does."""
+    if _PYTORCH.search(module.text):
+        return True
+    pending = [module] if _RUNS_SOMETHING.search(module.text) else []
+    for importer in pending:
+        for name, level in importer.imports:
+            found = project.resolve(name, level, importer, module)
+            if found and found not in pending and len(pending) < _MAX_IMPORTS_SEARCHED:
+                if _PYTORCH.search(found.text):
+                    return True
+                pending.append(found)
+    return False
+
+
+def entries(module: SourceModule) -> Iterator[Entry]:
+    """Callers come before what they call, which can then be skipped."""
+    functions = [
+        (unit, owner)
+        for top in module.units
+        for unit, owner in (
+            [(top, None)] if top.members is None else [(m, top) for m in top.members]
+        )
+        if unit.kind is Kind.FUNCTION
+    ]
+    training = _training_functions([unit for unit, _ in functions])
+    if _is_script(module, {name for unit in training for name in unit.names}):
+        yield Entry(Start.SCRIPT)
+    owners = dict(functions)
+    yield from (Entry(Start.TRAINING, unit, owners[unit]) for unit in training)
+    for unit in reversed(module.units):
+        if unit.kind is Kind.CLASS:
+            yield Entry(Start.MODULE, unit)
+    for unit, owner in functions:
+        if _WRITES.search(unit.text):
+            name = unit.names[0]
+            is_criterion = name == "__call__" and owner and naming.is_loss(owner.names[0])
+            if name.startswith("forward") or naming.is_loss(name) or is_criterion:
+                yield Entry(Start.FORWARD, unit, owner)
+            elif owner is None and not name.startswith("_") and _MAKES_LEAF.search(unit.text):
+                yield Entry(Start.PLAIN, unit)
+
+
+def _training_functions(functions: list[Unit]) -> list[Unit]:
+    found = [unit for unit in functions if _TRAINS.search(unit.text) or unit.names == ("main",)]
+    calls = {unit: set(_CALLED.findall(unit.text)[1:]) for unit in functions} if found else {}
+    for unit in found:
+        if unit.names[0] != "__init__":
+            found += [
+                each for each in functions if each not in found and unit.names[0] in calls[each]
+            ]
+    found = [
+        unit
+        for unit in found
+        if unit.names[0] not in ("__init__", "configure_optimizers", "training_step")
+    ]
+    is_called = {
+        unit: any(unit.names[0] in calls[each] for each in found if each is not unit)
+        for unit in found
+    }
+    return sorted(found, key=lambda unit: is_called[unit])
+
+
+def _is_script(module: SourceModule, training: set[str]) -> bool:
+    made = {name for unit in module.units if unit.kind is Kind.ASSIGNMENT for name in unit.names}
+    for unit in module.units:
+        if unit.kind is Kind.SCRIPT:
+            return True
+        if unit.kind in (Kind.OTHER, Kind.ASSIGNMENT):
+            if _TRAINS.search(unit.text) or not training.isdisjoint(_CALLED.findall(unit.text)):
+                return True
+            uses_object = re.match(r"(\w+)[.(]", unit.text)
+            if uses_object and uses_object[1] in made:
+                return True
+            if (
+                _WRITES.search(unit.text)
+                and _MAKES_LEAF.search(module.text)
+                and unit.kind is Kind.OTHER
+            ):
+                return True
+    return False
+
+
+def may_backpropagate(entry: Entry) -> bool:
+    return entry.start in (Start.SCRIPT, Start.TRAINING) or (
+        entry.unit is not None and "training_step" in entry.unit.text
+    )

@@ -1,0 +1,213 @@
+"""Runs entry points, making up the arguments that no visible caller gives."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..guards import TRUE, BudgetError
+from ..interpreter import attributes, calls, classes, loops, scopes
+from ..interpreter.machine import Frame, Machine
+from ..interpreter.values import (
+    MISSING,
+    Arguments,
+    Class,
+    Descriptor,
+    Function,
+    Instance,
+    Sort,
+    Unknown,
+    Value,
+)
+from ..libraries import frameworks, naming, optimizers
+from ..libraries.context import Recipe, Torch, opaque
+from ..libraries.library import TorchLibrary
+from ..project.modules import Project, SourceModule
+from ..syntax import nodes
+from ..syntax.units import Unit
+from .discovery import Entry, Start, entries, may_backpropagate
+
+
+@dataclass(slots=True)
+class Run:
+    torch: Torch
+    failure: Exception | None = None
+
+
+def run_all(project: Project, module: SourceModule, notes_holders: bool) -> Iterator[Run]:
+    """Each entry point starts from a fresh state, unless an earlier one has run it properly."""
+    covered: set[Unit] = set()
+    for entry in entries(module):
+        if entry.unit in covered or (
+            entry.start is Start.FORWARD
+            and entry.owner in covered
+            and entry.unit
+            and entry.unit.names == ("forward",)
+        ):
+            continue
+        vm = Machine(project, module, logs_bindings=may_backpropagate(entry))
+        run = Run(TorchLibrary(vm).torch)
+        run.torch.notes_holders = notes_holders
+        try:
+            is_entry = _start(run.torch, entry)
+        except BudgetError:
+            is_entry = vm.was_cut_short = True
+        except Exception as error:  # one entry point must not cost the others their findings
+            is_entry, run.failure = True, error
+        else:
+            covered |= _covered_by(run.torch, entry)
+        if is_entry:
+            vm.guards.renew_budget()
+            optimizers.settle_ownership(run.torch)
+            yield run
+
+
+def _covered_by(torch: Torch, entry: Entry) -> set[Unit]:
+    backwards = torch.graph.backwards
+    if not backwards:
+        return torch.vm.units_run if entry.start is Start.PLAIN else set()
+    reached = {node for backward in backwards for node in backward.nodes}
+    is_really_trained = entry.start in (Start.SCRIPT, Start.TRAINING)
+    covered = set(torch.vm.units_run)
+    for call in torch.module_calls:
+        outputs = torch.operands(call.result)
+        is_judged = call.input_needs_grad and any(
+            node in reached for _, tensor in outputs for node in tensor.history.nodes
+        )
+        if call.cls.at and (is_really_trained or is_judged or not call.grad_enabled):
+            covered.add(call.cls.at.unit)
+    return covered
+
+
+def _start(torch: Torch, entry: Entry) -> bool:
+    """Gives whether it turned out to be an entry point."""
+    vm = torch.vm
+    scope = scopes.module_scope(vm, vm.script)
+    vm.frame = Frame(scope)
+    if entry.unit is None:
+        scopes.run_script(vm, scope)
+        return True
+    top = entry.owner or entry.unit
+    defined = scopes.module_member(vm, scope, top.names[0])
+    vm.node = top.statements[0]
+    if entry.start is Start.MODULE:
+        return isinstance(defined, Class) and _train_module(torch, defined)
+    if entry.owner is None:
+        callee, skipped = defined, 0
+    elif isinstance(defined, Class) and not defined.inherits(
+        torch.modelled("torch.autograd.Function")
+    ):
+        member = classes.find(vm, defined, entry.unit.names[0])
+        is_static = isinstance(member, Descriptor) and member.kind == "staticmethod"
+        callee = attributes.get(vm, _construct(torch, defined), entry.unit.names[0])
+        skipped = 0 if is_static else 1
+    else:
+        return False
+    vm.node = definition = entry.unit.statements[0]
+    if not isinstance(definition, nodes.Function):
+        return False
+    if entry.start is Start.FORWARD:
+        _backpropagate(torch, calls.call(vm, callee, _arguments(torch, definition, skipped, True)))
+    else:
+        _repeat_step(torch, callee, definition, skipped)
+    return True
+
+
+def _repeat_step(torch: Torch, callee: Value, definition: nodes.Function, skipped: int) -> None:
+    """A method that does one whole training step is called again, as its caller would."""
+    vm, graph = torch.vm, torch.graph
+    takes_self = skipped or [each.name for each in definition.positional[:1]] == ["self"]
+    receiver = Unknown("self")
+    with loops.looping(vm, is_sampled=False, repeats=True) as begin_pass:
+        for _ in range(2):
+            begin_pass()
+            arguments = _arguments(torch, definition, skipped, False)
+            if takes_self and not skipped:
+                arguments.positional[0] = receiver
+            calls.call(vm, callee, arguments)
+            is_step = all(each.moment.iteration is vm.iteration for each in graph.backwards)
+            if not (takes_self and is_step and graph.step_times):
+                break
+
+
+def _train_module(torch: Torch, cls: Class) -> bool:
+    vm = torch.vm
+    if not cls.inherits(torch.module_class):
+        return False
+    if classes.has_member(cls, "training_step") and cls.inherits(
+        torch.modelled(frameworks.LIGHTNING.name)
+    ):
+        frameworks.fit(torch, _construct(torch, cls))
+        return True
+    module = _construct(torch, cls)
+    name = "__call__" if "__call__" in {*cls.pending, *cls.namespace} else "forward"
+    definition = _definition(cls, name, vm)
+    arguments = (
+        _arguments(torch, definition, 1, True)
+        if definition
+        else Arguments([_input(torch, Unknown())])
+    )
+    _backpropagate(torch, calls.call(vm, module, arguments))
+    return True
+
+
+def _definition(cls: Class, name: str, vm: Machine) -> nodes.Function | None:
+    """A method as it is written, without its decorators."""
+    member = classes.find(vm, cls, name)
+    for each in (cls, *cls.ancestors):
+        if each.at and classes.own_member(vm, each, name) is not MISSING:
+            units = [unit for unit in each.at.unit.members or () if name in unit.names]
+            found = [s for unit in units for s in unit.statements if isinstance(s, nodes.Function)]
+            if found:
+                return found[-1]
+            break
+    return member.node if isinstance(member, Function) else None
+
+
+def _construct(torch: Torch, cls: Class) -> Instance:
+    vm = torch.vm
+    definition = _definition(cls, "__init__", vm)
+    arguments = _arguments(torch, definition, 1, False) if definition else Arguments([])
+    instance = classes.construct(vm, cls, arguments)
+    return instance if isinstance(instance, Instance) else Instance(cls)
+
+
+def _arguments(torch: Torch, definition: nodes.Function, skipped: int, trains: bool) -> Arguments:
+    """Unknown values for required parameters, and both values for flags."""
+    arguments, is_first = Arguments([]), trains
+    for parameter in definition.positional[skipped:] + definition.keyword_only:
+        name, unknown = parameter.name, calls.unknown_parameter(parameter)
+        if (
+            name != "self"
+            and trains
+            and unknown.sort is Sort.ANY
+            and parameter.annotation != "bool"
+        ):
+            if naming.is_activation(name) or (is_first and not naming.is_discrete(name)):
+                _input(torch, unknown)
+        is_first = is_first and name == "self"
+        default = parameter.default
+        if default is None and parameter in definition.positional:
+            arguments.positional.append(unknown)
+        elif default is None:
+            arguments.keywords[name] = unknown
+        elif isinstance(default, nodes.Constant) and "inplace" not in name.replace("_", ""):
+            unknown.is_given = True
+            if isinstance(default.value, bool) and name not in ("training", "train"):
+                arguments.keywords[name] = torch.vm.flag(name, default.value, not default.value)
+            elif default.value is None:
+                arguments.keywords[name] = torch.vm.flag(name, None, unknown)
+            elif default.value == 0 and "drop" in name:
+                unknown.sort, unknown.derived["truth"] = Sort.NUMBER, TRUE
+                arguments.keywords[name] = torch.vm.flag(name, float(0), unknown)
+    if trains and definition.rest and not definition.positional[skipped:]:
+        arguments.positional.append(_input(torch, Unknown()))
+    return arguments
+
+
+def _input(torch: Torch, value: Unknown) -> Unknown:
+    """An activation from some earlier layer."""
+    opaque(value).recipe = Recipe(torch.vm.now(), "the caller", TRUE, is_input=True)
+    return value
+
+
+def _backpropagate(torch: Torch, result: Value) -> None:
+    torch.graph.backward(torch.operands(result)).is_assumed = True

@@ -1,0 +1,75 @@
+"""A log of assignments and of later reads, to tell which line carried a value between iterations."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..moments import Iteration, Moment
+from ..syntax.nodes import Node
+from .values import Choice, Items, Table, Value
+
+
+@dataclass(slots=True, eq=False)
+class Binding:
+    moment: Moment
+    target: Node | None  # None where a call such as `append` stored the value
+    value: Value
+    holder: object
+    previous: "Binding | None" = None
+    is_repeated: bool = False  # the same statement later bound the same name again
+    is_item: bool = False
+
+
+class Bindings:
+    def __init__(self) -> None:
+        self._latest: dict[tuple[int, str], Binding] = {}
+        self._reads: list[tuple[int, Binding]] = []
+        self._in_containers: list[Binding] = []
+
+    def bind(self, holder: object, name: str, moment: Moment, target: Node, value: Value) -> None:
+        earlier = previous = self._latest.get((id(holder), name))
+        while earlier and earlier.target is not target:
+            earlier = earlier.previous
+        binding = self._latest[id(holder), name] = Binding(moment, target, value, holder, previous)
+        if earlier:
+            earlier.is_repeated = binding.is_repeated = True
+
+    def put(self, container: Value, moment: Moment, target: Node | None, value: Value) -> None:
+        self._in_containers.append(Binding(moment, target, value, container, is_item=True))
+
+    def read(self, holder: object, name: str, time: int, iteration: Iteration) -> None:
+        binding = self._latest.get((id(holder), name))
+        if binding and binding.moment.time < iteration.started:
+            self._reads.append((time, binding))
+
+    def carrier(
+        self, is_wanted: Callable[[Value], bool], made_at: int, started: int, until: int
+    ) -> Binding | None:
+        """The binding from before `started` through which a value was read between the two times."""
+        for time, latest in self._reads:
+            binding = latest if started <= time <= until else None
+            while binding and not (
+                binding.moment.time < started and _holds(binding.value, is_wanted)
+            ):
+                binding = binding.previous
+            if binding and binding.moment.time > made_at:
+                return binding
+        for binding in reversed(self._in_containers):
+            if made_at < binding.moment.time < started and _holds(binding.value, is_wanted):
+                return binding
+        return None
+
+
+def _holds(value: Value, is_wanted: Callable[[Value], bool], depth: int = 5) -> bool:
+    if isinstance(value, Choice):
+        inner = [option for _, option in value.options]
+    elif isinstance(value, Items):
+        inner = value.items
+    elif isinstance(value, Table):
+        inner = list(value.entries.values())
+    elif is_wanted(value):
+        return True
+    else:
+        # A record made along with the value carries it; a long-lived object is read by attribute.
+        inner = list(getattr(value, "derived", {}).values())
+        inner += (getattr(value, "attributes", None) or {}).values() if depth > 3 else ()
+    return depth > 0 and any(_holds(each, is_wanted, depth - 1) for each in inner)

@@ -1,0 +1,172 @@
+"""Calls: binding arguments and running a function's body."""
+
+from collections.abc import Callable
+
+from ..guards import FALSE
+from ..moments import CallChain
+from ..syntax import nodes
+from . import classes, expressions, scopes, statements
+from .machine import Frame, Machine
+from .values import (
+    MISSING,
+    Arguments,
+    Choice,
+    Class,
+    Descriptor,
+    Function,
+    Generator,
+    Instance,
+    Native,
+    Partial,
+    Sort,
+    Unknown,
+    Value,
+    is_constant,
+    options_of,
+)
+
+MAX_DEPTH = 48
+_MAX_RECURSION = 4
+_SORTS = {"int": Sort.NUMBER, "float": Sort.NUMBER, "str": Sort.PLAIN, "ndarray": Sort.ARRAY}
+
+
+def call(vm: Machine, callee: Value, arguments: Arguments) -> Value:
+    if type(callee) is Native:
+        return callee.run(callee.context, arguments)
+    if type(callee) is Partial:
+        bound = callee.arguments
+        keywords = bound.keywords | arguments.keywords if bound.keywords else arguments.keywords
+        joined = Arguments(bound.positional + arguments.positional, keywords)
+        joined.is_open = bound.is_open or arguments.is_open
+        return call(vm, callee.function, joined)
+    if type(callee) is Function:
+        return _call_function(vm, callee, arguments)
+    if type(callee) is Class:
+        return classes.construct(vm, callee, arguments)
+    if type(callee) is Choice:
+        return vm.each(callee, lambda option: call(vm, option, _narrowed(vm, arguments)))
+    if type(callee) is Instance:
+        method = classes.find(vm, callee.cls, "__call__")
+        if method is not MISSING:
+            return call(vm, classes.bound(vm, method, callee, callee.cls), arguments)
+    if type(callee) is Descriptor:
+        return call(vm, callee.function, arguments)
+    if is_constant(callee):
+        vm.guards.assume(vm.guards.negate(vm.guard))  # a TypeError
+        return Unknown()
+    return vm.library.call_unknown(callee, arguments)
+
+
+def call_with(vm: Machine, callee: Value, *positional: Value) -> Value:
+    return call(vm, callee, Arguments(list(positional)))
+
+
+def _narrowed(vm: Machine, arguments: Arguments) -> Arguments:
+    keywords = {name: vm.narrow(value) for name, value in arguments.keywords.items()}
+    return Arguments(
+        [vm.narrow(each) for each in arguments.positional], keywords, arguments.is_open
+    )
+
+
+def unknown_parameter(parameter: nodes.Parameter) -> Unknown:
+    value = Unknown(parameter.name, _SORTS.get(parameter.annotation, Sort.ANY))
+    value.is_given |= parameter.annotation not in ("", "Any")
+    return value
+
+
+def default_of(vm: Machine, function: Function, parameter: nodes.Parameter) -> Value:
+    default = parameter.default
+    if default is None:
+        return unknown_parameter(parameter)
+    if type(default) is nodes.Constant:
+        return default.value
+    if parameter.name not in function.defaults:
+        frame, node, guard = vm.frame, vm.node, vm.guard
+        in_class = function.owner and function.owner.scope
+        vm.frame, vm.guard = Frame(in_class or function.scope), function.scope.module.born
+        function.defaults[parameter.name] = expressions.evaluate(vm, default)
+        vm.frame, vm.node, vm.guard = frame, node, guard
+    return function.defaults[parameter.name]
+
+
+def _bind(vm: Machine, function: Function, arguments: Arguments) -> scopes.Scope:
+    node, positional = function.node, arguments.positional
+    scope = scopes.Scope(function.scope, vm.guard)
+    variables, keywords = scope.variables, dict(arguments.keywords)
+    given = len(positional)
+    for index, parameter in enumerate(node.positional + node.keyword_only):
+        value = keywords.pop(parameter.name, MISSING)
+        if value is MISSING and index < given and index < len(node.positional):
+            value = positional[index]
+        if value is not MISSING and type(value) is not Choice:
+            variables[parameter.name] = value
+        elif arguments.is_open and "inplace" not in parameter.name:
+            variables[parameter.name] = vm.otherwise(value, lambda: unknown_parameter(parameter))  # noqa: B023
+        else:
+            variables[parameter.name] = vm.otherwise(
+                value, lambda: default_of(vm, function, parameter)
+            )
+    if node.rest:
+        variables[node.rest] = rest = vm.new_tuple(*positional[len(node.positional) :])
+        if arguments.is_open and rest.items:
+            rest.mark_sampled()
+    if node.rest_keywords:
+        variables[node.rest_keywords] = table = vm.new_table(keywords)
+        table.is_open = arguments.is_open
+    return scope
+
+
+def _call_function(vm: Machine, function: Function, arguments: Arguments) -> Value:
+    if len(vm.active) >= MAX_DEPTH or vm.active.count(function) >= _MAX_RECURSION + 4 * bool(
+        function.owner
+    ):
+        vm.was_cut_short |= len(vm.active) >= MAX_DEPTH
+        return vm.library.call_unknown(Unknown(), arguments)
+    vm.units_run.add(function.node.at.unit)
+    frame = Frame(_bind(vm, function, arguments), function, arguments.get(0), vm.frame)
+    if function.node.is_generator:
+        return Generator(lambda consumer: _run_generator(vm, frame, consumer))
+    return _run(vm, frame)
+
+
+def _run(vm: Machine, frame: Frame) -> Value:
+    assert frame.function is not None
+    outer, node, chain, guard, raised = vm.frame, vm.node, vm.calls, vm.guard, vm.raised
+    vm.frame, vm.calls, vm.raised = frame, CallChain(node, chain), FALSE
+    vm.active.append(frame.function)
+    statements.run_block(vm, frame.function.node.body)
+    vm.active.pop()
+    if vm.guard:
+        frame.results.append((vm.guard, None))
+    vm.frame, vm.node, vm.calls, vm.guard, vm.raised = outer, node, chain, guard, raised
+    return vm.merge(frame.results)
+
+
+def _run_generator(vm: Machine, start: Frame, consumer: Callable[[Value], None]) -> None:
+    reader, node, chain = vm.frame, vm.node, vm.calls
+    scope = scopes.Scope(start.scope.parent or start.scope, vm.guard)
+    scope.variables.update(start.scope.variables)
+    frame = Frame(scope, start.function, start.receiver, reader)
+    if len(vm.active) >= MAX_DEPTH:
+        return
+
+    def hand_over(item: Value) -> None:
+        inside = vm.frame, vm.node, vm.calls
+        vm.frame, vm.node, vm.calls = reader, node, chain
+        consumer(item)
+        vm.frame, vm.node, vm.calls = inside
+
+    frame.consumer = hand_over
+    _run(vm, frame)
+
+
+def decorate(vm: Machine, value: Value, decorators: tuple[nodes.Expression, ...]) -> Value:
+    """A decorator that we cannot see, or whose result we cannot follow, changes nothing."""
+    for node in reversed(decorators):
+        decorator = expressions.evaluate(vm, node)
+        if not isinstance(decorator, Unknown):
+            vm.node = node
+            result = call_with(vm, decorator, value)
+            usable = [v for _, v in options_of(result) if not isinstance(v, Unknown | None)]
+            value = usable[0] if usable else value
+    return value

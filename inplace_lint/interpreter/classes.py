@@ -1,0 +1,185 @@
+"""Classes: their definition, method resolution, construction and `isinstance`."""
+
+from ..guards import FALSE, TRUE, Guard
+from ..syntax import nodes
+from ..syntax.units import Kind, Unit
+from . import builtins, calls, conditions, expressions, scopes, statements
+from .machine import Frame, Machine
+from .values import (
+    MISSING,
+    Arguments,
+    Class,
+    Descriptor,
+    Function,
+    Instance,
+    Items,
+    Native,
+    Partial,
+    Sort,
+    Table,
+    Unknown,
+    Value,
+    is_constant,
+    options_of,
+)
+
+_OWNER = "<class>"
+_HARMLESS_BASES = ("abc.", "typing.", "typing_extensions.")
+
+
+def being_defined(scope: "scopes.Scope") -> Class | None:
+    owner = scope.variables.get(_OWNER)
+    return owner if isinstance(owner, Class) else None
+
+
+def define(vm: Machine, node: nodes.Class, members: list[Unit] | None = None) -> None:
+    bases = [options_of(expressions.evaluate(vm, base))[0][1] for base in node.bases]
+    known = [base for base in bases if isinstance(base, Class)]
+    scope = scopes.Scope(vm.frame.scope, vm.guard)
+    cls = Class(node.name, _linearise(known), scope.variables, scope=scope, at=node.at)
+    scope.variables[_OWNER] = cls
+    cls.is_open = any(
+        base.is_open if isinstance(base, Class) else not _is_harmless(base) for base in bases
+    )
+    cls.fields = list(dict.fromkeys(name for base in known[::-1] for name in base.fields))
+    if members is None:
+        frame, vm.frame = vm.frame, Frame(scope)
+        statements.run_block(vm, node.body)
+        vm.frame = frame
+        annotated = [s for s in node.body if isinstance(s, nodes.Assign) and s.is_annotated]
+        cls.fields += [nodes.last_name(each.targets[0]) for each in annotated]
+    for unit in members or ():
+        for name in unit.names:
+            cls.pending.setdefault(name, []).append(unit)
+            is_field = unit.kind is Kind.ASSIGNMENT and unit.text.lstrip().startswith(f"{name}:")
+            if is_field and name not in cls.fields:
+                cls.fields.append(name)
+    if cls.is_open:
+        vm.library.complete_class(cls)
+    scopes.assign(vm, node.name, calls.decorate(vm, cls, node.decorators))
+
+
+def _is_harmless(base: Value) -> bool:
+    while isinstance(base, Unknown) and not base.path and base.parent is not None:
+        base = base.parent
+    return isinstance(base, Unknown) and base.path.startswith(_HARMLESS_BASES)
+
+
+def _linearise(bases: list[Class]) -> list[Class]:
+    """Depth first, keeping the last of each repeat. For the usual hierarchies this is C3."""
+    order = [each for base in bases for each in (base, *base.ancestors)]
+    return list(dict.fromkeys(order[::-1]))[::-1]
+
+
+def own_member(vm: Machine, cls: Class, name: str) -> Value:
+    if name in cls.pending and cls.scope:
+        units = cls.pending.pop(name)
+        for unit in units:
+            # A class's own names are visible in its body: `forward = _run`, `@value.setter`.
+            head = unit.text.partition("def ")[0]
+            for other in [each for each in cls.pending if each in head]:
+                own_member(vm, cls, other)
+        scopes.run_aside(vm, cls.scope, units)
+    return cls.namespace.get(name, MISSING)
+
+
+def find(vm: Machine, cls: Class, name: str, after: Class | None = None) -> Value:
+    if after is None and name in cls.found:
+        return cls.found[name]
+    order = [cls, *cls.ancestors]
+    value: Value = MISSING
+    for each in order[order.index(after) + 1 :] if after in order else order:
+        if (value := own_member(vm, each, name)) is not MISSING:
+            break
+    if after is None:
+        cls.found[name] = value
+    return value
+
+
+def has_member(cls: Class, name: str) -> bool:
+    return any(name in each.namespace or name in each.pending for each in (cls, *cls.ancestors))
+
+
+def bound(vm: Machine, member: Value, instance: Value, cls: Class) -> Value:
+    """A class's member as seen through an instance, or through the class if that is `MISSING`."""
+    if isinstance(member, Descriptor):
+        if member.kind == "staticmethod":
+            return member.function
+        if member.kind == "classmethod":
+            return Partial(member.function, Arguments([cls]))
+        return member if instance is MISSING else calls.call_with(vm, member.function, instance)
+    is_method = isinstance(member, Function) or (isinstance(member, Native) and member.binds)
+    return (
+        Partial(member, Arguments([instance])) if is_method and instance is not MISSING else member
+    )
+
+
+def call_method(vm: Machine, instance: Value, name: str, *positional: Value) -> Value:
+    """Gives `MISSING` if there is no such method."""
+    if not isinstance(instance, Instance):
+        return MISSING
+    method = find(vm, instance.cls, name)
+    if method is MISSING:
+        return MISSING
+    return calls.call_with(vm, bound(vm, method, instance, instance.cls), *positional)
+
+
+def construct(vm: Machine, cls: Class, arguments: Arguments) -> Value:
+    maker = find(vm, cls, "<make>")  # a modelled class whose objects are not `Instance`s
+    if maker is not MISSING:
+        return calls.call(vm, maker, arguments.after(cls))
+    instance = Instance(cls, vm.guard)
+    initialiser = find(vm, cls, "__init__")
+    if initialiser is not MISSING:
+        calls.call(vm, initialiser, arguments.after(instance))
+    return instance
+
+
+def field_values(vm: Machine, cls: Class, arguments: Arguments) -> dict[str, Value]:
+    """Binds arguments to the fields of a dataclass or named tuple."""
+    values = {}
+    for position, name in enumerate(cls.fields):
+        value = arguments.get(position, name, MISSING)
+        if value is MISSING and not arguments.is_open:
+            value = find(vm, cls, name)
+            if isinstance(value, Descriptor):
+                value = calls.call_with(vm, value.function)
+        values[name] = Unknown(name) if value is MISSING else value
+    return values
+
+
+def is_instance(vm: Machine, value: Value, cls: Value) -> Guard:
+    if isinstance(cls, Items):
+        holds = FALSE
+        for each in cls.items:
+            holds = vm.guards.either(holds, is_instance(vm, value, each))
+        return holds
+    return vm.any_option(
+        cls, lambda kind: vm.any_option(value, lambda option: _is_instance(vm, option, kind))
+    )
+
+
+def _is_instance(vm: Machine, value: Value, cls: Value) -> Guard:
+    if not isinstance(cls, Class | Unknown):
+        return vm.guards.free()
+    if (answer := vm.library.is_instance(value, cls)) is not None:
+        return answer
+    if isinstance(value, Unknown):
+        if value.sort is Sort.NUMBER and cls.name not in ("int", "float", "Number"):
+            return FALSE
+        words = f"`{value.name}` is a `{cls.name}`"
+        is_one = conditions.question(vm, value, ("isinstance", cls), words)
+        return vm.guards.without(is_one, conditions.equal(vm, value, None))
+    own = builtins.type_of(vm, value)
+    if isinstance(cls, Class):
+        return conditions.known(isinstance(own, Class) and own.inherits(cls))
+    if cls.name in ("Iterable", "Sequence", "Collection", "List", "Tuple"):
+        return conditions.known(isinstance(value, Items | str))
+    if cls.name in ("Mapping", "MutableMapping", "Dict"):
+        return conditions.known(isinstance(value, Table))
+    if cls.name in ("Number", "Real", "Integral"):
+        return conditions.known(isinstance(value, int | float))
+    if cls.name in ("Callable", "FunctionType"):
+        return conditions.known(isinstance(value, Function) or not is_constant(value))
+    is_unsure = isinstance(value, Instance) and value.cls.is_open
+    return vm.guards.doubtful() if is_unsure else TRUE if cls.name == "Any" else FALSE

@@ -1,0 +1,379 @@
+"""Lists, tuples and dicts whose items may be present only under some guard."""
+
+from ..guards import FALSE, TRUE, Guard
+from ..syntax.nodes import Node
+from . import calls, classes, conditions, numbers
+from .machine import MAX_OPTIONS, Machine
+from .values import (
+    MISSING,
+    Arguments,
+    Choice,
+    Count,
+    Counter,
+    Generator,
+    Instance,
+    Items,
+    Range,
+    Slice,
+    Sort,
+    Table,
+    Unknown,
+    Value,
+    is_constant,
+    is_number,
+    key_of,
+    number,
+)
+
+MAX_ITEMS = 400
+SHORT_RANGE = 4
+
+
+def part_of(owner: Unknown, key: object) -> Value:
+    """An item of an unknown value. The same key gives the same item."""
+    if ("item", key) not in owner.derived:
+        # Shapes are the commonest plain sequences.
+        sort = Sort.NUMBER if owner.sort is Sort.PLAIN and owner.name == "shape" else owner.sort
+        name = key if isinstance(key, str) else ""
+        part = owner.derived["item", key] = Unknown(name, sort, owner)
+        part.is_keyed = isinstance(key, str)
+    return owner.derived["item", key]
+
+
+def members(vm: Machine, value: Value, count: int | None = None, short: int = SHORT_RANGE) -> Items:
+    """What iterating gives. `count` is how many are expected, if that is known."""
+    if isinstance(value, Items):
+        return value
+    if isinstance(value, Table):
+        keys = [
+            vm.only_if(vm.presence(entry)[0], value.keys.get(key, key))
+            for key, entry in value.entries.items()
+        ]
+        return vm.new_list(keys) if keys or not value.is_open else members(vm, Unknown())
+    if isinstance(value, Range):
+        return _counters(vm, value, count or short)
+    if isinstance(value, str):
+        return vm.new_list(list(value[:MAX_ITEMS]))
+    if isinstance(value, Choice):
+        return _members_of_each(vm, value, count, short)
+    if isinstance(value, Generator):
+        collected = vm.new_list([])
+        value.run(lambda item: append(vm, collected, item))
+        return collected
+    if isinstance(value, Instance):
+        inner = classes.call_method(vm, value, "__iter__")
+        return members(vm, Unknown() if inner in (MISSING, value) else inner, count)
+    if rows := vm.library.rows(value, count):
+        return rows
+    owner = value if isinstance(value, Unknown) else Unknown()
+    if count is not None:
+        return vm.new_list([part_of(owner, index) for index in range(count)])
+    # Reading a stream again gives new items; parts of a result stay the same.
+    keys = (0, -1) if vm.library.is_in_graph(owner) else (object(), object())
+    items = [part_of(owner, key) for key in keys]
+    return Items(items, "list", vm.guard, vm.time, owner.derived.setdefault("len", number()))
+
+
+def _members_of_each(vm: Machine, value: Choice, count: int | None, short: int) -> Items:
+    lists: list[tuple[Guard, Items]] = []
+    for guard, option in value.options:
+        if option is not None and option is not MISSING:
+            found = vm.under(guard, lambda: members(vm, option, count, short))  # noqa: B023
+            if isinstance(found, Items):
+                lists.append((guard, found))
+    result = vm.new_list([])
+    for index in range(max((len(each.items) for _, each in lists), default=0)):
+        options = [
+            (g, each.items[index] if index < len(each.items) else MISSING) for g, each in lists
+        ]
+        result.items.append(vm.merge(options))
+    if any(each.is_sampled for _, each in lists):
+        result.mark_sampled()
+    return result
+
+
+def _counters(vm: Machine, bounds: Range, short: int) -> Items:
+    start, stop, step = bounds.start, bounds.stop, bounds.step
+    if isinstance(start, int) and isinstance(stop, int) and isinstance(step, int) and step:
+        steps = range(start, stop, step)
+        if not steps[short:]:
+            return vm.new_list(list(steps))
+    if isinstance(stop, Choice) and all(isinstance(each, int) for _, each in stop.options):
+        return members(vm, vm.each(stop, lambda end: Range(start, end, step)), None, short)
+    if step == -1:
+        count = Count(_successor(stop), _successor(start))
+        items: list[Value] = [Counter(count, True), Counter(count, False)]
+    else:
+        count = Count(start, stop if step == 1 else number())
+        items = [Counter(count, False), Counter(count, True)]
+    length = stop if start == 0 and step == 1 and isinstance(stop, Unknown) else number()
+    return Items(items, "list", vm.guard, vm.time, length)
+
+
+def _successor(value: Value) -> Value:
+    return value + 1 if isinstance(value, int) else numbers.combine("add", value, 1)
+
+
+def visible(vm: Machine, items: Items) -> tuple[list[Value], bool]:
+    """The items that can be present here, and whether all of them are."""
+    found, is_whole = [], True
+    for item in items.items:
+        if type(item) is Choice:
+            item = vm.narrow(item)
+            is_whole = is_whole and vm.presence(item)[0] <= TRUE
+        if item is not MISSING:
+            found.append(item)
+    return found, is_whole
+
+
+def length(vm: Machine, value: Value) -> Value:
+    if isinstance(value, Choice):
+        return vm.each(value, lambda option: length(vm, option))
+    if isinstance(value, Instance):
+        result = classes.call_method(vm, value, "__len__")
+        return value.guessed.setdefault("__len__", number()) if result is MISSING else result
+    if isinstance(value, Unknown):
+        return value.derived.setdefault("len", number(f"len({value.name})" if value.name else ""))
+    if isinstance(value, Items | Range | str) or (isinstance(value, Table) and not value.is_open):
+        items = members(vm, value, short=MAX_ITEMS)
+        if items.length:
+            items.length.derived["truth"] = conditions.truth(vm, items)
+            return items.length
+        found, is_whole = visible(vm, items)
+        counts = {len(found): TRUE} if is_whole else _positions(vm, found)[-1]
+        if len(counts) <= SHORT_RANGE:
+            return vm.merge([(guard, count) for count, guard in counts.items()])
+    return number()
+
+
+def _positions(vm: Machine, items: list[Value]) -> list[dict[int, Guard]]:
+    """For each item, and for the end: under which guards how many items come before it."""
+    guards, before = vm.guards, [{0: TRUE}]
+    for item in items:
+        present, counts = vm.presence(item)[0], dict[int, Guard]()
+        for count, guard in list(before[-1].items())[:MAX_OPTIONS]:
+            for more, when in (
+                (0, guards.without(guard, present)),
+                (1, guards.both(guard, present)),
+            ):
+                if when:
+                    counts[count + more] = guards.either(counts.get(count + more, FALSE), when)
+        before.append(counts)
+    return before
+
+
+def _slots(vm: Machine, items: Items, key: Value) -> list[tuple[Guard, int]]:
+    """Which entries of `items.items` an index may mean."""
+    size = len(items.items)
+    index = key if isinstance(key, int) else numbers.position(key)
+    if not items.is_sampled and isinstance(exact := numbers.exact(key), int):
+        index = exact
+    base, offset = numbers.split(key)
+    if index is None and offset < 0 and base is items.length:
+        index = offset
+    if index is None:
+        remaining, slots = TRUE, []
+        for slot in range(size if size <= MAX_OPTIONS else 0):
+            picked = (
+                vm.guards.both(remaining, vm.guards.doubtful()) if slot < size - 1 else remaining
+            )
+            remaining = vm.guards.without(remaining, picked)
+            slots.append((picked, slot))
+        return slots
+    if items.is_sampled:
+        index = max(-size, min(index, size - 1))
+    if not any(type(item) is Choice or item is MISSING for item in items.items):
+        return [(TRUE, index % size)] if -size <= index < size else []
+    order = range(size) if index >= 0 else range(size - 1, -1, -1)
+    wanted = index if index >= 0 else -index - 1
+    before = _positions(vm, [items.items[slot] for slot in order])
+    slots = [
+        (vm.guards.both(counts.get(wanted, FALSE), vm.presence(items.items[slot])[0]), slot)
+        for slot, counts in zip(order, before, strict=False)
+    ]
+    return [each for each in slots if each[0]]
+
+
+def _sliced(vm: Machine, items: Items, key: Slice) -> Value:
+    found, is_whole = visible(vm, items)
+    bounds = [key.lower, key.upper, key.step]
+    if all(each is None or isinstance(each, int) for each in bounds) and key.step != 0:
+        kept = range(len(found))[slice(*bounds)]
+        dropped = [item for slot, item in enumerate(found) if slot not in kept]
+        if is_whole or all(vm.presence(item)[0] == TRUE for item in dropped):
+            result = vm.new_list([found[slot] for slot in kept], items.kind)
+            if items.is_sampled:
+                result.items = result.items or found[-1:]
+                result.mark_sampled()
+            return result
+    return Unknown()
+
+
+def get_item(vm: Machine, owner: Value, key: Value) -> Value:
+    if isinstance(owner, Choice):
+        return vm.each(owner, lambda option: get_item(vm, option, key))
+    if isinstance(owner, Items | Table | str | Range) and isinstance(key, Choice):
+        return vm.each(key, lambda option: get_item(vm, owner, option))
+    if isinstance(owner, Table):
+        return vm.otherwise(entry(vm, owner, key), lambda: _absent_entry(vm, owner, key))
+    if isinstance(owner, str):
+        letters = get_item(vm, members(vm, owner), key)
+        return "".join(map(str, letters.items)) if isinstance(letters, Items) else letters
+    if isinstance(owner, Items | Range):
+        items = members(vm, owner)
+        if isinstance(key, Slice):
+            return _sliced(vm, items, key)
+        if not isinstance(key, int) and items.items and all(map(is_number, items.items)):
+            if numbers.position(key) is None:
+                return number()
+        options = [(g, vm.presence(items.items[slot])[1]) for g, slot in _slots(vm, items, key)]
+        return vm.merge(options)
+    if isinstance(owner, Instance):
+        result = classes.call_method(vm, owner, "__getitem__", key)
+        return Unknown() if result is MISSING else result
+    result = vm.library.item(owner, key)
+    if result is not MISSING:
+        return result
+    if not isinstance(owner, Unknown):
+        return owner  # a generic class
+    if isinstance(key, Slice):
+        return Unknown(owner.name, owner.sort, owner)
+    return vm.narrow(part_of(owner, key_of(key)))
+
+
+def entry(vm: Machine, table: Table, key: Value) -> Value:
+    """What a dict holds for a key, which may be `MISSING`."""
+    if isinstance(key, Choice):
+        return vm.each(key, lambda option: entry(vm, table, option))
+    found = table.entries.get(key_of(key), MISSING)
+    if found is not MISSING or not isinstance(key, Unknown) or table.is_open:
+        return vm.narrow(found)
+    if not table.entries or len(table.entries) > MAX_OPTIONS:
+        return Unknown() if table.entries else MISSING
+    options = [
+        (conditions.equal(vm, key, table.keys.get(k, k)), v) for k, v in table.entries.items()
+    ]
+    return vm.merge([*options, (vm.guards.negate(conditions.contains(vm, table, key)), MISSING)])
+
+
+def _absent_entry(vm: Machine, table: Table, key: Value) -> Value:
+    if table.factory is None:
+        return Unknown(key if isinstance(key, str) else "")
+    value = calls.call(vm, table.factory, Arguments([]))
+    set_item(vm, table, key, value)
+    return value
+
+
+def set_item(
+    vm: Machine, owner: Value, key: Value, value: Value, target: Node | None = None
+) -> None:
+    if isinstance(owner, Choice):
+        vm.each(owner, lambda option: set_item(vm, option, key, value, target))
+    elif isinstance(owner, Items | Table) and isinstance(key, Choice):
+        vm.each(key, lambda option: set_item(vm, owner, option, value, target))
+    elif isinstance(owner, Instance):
+        classes.call_method(vm, owner, "__setitem__", key, value)
+    elif isinstance(owner, Items | Table) or not vm.library.set_item(owner, key, value):
+        _store(vm, owner, key, value)
+        if vm.bindings and target:
+            vm.bindings.put(owner, vm.now(), target, value)
+
+
+def _store(vm: Machine, owner: Value, key: Value, value: Value) -> None:
+    if isinstance(owner, Table):
+        hashable = key_of(key)
+        if not is_constant(key):
+            owner.keys[hashable] = key
+            owner.is_open |= isinstance(key, Unknown)
+        owner.entries[hashable] = vm.updated(
+            owner.entries.get(hashable, MISSING), value, owner.born
+        )
+    elif isinstance(owner, Items) and isinstance(key, Slice):
+        is_all = key.lower is None and key.upper is None
+        clear(vm, owner)
+        extend(vm, owner, value if is_all else Unknown())
+    elif isinstance(owner, Items):
+        for guard, slot in _slots(vm, owner, key):
+            new = vm.select(guard, value, owner.items[slot])
+            owner.items[slot] = vm.updated(owner.items[slot], new, owner.born)
+    elif isinstance(owner, Unknown) and value is not MISSING:
+        old = part_of(owner, key_of(key))
+        owner.derived["item", key_of(key)] = vm.updated(old, value, TRUE)
+
+
+def delete_item(vm: Machine, owner: Value, key: Value) -> None:
+    if isinstance(owner, Items) and isinstance(key, Slice):
+        set_item(vm, owner, key, vm.new_list([]))
+    elif isinstance(owner, Items | Table):
+        set_item(vm, owner, key, MISSING)
+        if isinstance(owner, Items):
+            owner.items = [item for item in owner.items if item is not MISSING]
+
+
+def append(vm: Machine, items: Items, value: Value) -> None:
+    if vm.sampling_since >= items.born_at or len(items.items) >= MAX_ITEMS:
+        items.mark_sampled()
+        del items.items[MAX_ITEMS // 2 : MAX_ITEMS // 2 + 1]
+    item = vm.updated(MISSING, value, items.born)
+    last = items.items[-1] if items.items else None
+    if type(item) is Choice and type(last) is Choice:
+        # The two sides of an `if` that each append an item fill one slot.
+        absent = next((guard for guard, option in last.options if option is MISSING), FALSE)
+        if not vm.guards.without(vm.guard, absent):
+            items.items[-1] = vm.select(vm.guard, value, last)
+            if type(merged := items.items[-1]) is Choice:
+                kept = [each for each in merged.options if vm.guards.both(each[0], items.born)]
+                items.items[-1] = vm.merge(kept)
+            return
+    items.items.append(item)
+
+
+def extend(vm: Machine, items: Items, source: Value) -> None:
+    more = members(vm, source)
+    vm.spend(len(more.items) // 8)
+    for item in list(more.items):
+        append(vm, items, item)
+    if more.is_sampled:
+        items.mark_sampled()
+
+
+def clear(vm: Machine, container: Items | Table) -> None:
+    if isinstance(container, Table):
+        for key, old in container.entries.items():
+            container.entries[key] = vm.updated(old, MISSING, container.born)
+    else:
+        remaining = [vm.updated(old, MISSING, container.born) for old in container.items]
+        container.items = [item for item in remaining if item is not MISSING]
+
+
+def pairs(vm: Machine, table: Table) -> list[tuple[Guard, Value, Value]]:
+    found = [
+        (*vm.presence(value), table.keys.get(key, key)) for key, value in table.entries.items()
+    ]
+    return [(present, key, value) for present, value, key in found if present]
+
+
+def copy_table(vm: Machine, table: Table) -> Table:
+    return Table(dict(table.entries), vm.guard, table.is_open, table.factory, dict(table.keys))
+
+
+def update(vm: Machine, table: Table, source: Value) -> None:
+    if isinstance(source, Choice):
+        vm.each(source, lambda option: update(vm, table, option))
+    elif isinstance(source, Table):
+        table.is_open |= source.is_open
+        for present, key, value in pairs(vm, source):
+            vm.under(present, lambda: set_item(vm, table, key, value))  # noqa: B023
+    elif isinstance(source, Items | Generator):
+        for item in members(vm, source).items:
+            present, pair = vm.presence(item)
+            vm.under(present, lambda: set_item(vm, table, *unpack(vm, pair, 2)))  # noqa: B023
+    elif source is not None:
+        table.is_open = True
+
+
+def unpack(vm: Machine, value: Value, count: int) -> list[Value]:
+    items = members(vm, value, count)
+    if len(items.items) == count and not any(type(item) is Choice for item in items.items):
+        return list(items.items)
+    return [get_item(vm, items, index) for index in range(count)]

@@ -1,0 +1,183 @@
+"""Loops. Short ones run in full; others run twice, as their first pass and their last."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+
+from ..guards import FALSE, TRUE
+from ..moments import Iteration
+from ..syntax import nodes
+from . import classes, conditions, containers, expressions, scopes, statements
+from .machine import MAX_STEPS, Machine
+from .values import MISSING, Generator, Instance, Items, Table, Unknown, Value
+
+_MAX_PASSES = 64
+_MAX_NESTING = 7  # deeper loops run once, or the cost would double with each
+
+
+@contextmanager
+def looping(vm: Machine, is_sampled: bool, repeats: bool) -> Iterator[Callable[[], None]]:
+    """Gives the function to call at the start of each pass."""
+    outer, since = vm.iteration, vm.sampling_since
+    started = vm.now().time
+    if is_sampled:
+        vm.sampling_since = started - 1
+    vm.loop_depth += 1
+
+    def begin_pass() -> None:
+        vm.spend()
+        vm.iteration = Iteration(started, vm.now().time, repeats, outer)
+
+    try:
+        yield begin_pass
+    finally:
+        vm.iteration, vm.sampling_since = outer, since
+        vm.loop_depth -= 1
+
+
+def for_each(
+    vm: Machine, source: Value, run: Callable[[Value], None], short: int = containers.SHORT_RANGE
+) -> None:
+    """Run once for each item, leaving `vm.guard` to the paths that reach the end."""
+    if isinstance(source, Instance):
+        inner = classes.call_method(vm, source, "__iter__")
+        source = Unknown() if inner in (MISSING, source) else inner
+    if isinstance(source, Generator):
+        source.run(run)
+        return
+    is_crowded = vm.loop_depth >= _MAX_NESTING or vm.steps > MAX_STEPS // 2
+    items = containers.members(vm, source, short=2 if is_crowded else short)
+    passes, is_sampled = list(items.items), items.is_sampled
+    if len(passes) > _MAX_PASSES and vm.steps + 40 * len(passes) > MAX_STEPS // 2:
+        passes, is_sampled, vm.was_cut_short = [passes[0], passes[-1]], True, True
+    if vm.loop_depth >= _MAX_NESTING and (is_sampled or vm.loop_depth >= 2 * _MAX_NESTING):
+        passes = passes[-1:]
+    with looping(vm, is_sampled, _is_stream(vm, source, items)) as begin_pass:
+        for item in passes:
+            before = vm.guard
+            present, item = vm.presence(item)
+            vm.guard = here = vm.guards.both(before, present)
+            if here:
+                begin_pass()
+                run(item)
+            if vm.guard == here:
+                vm.guard = before
+            else:
+                vm.guard = vm.guards.either(vm.guard, vm.guards.without(before, present))
+
+
+def _is_stream(vm: Machine, source: Value, items: Items) -> bool:
+    """Whether it gives batches or counts, and not the tasks, losses or networks of one step."""
+    if isinstance(source, Table) or not items.items:
+        return False
+    first = items.items[0]
+    parts = first.items if isinstance(first, Items) else [first]
+    return not any(
+        isinstance(part, str | Instance) or vm.library.is_in_graph(part) for part in parts
+    )
+
+
+def run_for(vm: Machine, node: nodes.For) -> None:
+    source = expressions.evaluate(vm, node.source)
+
+    def run(item: Value) -> None:
+        vm.node = node
+        statements.bind(vm, node.target, item)
+        _run_body(vm, node.body)
+
+    with _jumps(vm, node.otherwise):
+        vm.node = node
+        short = _MAX_PASSES if _walks_layers(node.at) else containers.SHORT_RANGE
+        for_each(vm, source, run, short)
+
+
+@lru_cache(maxsize=4096)
+def _walks_layers(at: nodes.Site) -> bool:
+    """Whether a loop's counter indexes a list of layers, where sampling would join wrong ones."""
+    loop = next(each for each in nodes.walk(at.unit.statements) if each[:1] == (at,))
+    assert isinstance(loop, nodes.For)
+    if any(each[1:] == ("len",) for each in nodes.walk(loop.source)):
+        return True
+    return any(
+        isinstance(each, nodes.Call)
+        and isinstance(each.function, nodes.Subscript)
+        and nodes.last_name(each.function.key) == nodes.last_name(loop.target)
+        for each in nodes.walk(loop.body)
+    )
+
+
+def run_while(vm: Machine, node: nodes.While) -> None:
+    frame, left = vm.frame, FALSE
+    with _jumps(vm, node.otherwise), looping(vm, True, True) as begin_pass:
+        for _ in range(1 if vm.loop_depth > _MAX_NESTING else 2):
+            if not vm.guard:
+                break
+            begin_pass()
+            holds = conditions.truth(vm, expressions.evaluate(vm, node.test))
+            left = vm.guards.either(left, vm.guards.without(vm.guard, holds))
+            vm.guard = vm.guards.both(vm.guard, holds)
+            _run_body(vm, node.body)
+        is_endless = isinstance(node.test, nodes.Constant)
+        if is_endless and frame.broken and vm.guard != TRUE:
+            # The only way out is `break`, so whatever comes with it has happened.
+            vm.guards.assume(vm.guards.negate(vm.guard))
+        vm.guard = vm.guards.either(vm.guard, left)
+
+
+def _run_body(vm: Machine, body: nodes.Block) -> None:
+    frame = vm.frame
+    frame.continued = FALSE
+    statements.run_block(vm, body)
+    vm.guard = vm.guards.either(vm.guard, frame.continued)
+
+
+@contextmanager
+def _jumps(vm: Machine, otherwise: nodes.Block) -> Iterator[None]:
+    frame, before = vm.frame, vm.guard
+    outer = frame.broken, frame.continued
+    frame.broken = FALSE
+    yield
+    broken, (frame.broken, frame.continued) = frame.broken, outer
+    before = vm.guards.without(before, frame.returned)
+    if otherwise:
+        vm.guard = vm.guards.without(before, broken)
+        statements.run_block(vm, otherwise)
+        before = vm.guards.either(vm.guard, broken)
+    vm.guard = before
+
+
+def comprehend(vm: Machine, node: nodes.Comprehension) -> Value:
+    result = vm.new_list([], "set" if node.kind == "set" else "list")
+    frame, outer, guard = vm.frame, vm.frame.scope, vm.guard
+
+    def run(depth: int) -> None:
+        if depth == len(node.clauses):
+            containers.append(vm, result, expressions.evaluate(vm, node.element))
+            return
+        clause = node.clauses[depth]
+
+        def run_pass(item: Value) -> None:
+            before = frame.scope.born = vm.guard
+            statements.bind(vm, clause.target, item)
+            for test in clause.tests:
+                if vm.guard:
+                    holds = conditions.truth(vm, expressions.evaluate(vm, test))
+                    vm.guard = vm.guards.both(vm.guard, holds)
+            if vm.guard:
+                run(depth + 1)
+            vm.guard = before
+
+        source = expressions.evaluate(vm, clause.source)
+        for_each(vm, source, run_pass)
+        if isinstance(source, Items) and source.length and not clause.tests and not depth:
+            result.length = source.length
+
+    frame.scope = scopes.Scope(outer, guard)
+    run(0)
+    frame.scope, vm.guard = outer, guard
+    if node.kind != "dict":
+        return result
+    table = vm.new_table({})
+    containers.update(vm, table, result)
+    table.is_open |= result.is_sampled
+    return table

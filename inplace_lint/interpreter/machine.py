@@ -1,0 +1,188 @@
+"""The state of one abstract run, and the handling of values that depend on conditions.
+
+Both sides of a branch run on the same state, each under its guard, so nothing is forked.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..guards import FALSE, TRUE, BudgetError, Guard, Guards
+from ..moments import CallChain, Iteration, Moment
+from ..project.modules import Project, SourceModule
+from ..syntax.nodes import Node, Site, Unmodelled
+from ..syntax.units import Unit
+from .bindings import Bindings
+from .values import CONSTANT_TYPES, MISSING, Choice, Function, Items, Table, Unknown, Value
+
+if TYPE_CHECKING:
+    from .protocol import Library
+    from .scopes import ModuleScope, Scope
+
+MAX_STEPS = 120_000
+MAX_OPTIONS = 12
+
+
+@dataclass(slots=True, eq=False)
+class Frame:
+    scope: "Scope"
+    function: Function | None = None
+    receiver: Value = None
+    caller: "Frame | None" = None
+    results: list[tuple[Guard, Value]] = field(default_factory=list)
+    returned: Guard = FALSE
+    broken: Guard = FALSE
+    continued: Guard = FALSE
+    consumer: Callable[[Value], None] | None = None
+
+
+class Machine:
+    library: "Library"
+    frame: Frame
+
+    def __init__(self, project: Project, script: SourceModule, logs_bindings: bool) -> None:
+        self.project = project
+        self.script = script
+        self.guards = Guards()
+        self.guard: Guard = TRUE
+        self.raised: Guard = FALSE  # paths that raised and have not yet met the rest again
+        self.caught: Guard | None = None  # those that raised inside the innermost `try`
+        self.node: Node = Unmodelled(Site(script.units[0], 0))
+        self.calls: CallChain | None = None
+        self.iteration: Iteration | None = None
+        self.sampling_since = -1  # when the innermost loop began that is not run in full
+        self.loop_depth = 0
+        self.active: list[Function] = []
+        self.time = 0
+        self.steps = 0
+        self.was_cut_short = False
+        self.bindings = Bindings() if logs_bindings else None
+        self.modules: dict[Path, ModuleScope] = {}
+        self.externals: dict[str, Value] = {}
+        self.units_run: set[Unit] = set()  # the functions that have been called
+
+    def now(self) -> Moment:
+        self.time += 1
+        return Moment(self.time, self.node, self.calls, self.iteration)
+
+    def spend(self, steps: int = 1) -> None:
+        self.steps += steps
+        if self.steps > MAX_STEPS:
+            raise BudgetError
+
+    def new_list(self, items: list[Value], kind: str = "list", like: Items | None = None) -> Items:
+        return Items(items, kind, self.guard, self.time, like.length if like else None)
+
+    def new_tuple(self, *items: Value) -> Items:
+        return Items(list(items), "tuple", self.guard, self.time)
+
+    def new_table(self, entries: dict[Any, Value]) -> Table:
+        return Table(entries, self.guard)
+
+    def boolean(self, guard: Guard) -> Value:
+        if guard <= TRUE:
+            return guard == TRUE
+        return Choice([(guard, True), (self.guards.negate(guard), False)])
+
+    def flag(self, name: str, default: Value, other: Value) -> Choice:
+        """An option that nobody visible passes, to be tried both ways."""
+        if isinstance(other, bool):
+            words = f"`{name}={other}`"
+        else:
+            words = f"`{name}` is given" if default is None else f"`{name}` is not {default}"
+        changed = self.guards.free(words, "", default=False)
+        return Choice([(self.guards.negate(changed), default), (changed, other)], default)
+
+    def merge(self, options: list[tuple[Guard, Value]]) -> Value:
+        """The value that is each of these under its guard."""
+        if len(options) == 1:
+            return options[0][1]
+        both, either = self.guards.both, self.guards.either
+        merged: dict[object, tuple[Guard, Value]] = {}
+        for outer, value in options:
+            for inner, option in value.options if type(value) is Choice else ((TRUE, value),):
+                if guard := both(outer, inner):
+                    key = (type(option), option) if type(option) in CONSTANT_TYPES else id(option)
+                    known = merged.get(key)
+                    merged[key] = (either(known[0], guard) if known else guard), option
+        kept = list(merged.values())
+        if len(kept) <= 1:
+            return kept[0][1] if kept else Unknown()
+        if len(kept) > MAX_OPTIONS:
+            rest = FALSE
+            for guard, _ in kept[MAX_OPTIONS - 1 :]:
+                rest = either(rest, guard)
+            kept[MAX_OPTIONS - 1 :] = [(rest, Unknown())]
+        return Choice(kept)
+
+    def narrow(self, value: Value) -> Value:
+        """Without the options that cannot hold here."""
+        if type(value) is not Choice or self.guard == TRUE:
+            return value
+        both, guard = self.guards.both, self.guard
+        kept = [option for option in value.options if both(guard, option[0])]
+        if len(kept) == len(value.options):
+            return value
+        return kept[0][1] if len(kept) == 1 else Choice(kept) if kept else Unknown()
+
+    def presence(self, value: Value) -> tuple[Guard, Value]:
+        """When a value is not `MISSING`, and what it is then."""
+        value = self.narrow(value)
+        if type(value) is Choice:
+            for guard, option in value.options:
+                if option is MISSING:
+                    kept = [each for each in value.options if each[1] is not MISSING]
+                    return self.guards.negate(guard), kept[0][1] if len(kept) == 1 else Choice(kept)
+        return (FALSE if value is MISSING else TRUE), value
+
+    def otherwise(self, value: Value, fallback: Callable[[], Value]) -> Value:
+        """The value, or the fallback where it is missing."""
+        present, value = self.presence(value)
+        if present <= TRUE:
+            return value if present else fallback()
+        absent = self.guards.negate(present)
+        return self.merge([(present, value), (absent, self.under(absent, fallback))])
+
+    def only_if(self, guard: Guard, value: Value) -> Value:
+        return self.select(guard, value, MISSING)
+
+    def select(self, guard: Guard, then: Value, otherwise: Value) -> Value:
+        if guard <= TRUE:
+            return then if guard else otherwise
+        return self.merge([(guard, then), (self.guards.negate(guard), otherwise)])
+
+    def updated(self, old: Value, new: Value, born: Guard) -> Value:
+        """What a slot holds after an assignment here, in an object that exists under `born`."""
+        if self.guard == born or self.guard == TRUE or not self.guards.without(born, self.guard):
+            return new
+        return self.select(self.guard, new, old)
+
+    def under(self, guard: Guard, run: Callable[[], Value]) -> Value:
+        outer = self.guard
+        self.guard = self.guards.both(outer, guard)
+        result = run() if self.guard else MISSING
+        self.guard = outer
+        return result
+
+    def each(self, value: Value, run: Callable[[Value], Value]) -> Value:
+        """Apply to every option of a value, under its guard."""
+        if type(value) is not Choice:
+            return run(value)
+        outer, node, results = self.guard, self.node, []
+        for guard, option in value.options:
+            self.guard, self.node = self.guards.both(outer, guard), node
+            if self.guard and option is not MISSING:
+                self.steps += 1
+                results.append((guard, run(option)))
+        self.guard = outer
+        return self.merge(results)
+
+    def any_option(self, value: Value, test: Callable[[Value], Guard]) -> Guard:
+        if type(value) is not Choice:
+            return test(value)
+        holds = FALSE
+        for guard, option in value.options:
+            if option is not MISSING:
+                holds = self.guards.either(holds, self.guards.both(guard, test(option)))
+        return holds

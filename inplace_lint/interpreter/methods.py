@@ -1,0 +1,160 @@
+"""The methods of lists, dicts and strings."""
+
+from collections.abc import Callable
+from string import Formatter
+
+from . import classes, conditions, containers, numbers
+from .machine import Machine
+from .values import (
+    MISSING,
+    Arguments,
+    Items,
+    Native,
+    Sort,
+    Table,
+    Unknown,
+    Value,
+    is_constant,
+    number,
+)
+
+_TEXT_METHODS = frozenset(
+    ["lower", "upper", "strip", "lstrip", "rstrip", "startswith", "endswith", "split", "rsplit", "replace", "find", "rfind", "count", "capitalize", "title", "isdigit", "removeprefix", "removesuffix", "partition", "rpartition"]
+)
+
+
+def of_builtin(vm: Machine, owner: Value, name: str) -> Value:
+    if isinstance(owner, Items):
+        if owner.cls and name in owner.cls.fields:
+            return containers.get_item(vm, owner, owner.cls.fields.index(name))
+        if owner.cls and (member := classes.find(vm, owner.cls, name)) is not MISSING:
+            return classes.bound(vm, member, owner, owner.cls)
+        if name in _LIST_METHODS:
+            return Native(lambda _, given: _LIST_METHODS[name](vm, owner, given), None)
+    elif isinstance(owner, Table):
+        if name in _DICT_METHODS:
+            return Native(lambda _, given: _DICT_METHODS[name](vm, owner, given), None)
+        return vm.otherwise(containers.entry(vm, owner, name), lambda: Unknown(name))
+    elif isinstance(owner, str):
+        return Native(lambda _, given: _text_method(vm, owner, name, given), None)
+    return Unknown(name)
+
+
+def _text_method(vm: Machine, text: str, name: str, given: Arguments) -> Value:
+    plain = [tuple(each.items) if isinstance(each, Items) else each for each in given.positional]
+    try:
+        if name == "format":
+            fields = [numbers.as_text(each) for each in given.values()]
+            if None not in fields and not any(spec for _, _, spec, _ in Formatter().parse(text)):
+                return text.format(
+                    *fields, **dict(zip(given.keywords, fields[len(plain) :], strict=True))
+                )
+        elif name == "join":
+            return text.join(containers.members(vm, given.get(0)).items)  # type: ignore[arg-type]
+        elif name in _TEXT_METHODS and len(text) < 1_000:
+            result = getattr(text, name)(*plain)
+            return result if is_constant(result) else vm.new_list(list(result))
+    except (AttributeError, LookupError, TypeError, ValueError):
+        pass
+    return Unknown("", Sort.PLAIN)
+
+
+def _append(vm: Machine, items: Items, given: Arguments) -> None:
+    containers.append(vm, items, given.get(0))
+    _note(vm, items, given.get(0))
+
+
+def _extend(vm: Machine, items: Items, given: Arguments) -> None:
+    containers.extend(vm, items, given.get(0))
+    _note(vm, items, given.get(0))
+
+
+def _insert(vm: Machine, items: Items, given: Arguments) -> None:
+    position = given.get(0)
+    item = vm.updated(MISSING, given.get(1), items.born)
+    items.items.insert(position if isinstance(position, int) else len(items.items), item)
+    if vm.sampling_since >= items.born_at:
+        items.mark_sampled()
+    _note(vm, items, given.get(1))
+
+
+def _note(vm: Machine, items: Items, value: Value) -> None:
+    if vm.bindings:
+        vm.bindings.put(items, vm.now(), None, value)
+
+
+def _pop(vm: Machine, items: Items, given: Arguments) -> Value:
+    key = given.get(0, default=-1)
+    value = containers.get_item(vm, items, key)
+    containers.delete_item(vm, items, key)
+    return value
+
+
+def _index(vm: Machine, items: Items, given: Arguments) -> Value:
+    answers = [conditions.equal(vm, item, given.get(0)) for item in items.items]
+    first = next((index for index, answer in enumerate(answers) if answer), None)
+    return first if first is not None and vm.boolean(answers[first]) is True else number()
+
+
+def _get(vm: Machine, table: Table, given: Arguments) -> Value:
+    key, default = given.get(0), given.get(1, "default")
+    found = containers.entry(vm, table, key)
+    name = key if isinstance(key, str) else ""
+    return vm.otherwise(found, lambda: Unknown(name) if table.is_open else default)
+
+
+def _pop_entry(vm: Machine, table: Table, given: Arguments) -> Value:
+    value = _get(vm, table, given)
+    containers.delete_item(vm, table, given.get(0))
+    return value
+
+
+def _set_default(vm: Machine, table: Table, given: Arguments) -> Value:
+    value = _get(vm, table, given)
+    containers.set_item(vm, table, given.get(0), value)
+    return value
+
+
+def _update(vm: Machine, table: Table, given: Arguments) -> None:
+    containers.update(vm, table, given.get(0))
+    containers.update(vm, table, vm.new_table(given.keywords))
+    table.is_open |= given.is_open
+
+
+def _view(pick: Callable[[Machine, Value, Value], Value]) -> Callable[..., Value]:
+    def listed(vm: Machine, table: Table, given: Arguments) -> Value:
+        pairs = containers.pairs(vm, table)
+        if not pairs and table.is_open:
+            return Unknown()
+        result = vm.new_list([vm.only_if(g, pick(vm, key, value)) for g, key, value in pairs])
+        if table.is_open:
+            result.mark_sampled()
+        return result
+
+    return listed
+
+
+_LIST_METHODS: dict[str, Callable[[Machine, Items, Arguments], Value]] = {
+    "append": _append,
+    "add": _append,
+    "extend": _extend,
+    "insert": _insert,
+    "appendleft": lambda vm, items, given: _insert(vm, items, given.after(0)),
+    "pop": _pop,
+    "popleft": lambda vm, items, given: _pop(vm, items, given.after(0)),
+    "index": _index,
+    "clear": lambda vm, items, given: containers.clear(vm, items),
+    "reverse": lambda vm, items, given: items.items.reverse(),
+    "copy": lambda vm, items, given: vm.new_list(list(items.items), items.kind, like=items),
+}
+_DICT_METHODS: dict[str, Callable[[Machine, Table, Arguments], Value]] = {
+    "get": _get,
+    "pop": _pop_entry,
+    "setdefault": _set_default,
+    "update": _update,
+    "keys": _view(lambda vm, key, value: key),
+    "values": _view(lambda vm, key, value: value),
+    "items": _view(lambda vm, key, value: vm.new_tuple(key, value)),
+    "clear": lambda vm, table, given: containers.clear(vm, table),
+    "copy": lambda vm, table, given: containers.copy_table(vm, table),
+}

@@ -1,0 +1,122 @@
+"""Arithmetic on constants, unknown numbers and loop counters."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from .values import MISSING, Counter, Offset, Sort, Unknown, Value, is_constant, is_number, key_of
+
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
+    name: getattr(operator, f"__{name}__")
+    for name in ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift", "neg", "pos", "invert"]
+}
+_LARGEST = 2**64
+_LONGEST_TEXT = 1_000
+
+
+def fold(name: str, *operands: Any) -> Value:
+    """The result on constants, unless it would be huge or an error."""
+    sizes = [len(each) if isinstance(each, str | bytes) else each for each in operands]
+    try:
+        if name in ("pow", "lshift") and abs(sizes[1]) > 64:
+            return Unknown("", Sort.NUMBER)
+        is_text = any(isinstance(each, str | bytes) for each in operands)
+        if is_text and (name == "mod" or (name == "mul" and sizes[0] * sizes[1] > _LONGEST_TEXT)):
+            return Unknown("", Sort.PLAIN)
+        result = _ARITHMETIC[name](*operands)
+    except (ArithmeticError, KeyError, TypeError, ValueError):
+        return Unknown()
+    if isinstance(result, str | bytes):
+        return result if len(result) <= _LONGEST_TEXT else Unknown("", Sort.PLAIN)
+    return result if is_constant(result) and abs(result) < _LARGEST else Unknown("", Sort.NUMBER)
+
+
+def split(value: Value) -> tuple[Value, int]:
+    return (value.base, value.offset) if isinstance(value, Offset) else (value, 0)
+
+
+def combine(name: str, left: Value, right: Value) -> Value:
+    """The result where an operand is unknown. The same operands give the same value."""
+    if name == "add" and type(left) is int:
+        left, right = right, left
+    if isinstance(left, Unknown) and type(right) is int and name in ("add", "sub"):
+        base, offset = split(left)
+        assert isinstance(base, Unknown)
+        offset += right if name == "add" else -right
+        if left.sort in (Sort.NUMBER, Sort.ANY):
+            return base.derived.setdefault(("+", offset), Offset(base, offset)) if offset else base
+    base, offset = split(left)
+    if name == "mod" and isinstance(base, Counter):
+        if not base.is_last and base.count.start == -offset:
+            return 0
+        # `(i + 1) % n` in one pass is `i % n` in the next.
+        key = (base.is_last + offset, key_of(right))
+        return base.count.remainders.setdefault(key, Unknown("", Sort.NUMBER))
+    sorts = [each.sort for each in (left, right) if isinstance(each, Unknown)]
+    if Sort.ARRAY in sorts:
+        return Unknown("", Sort.ARRAY)
+    result = Unknown("", Sort.NUMBER if is_number(left) and is_number(right) else Sort.ANY)
+    result.is_given = True
+    if isinstance(left, Unknown) and left.sort is Sort.NUMBER:
+        return left.derived.setdefault((name, key_of(right)), result)
+    if name == "mod":
+        owner, other = (left, right) if isinstance(left, Unknown) else (right, left)
+        if isinstance(owner, Unknown):
+            return owner.derived.setdefault((name, key_of(other)), result)
+    return result
+
+
+def position(value: Value) -> int | None:
+    """The index that a counter stands for in a sampled list: from the start, or from the end."""
+    base, offset = split(value)
+    if not isinstance(base, Counter):
+        return None
+    if not base.is_last:
+        start = base.count.start
+        return start + offset if isinstance(start, int) else None
+    from_end = offset - 1 + min(split(base.count.stop)[1], 0)
+    return min(from_end, -1)
+
+
+def exact(value: Value) -> Value:
+    """A counter's value in this pass where its loop's bounds give it, or else `MISSING`."""
+    base, offset = split(value)
+    if not isinstance(base, Counter):
+        return MISSING
+    bound = base.count.stop if base.is_last else base.count.start
+    return bound + offset - base.is_last if isinstance(bound, int) else MISSING
+
+
+def as_text(value: Value) -> str | None:
+    """How a value prints. A counter gets a stand-in, so that names made from it match again."""
+    if is_constant(value):
+        return str(value)
+    base, offset = split(value)
+    if not isinstance(base, Counter):
+        return None
+    known = exact(value)
+    return f"<{'last' if base.is_last else 'first'}{offset:+}>" if known is MISSING else str(known)
+
+
+def order(left: Value, right: Value) -> int | None:
+    """The sign of `left - right`, where it is known."""
+    if isinstance(left, int | float) and isinstance(right, int | float):
+        return (left > right) - (left < right)
+    (base, offset), (other, other_offset) = split(left), split(right)
+    if base is other and isinstance(base, Unknown):
+        return order(offset, other_offset)
+    if not isinstance(base, Counter):
+        reverse = order(right, left) if isinstance(other, Counter) else None
+        return None if reverse is None else -reverse
+    start, (stop, stop_offset) = base.count.start, split(base.count.stop)
+    if isinstance(right, int | float):
+        if exact(left) is not MISSING:
+            return order(exact(left), right)
+        return 1 if isinstance(start, int) and right <= start + offset else None
+    if not isinstance(other, Unknown) or isinstance(other, Counter):
+        return None
+    # Compared with `n - 1`, or as `i + 1` with `n`, the counter is taken to run up to that `n`.
+    if other is stop or other_offset - offset == -1:
+        last = (stop_offset if other is stop else 0) - 1 + offset
+        return order(last, other_offset) if base.is_last else -1
+    return None

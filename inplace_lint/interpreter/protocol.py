@@ -1,0 +1,43 @@
+"""What the interpreter asks of the library model, about tensors and about unknown values."""
+
+from typing import Protocol
+
+from ..guards import Guard
+from .values import Arguments, Class, Items, Unknown, Value
+
+
+class Library(Protocol):
+    """Methods that return a value give `MISSING` to leave the case to the interpreter."""
+
+    def imported(self, path: str) -> Value:
+        """The model of a dotted name from outside the project."""
+
+    def implied_import(self, name: str) -> str | None:
+        """What an undefined name conventionally means, as in a pasted snippet."""
+
+    def replaces(self, package: str) -> bool:
+        """Whether its model is used even where its source is visible."""
+
+    def complete_class(self, cls: Class) -> None:
+        """Called on a new class with a base that is not visible."""
+
+    def attribute(self, owner: Value, name: str) -> Value: ...
+
+    def set_attribute(self, owner: Value, name: str, value: Value) -> bool: ...
+
+    def call_unknown(self, callee: Value, arguments: Arguments) -> Value: ...
+
+    def operate(self, operator: str, operands: list[Value], in_place: bool = False) -> Value: ...
+
+    def item(self, owner: Value, key: Value) -> Value: ...
+
+    def set_item(self, owner: Value, key: Value, value: Value) -> bool: ...
+
+    def rows(self, value: Value, count: int | None) -> Items | None:
+        """What iterating a tensor gives."""
+
+    def is_instance(self, value: Value, cls: Class | Unknown) -> Guard | None: ...
+
+    def is_in_graph(self, value: Value) -> bool: ...
+
+    def copy(self, value: Value) -> Value: ...

@@ -1,0 +1,47 @@
+"""Finds what can still see a value."""
+
+from collections.abc import Callable
+
+from .machine import Frame, Machine
+from .values import Choice, Instance, Items, Table, Unknown, Value, options_of
+
+_MAX_VISITS = 5_000
+
+
+def parts_of(value: Value) -> list[Value]:
+    if isinstance(value, Choice):
+        return [option for _, option in value.options]
+    if isinstance(value, Items):
+        return value.items
+    if isinstance(value, Table):
+        return list(value.entries.values())
+    if isinstance(value, Instance):
+        return list(value.attributes.values())
+    if isinstance(value, Unknown):
+        return [*value.attributes.values(), *value.derived.values()]
+    return []
+
+
+def holders(
+    vm: Machine, is_it: Callable[[Value], bool], overlaps: Callable[[Value], bool]
+) -> tuple[tuple[str, ...], bool]:
+    """The current function's names for a value, and whether anything else overlaps it."""
+    variables = vm.frame.scope.variables
+    names = [
+        name
+        for name, value in variables.items()
+        if any(is_it(option) for _, option in options_of(value))
+    ]
+    pending = [value for name, value in variables.items() if name not in names]
+    frame: Frame | None = vm.frame.caller
+    while frame:
+        pending += frame.scope.variables.values()
+        frame = frame.caller
+    seen: set[int] = set()
+    for value in pending:
+        if overlaps(value) or len(seen) > _MAX_VISITS:
+            return tuple(names), True
+        if id(value) not in seen:
+            seen.add(id(value))
+            pending += parts_of(value)
+    return tuple(names), False

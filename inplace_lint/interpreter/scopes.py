@@ -1,0 +1,239 @@
+"""Names. A module's top-level statements run only when one of their names is looked up."""
+
+import builtins as python_builtins
+import re
+from collections.abc import Iterable
+
+from ..guards import FALSE, TRUE, Guard
+from ..project.modules import SourceModule
+from ..syntax import nodes
+from ..syntax.limits import UnreadableError
+from ..syntax.units import Kind, Unit
+from . import attributes, builtins, classes, statements, stdlib
+from .machine import Frame, Machine
+from .values import MISSING, Instance, Items, Module, Table, Unknown, Value
+
+_MAX_STAR_DEPTH = 6
+
+
+class Scope:
+    __slots__ = ("born", "declared", "module", "parent", "variables")
+
+    def __init__(self, parent: "Scope", born: Guard) -> None:
+        self.variables: dict[str, Value] = {}
+        self.parent: Scope | None = parent
+        self.module: ModuleScope = parent.module
+        self.born = born
+        self.declared: dict[str, Scope] | None = None  # by `global` and `nonlocal`
+
+
+class ModuleScope(Scope):
+    __slots__ = ("done", "is_running", "name", "source")
+
+    def __init__(self, source: SourceModule) -> None:
+        self.variables, self.parent, self.module = {}, None, self
+        self.born, self.declared = TRUE, None
+        self.source = source
+        self.done: set[Unit] = set()
+        self.is_running = False  # its statements run in order, as a script's do
+
+
+def module_scope(vm: Machine, source: SourceModule) -> ModuleScope:
+    if source.path not in vm.modules:
+        vm.modules[source.path] = ModuleScope(source)
+    return vm.modules[source.path]
+
+
+def run_script(vm: Machine, scope: ModuleScope) -> None:
+    scope.is_running = True
+    scope.variables["__name__"] = "__main__"
+    vm.frame = Frame(scope)
+    for unit in scope.source.units:
+        if unit not in scope.done and not _can_wait(scope, unit):
+            _run_unit(vm, scope, unit)
+            vm.guard = vm.guard or TRUE
+
+
+def _can_wait(scope: ModuleScope, unit: Unit) -> bool:
+    if unit.kind is Kind.IMPORT and "*" in unit.names:
+        return True
+    is_definition = unit.kind in (Kind.FUNCTION, Kind.CLASS, Kind.IMPORT)
+    binders = scope.source.binders
+    return (
+        is_definition
+        and not _may_register(scope, unit)
+        and all(each.kind is unit.kind for name in unit.names for each in binders[name])
+    )
+
+
+def _may_register(scope: ModuleScope, unit: Unit) -> bool:
+    """Whether a definition's decorator comes from this module, and so may fill a registry here."""
+    decorator = re.match(r"@(\w+)", unit.text)
+    binders = scope.source.binders.get(decorator[1], ()) if decorator else ()
+    return any(each.kind is not Kind.IMPORT for each in binders)
+
+
+def _run_unit(vm: Machine, scope: ModuleScope, unit: Unit) -> None:
+    scope.done.add(unit)
+    head = unit.statements[0] if unit.members is not None else None
+    if isinstance(head, nodes.Class):
+        classes.define(vm, head, unit.members)
+    else:
+        statements.run_block(vm, unit.statements)
+
+
+def run_aside(vm: Machine, scope: Scope, units: Iterable[Unit]) -> None:
+    """Run definitions that were put off, as if at import time."""
+    state = vm.frame, vm.guard, vm.raised, vm.node, vm.calls, vm.iteration, vm.sampling_since
+    try:
+        for unit in units:
+            vm.frame, vm.guard, vm.raised = Frame(scope), TRUE, FALSE
+            vm.calls, vm.iteration, vm.sampling_since = None, None, -1
+            if isinstance(scope, ModuleScope):
+                _run_unit(vm, scope, unit)
+            else:
+                statements.run_block(vm, unit.statements)
+    except UnreadableError:
+        if scope.module.source is vm.script:
+            raise
+    finally:
+        vm.frame, vm.guard, vm.raised, vm.node, vm.calls, vm.iteration, vm.sampling_since = state
+
+
+def lookup(vm: Machine, name: str) -> Value:
+    scope: Scope | None = vm.frame.scope
+    while scope is not None:
+        value = scope.variables.get(name, MISSING)
+        if value is not MISSING:
+            if vm.iteration and vm.bindings:
+                vm.bindings.read(scope, name, vm.time, vm.iteration)
+            return vm.narrow(value)
+        scope = scope.parent
+    module = vm.frame.scope.module
+    is_builtin = name not in module.source.binders and hasattr(python_builtins, name)
+    value = builtins.named(vm, name) if is_builtin else module_member(vm, module, name)
+    if value is MISSING:
+        implied = vm.library.implied_import(name)
+        value = external(vm, implied) if implied else Unknown(name)
+    module.variables[name] = value
+    return vm.narrow(value)
+
+
+def assign(vm: Machine, name: str, value: Value, target: nodes.Node | None = None) -> None:
+    scope = vm.frame.scope
+    if scope.declared:
+        scope = scope.declared.get(name, scope)
+    old = scope.variables.get(name, MISSING)
+    scope.variables[name] = value if old is MISSING else vm.updated(old, value, scope.born)
+    if vm.bindings and target:
+        vm.bindings.bind(scope, name, vm.now(), target, value)
+
+
+def declare(vm: Machine, node: nodes.Declare) -> None:
+    scope = vm.frame.scope
+    scope.declared = scope.declared or {}
+    for name in node.names:
+        owner = scope.module if node.is_global else scope.parent or scope
+        while owner.parent and name not in owner.variables:
+            owner = owner.parent
+        scope.declared[name] = owner
+
+
+def module_member(vm: Machine, scope: ModuleScope, name: str, depth: int = 0) -> Value:
+    if name in scope.variables:
+        return scope.variables[name]
+    try:
+        binders = scope.source.binders
+    except UnreadableError:
+        return MISSING
+    units = binders.get(name, [])
+    if scope.is_running:
+        units = [unit for unit in units if _can_wait(scope, unit)]
+    elif any(unit.kind is Kind.SCRIPT for unit in units):
+        units = [unit for unit in units if unit.kind is Kind.IMPORT]
+    run_aside(vm, scope, (unit for unit in units if unit not in scope.done))
+    value = scope.variables.get(name, MISSING)
+    if value is MISSING and depth < _MAX_STAR_DEPTH and not name.startswith("_"):
+        return _from_stars(vm, scope, name, depth)
+    if isinstance(value, Table | Instance | Items) and not scope.is_running:
+        _fill(vm, scope, name, value)
+    return value
+
+
+def _fill(vm: Machine, scope: ModuleScope, name: str, value: Value) -> None:
+    """Run the statements of a module that add to one of its containers, such as a registry."""
+    is_registry = isinstance(value, Instance) or (isinstance(value, Table) and not value.entries)
+    if isinstance(value, Table):
+        value.is_open |= is_registry  # other modules may add to it too
+    run_aside(
+        vm,
+        scope,
+        (
+            unit
+            for unit in scope.source.units
+            if unit not in scope.done
+            and (
+                (unit.kind is not Kind.SCRIPT and unit.text.startswith((f"{name}.", f"{name}[")))
+                or (is_registry and _may_register(scope, unit))
+            )
+        ),
+    )
+
+
+def _from_stars(vm: Machine, scope: ModuleScope, name: str, depth: int) -> Value:
+    for unit in reversed(scope.source.binders.get("*", [])):
+        for dots, path in reversed(re.findall(r"from\s+(\.*)([\w.]*)\s+import\s+\*", unit.text)):
+            module = import_module(vm, scope, path, len(dots))
+            if isinstance(module, Unknown):
+                value = vm.library.imported(f"{module.path}.{name}")
+            elif isinstance(module, Module) and (
+                name in module.scope.source.text or "import *" in module.scope.source.text
+            ):
+                value = module_member(vm, module.scope, name, depth + 1)
+            else:
+                continue
+            if value is not MISSING:
+                return value
+    return MISSING
+
+
+def module_attribute(vm: Machine, module: Module, name: str) -> Value:
+    scope = module.scope
+    value = module_member(vm, scope, name)
+    if value is MISSING and scope.source.is_package:
+        source = vm.project.resolve(name, 1, scope.source, vm.script)
+        value = Module(module_scope(vm, source)) if source else MISSING
+    return Unknown(name) if value is MISSING else vm.narrow(value)
+
+
+def import_module(vm: Machine, importer: ModuleScope, name: str, level: int) -> Value:
+    if level or not vm.library.replaces(name.partition(".")[0]):
+        source = vm.project.resolve(name, level, importer.source, vm.script)
+        if source and (level or source is not importer.source):
+            return Module(module_scope(vm, source))
+    return Unknown(name) if level else external(vm, name)
+
+
+def run_import(vm: Machine, node: nodes.Import) -> None:
+    if node.member == "*":
+        return
+    scope, name = vm.frame.scope.module, node.module
+    if node.member is None and node.alias is None:
+        name = name.partition(".")[0]
+    value = import_module(vm, scope, name, node.level)
+    if node.member:
+        value = attributes.get(vm, value, node.member)
+    assign(vm, node.alias or node.member or name, value)
+
+
+def external(vm: Machine, path: str) -> Value:
+    """A name from outside the project."""
+    if path not in vm.externals:
+        value = stdlib.imported(vm, path)
+        if value is MISSING:
+            value = vm.library.imported(path)
+        if value is MISSING:
+            value = Unknown(path.rpartition(".")[2])
+            value.path, value.is_given = path, True
+        vm.externals[path] = value
+    return vm.externals[path]

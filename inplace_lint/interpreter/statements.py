@@ -1,0 +1,284 @@
+"""Runs statements."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from ..guards import FALSE, TRUE, Guard
+from ..syntax import nodes as n
+from . import (
+    attributes,
+    calls,
+    classes,
+    conditions,
+    containers,
+    expressions,
+    loops,
+    operators,
+    scopes,
+)
+from .machine import Machine
+from .values import MISSING, Function, Generator, Instance, Slice, Unknown, Value, options_of
+
+
+def run_block(vm: Machine, block: n.Block) -> None:
+    for statement in block:
+        if not vm.guard:
+            return
+        vm.spend()
+        _RUNNERS[type(statement)](vm, statement)
+
+
+def bind(vm: Machine, target: n.Expression, value: Value) -> None:
+    if isinstance(value, Unknown) and not value.name:
+        value.name = n.last_name(target)
+    if isinstance(target, n.Name):
+        scopes.assign(vm, target.name, value, target)
+    elif isinstance(target, n.Display):
+        _bind_each(vm, target.items, value)
+    elif isinstance(target, n.Attribute | n.Subscript):
+        statement, owner = vm.node, expressions.evaluate(vm, target.owner)
+        if isinstance(target, n.Attribute):
+            vm.node = statement
+            attributes.assign(vm, owner, target.name, value, target)
+        else:
+            key = expressions.evaluate(vm, target.key)
+            vm.node = statement
+            containers.set_item(vm, owner, key, value, target)
+
+
+def _bind_each(vm: Machine, targets: tuple[n.Expression, ...], value: Value) -> None:
+    star = next((i for i, each in enumerate(targets) if isinstance(each, n.Starred)), None)
+    if star is None:
+        values = containers.unpack(vm, value, len(targets))
+    else:
+        items, after = containers.members(vm, value), len(targets) - star - 1
+        keys = [*range(star), Slice(star, -after or None, None), *range(-after, 0)]
+        values = [containers.get_item(vm, items, key) for key in keys]
+    for target, item in zip(targets, values, strict=True):
+        bind(vm, target.value if isinstance(target, n.Starred) else target, item)
+
+
+def _assign(vm: Machine, node: n.Assign) -> None:
+    if node.value is not None:
+        value = expressions.evaluate(vm, node.value)
+        for target in node.targets:
+            vm.node = node
+            bind(vm, target, value)
+
+
+def _augmented_assign(vm: Machine, node: n.AugmentedAssign) -> None:
+    target = node.target
+    if isinstance(target, n.Subscript):
+        owner, key = expressions.evaluate(vm, target.owner), expressions.evaluate(vm, target.key)
+        vm.node = node
+        old = containers.get_item(vm, owner, key)
+    else:
+        old = expressions.evaluate(vm, target)
+    operand = expressions.evaluate(vm, node.value)
+    vm.node = node
+    new = operators.binary(vm, node.operator, old, operand, in_place=True)
+    if isinstance(target, n.Subscript):
+        containers.set_item(vm, owner, key, new, target)
+    else:
+        bind(vm, target, new)
+
+
+def _branch(vm: Machine, branches: Iterable[tuple[Callable[[], Guard], n.Block]]) -> None:
+    """Run the first block whose test holds, for every way in which the tests can go."""
+    guards, before, outer_raised = vm.guards, vm.guard, vm.raised
+    remaining, ends, is_unbroken = before, [], True
+    vm.raised = FALSE
+    for test, block in branches:
+        vm.guard = remaining
+        holds = test()
+        vm.guard = here = guards.both(remaining, holds)
+        run_block(vm, block)
+        ends.append(vm.guard)
+        is_unbroken = is_unbroken and vm.guard == here
+        remaining = guards.without(remaining, holds)
+        if not remaining:
+            break
+    vm.guard = before if is_unbroken else remaining
+    for end in () if is_unbroken else ends:
+        vm.guard = guards.either(vm.guard, end)
+    if vm.guard:
+        # Paths that raised are assumed away, so taking them back keeps later guards simple.
+        vm.guard, vm.raised = guards.either(vm.guard, vm.raised), FALSE
+    vm.raised = guards.either(vm.raised, outer_raised)
+
+
+def _test(vm: Machine, test: n.Expression | None) -> Guard:
+    return TRUE if test is None else conditions.truth(vm, expressions.evaluate(vm, test))
+
+
+def _if(vm: Machine, node: n.If) -> None:
+    branches = [*node.branches, (None, node.otherwise)]
+    _branch(vm, ((partial(_test, vm, test), block) for test, block in branches))
+
+
+def _match(vm: Machine, node: n.Match) -> None:
+    subject = expressions.evaluate(vm, node.subject)
+
+    def fits(pattern: n.Pattern, test: n.Expression | None) -> Guard:
+        holds = _matches(vm, pattern, subject)
+        return holds and vm.guards.both(holds, _test(vm, test))
+
+    _branch(vm, ((partial(fits, pattern, test), block) for pattern, test, block in node.cases))
+
+
+def _matches(vm: Machine, pattern: n.Pattern, subject: Value) -> Guard:
+    for name in pattern.captures:
+        scopes.assign(vm, name, subject)
+    if pattern.value is not None:
+        test = conditions.equal if pattern.kind == "value" else classes.is_instance
+        return test(vm, subject, expressions.evaluate(vm, pattern.value))
+    if pattern.kind == "either":
+        holds = FALSE
+        for part in pattern.parts:
+            holds = vm.guards.either(holds, _matches(vm, part, subject))
+        return holds
+    if pattern.kind == "sequence":
+        count = len(pattern.parts)
+        holds = conditions.equal(vm, containers.length(vm, subject), count)
+        for part, item in zip(pattern.parts, containers.unpack(vm, subject, count), strict=True):
+            holds = vm.guards.both(holds, _matches(vm, part, item))
+        return holds
+    return TRUE if pattern.kind == "any" else vm.guards.free()
+
+
+def _try(vm: Machine, node: n.Try) -> None:
+    """A handler runs only for a `raise` that we see, since other failures are rare."""
+    guards, before, outer = vm.guards, vm.guard, vm.caught
+    vm.caught = FALSE if node.handlers else outer
+    run_block(vm, node.body)
+    if node.handlers:
+        caught, vm.caught = vm.caught or FALSE, outer
+        vm.guard = guards.without(vm.guard, caught)
+        run_block(vm, node.otherwise)
+        finished, vm.guard = vm.guard, caught
+        run_block(vm, node.handlers[0])
+        vm.guard = guards.either(vm.guard, finished)
+    if node.finally_:
+        finished, vm.guard = vm.guard, before
+        run_block(vm, node.finally_)
+        vm.guard = guards.both(vm.guard, finished)
+
+
+def _with(vm: Machine, node: n.With, position: int = 0) -> None:
+    if position == len(node.items):
+        run_block(vm, node.body)
+        return
+    source, target = node.items[position]
+
+    def run_body(entered: Value) -> None:
+        if target:
+            bind(vm, target, entered)
+        _with(vm, node, position + 1)
+
+    manager = expressions.evaluate(vm, source)
+    vm.node = source
+    within(vm, manager, run_body)
+
+
+def within(vm: Machine, manager: Value, run_body: Callable[[Value], None]) -> None:
+    """Run something inside a context manager."""
+    before = vm.guard
+    generator = next((v for _, v in options_of(manager) if isinstance(v, Generator)), None)
+    if generator is manager and isinstance(generator, Generator):
+        ends: list[Guard] = []
+
+        def run_once(entered: Value) -> None:
+            here = vm.guard
+            run_body(entered)
+            ends.append(vm.guard)
+            vm.guard = here
+
+        generator.run(run_once)
+        vm.guard = before
+        if not ends:
+            run_once(Unknown())
+        vm.guard = FALSE
+        for end in ends:
+            vm.guard = vm.guards.either(vm.guard, end)
+        return
+
+    def send(method: str, *arguments: Value) -> Value:
+        def to(option: Value) -> Value:
+            is_known = isinstance(option, Instance)
+            result = classes.call_method(vm, option, method, *arguments) if is_known else MISSING
+            return Unknown() if result is MISSING else result
+
+        return vm.each(manager, to)
+
+    run_body(send("__enter__"))
+    finished, vm.guard = vm.guard, before
+    send("__exit__", None, None, None)
+    vm.guard = finished
+
+
+def _return(vm: Machine, node: n.Return) -> None:
+    value, frame = expressions.evaluate(vm, node.value) if node.value else None, vm.frame
+    frame.results.append((vm.guard, value))
+    frame.returned = vm.guards.either(frame.returned, vm.guard)
+    frame.scope.born = vm.guards.without(frame.scope.born, vm.guard)
+    vm.guard = FALSE
+
+
+def _jump(vm: Machine, node: n.Jump) -> None:
+    frame, guards = vm.frame, vm.guards
+    if node.kind == "break":
+        frame.broken = guards.either(frame.broken, vm.guard)
+    elif node.kind == "continue":
+        frame.continued = guards.either(frame.continued, vm.guard)
+    elif vm.caught is not None:
+        vm.caught = guards.either(vm.caught, vm.guard)
+    else:
+        guards.assume(guards.negate(vm.guard))
+        vm.raised = guards.either(vm.raised, vm.guard)
+    vm.guard = FALSE
+
+
+def _assert(vm: Machine, node: n.Assert) -> None:
+    holds = _test(vm, node.test)
+    vm.guards.assume(vm.guards.either(holds, vm.guards.negate(vm.guard)))
+
+
+def _delete(vm: Machine, target: n.Expression) -> None:
+    if isinstance(target, n.Display):
+        for each in target.items:
+            _delete(vm, each)
+    elif isinstance(target, n.Subscript):
+        owner, key = expressions.evaluate(vm, target.owner), expressions.evaluate(vm, target.key)
+        vm.each(owner, lambda option: containers.delete_item(vm, option, key))
+    elif isinstance(target, n.Attribute):
+        attributes.assign(vm, expressions.evaluate(vm, target.owner), target.name, MISSING)
+
+
+def _define(vm: Machine, node: n.Function) -> None:
+    scope = vm.frame.scope
+    function = Function(node, scope)
+    if owner := classes.being_defined(scope):
+        function.scope, function.owner = scope.parent or scope, owner
+    scopes.assign(vm, node.name, calls.decorate(vm, function, node.decorators))
+
+
+_RUNNERS: dict[type, Callable[[Machine, Any], object]] = {
+    n.Assign: _assign,
+    n.AugmentedAssign: _augmented_assign,
+    n.Evaluate: lambda vm, node: expressions.evaluate(vm, node.value),
+    n.If: _if,
+    n.For: lambda vm, node: loops.run_for(vm, node),
+    n.While: lambda vm, node: loops.run_while(vm, node),
+    n.Try: _try,
+    n.With: _with,
+    n.Match: _match,
+    n.Return: _return,
+    n.Jump: _jump,
+    n.Assert: _assert,
+    n.Delete: lambda vm, node: _delete(vm, node.target),
+    n.Declare: lambda vm, node: scopes.declare(vm, node),
+    n.Import: lambda vm, node: scopes.run_import(vm, node),
+    n.Function: _define,
+    n.Class: lambda vm, node: classes.define(vm, node),
+}

@@ -1,0 +1,60 @@
+"""einops. A pattern shows whether `rearrange` can return a view."""
+
+import re
+
+from ..autograd.tensors import Strides
+from ..interpreter.values import Arguments, Items, Value
+from . import modules, operations
+from .context import Torch
+from .registry import class_model, function
+
+_AXIS = re.compile(r"[A-Za-z_]\w*|\.\.\.")
+_MERGED = re.compile(r"\([^)]*\w\s+\w[^)]*\)|\([^)]*\.\.\.[^)]*\)")
+
+
+@function("einops.rearrange")
+def _rearrange(torch: Torch, given: Arguments) -> Value:
+    pattern = given.get(1, "pattern")
+    if not isinstance(pattern, str) or isinstance(given.get(0), Items):
+        return _compute(torch, given)
+    before, _, after = pattern.partition("->")
+    keeps_order, merges = _AXIS.findall(before) == _AXIS.findall(after), _MERGED.search(after)
+
+    def apply(value: Value) -> Value:
+        source = torch.as_tensor(value)
+        if not merges or (keeps_order and source.strides is Strides.CONTIGUOUS):
+            strides = source.strides if keeps_order else Strides.PERMUTED
+            return operations.view_of(torch, source, strides)
+        result = torch.computed("rearrange", torch.operands(source))
+        result.strides = Strides.PERMUTED  # the merge copies only if the strides need it
+        return result
+
+    return torch.vm.each(given.get(0), apply)
+
+
+@function("einops.reduce", "einops.repeat")
+def _compute(torch: Torch, given: Arguments) -> Value:
+    return torch.computed("einops", torch.operands(given.get(0)))
+
+
+@function("einops.einsum")
+def _einsum(torch: Torch, given: Arguments) -> Value:
+    arguments = Arguments([*given.positional[-1:], *given.positional[:-1]])
+    return operations.run(torch, operations.Call("torch.einsum", "einsum"), arguments)
+
+
+_REARRANGE = class_model("einops.layers.torch.Rearrange", base="torch.nn.Module")
+class_model("einops.layers.torch.Reduce", base="torch.nn.Module").method("forward")(
+    lambda torch, given: _compute(torch, given.rest())
+)
+
+
+@_REARRANGE.method("__init__")
+def _keep_pattern(torch: Torch, given: Arguments) -> None:
+    modules.receiver(given).attributes["pattern"] = given.get(1, "pattern")
+
+
+@_REARRANGE.method("forward")
+def _apply_pattern(torch: Torch, given: Arguments) -> Value:
+    pattern = modules.receiver(given).attributes.get("pattern")
+    return _rearrange(torch, Arguments([given.get(1), pattern]))

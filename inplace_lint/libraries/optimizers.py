@@ -1,0 +1,154 @@
+"""Optimizers. A step overwrites those of its parameters that have a gradient."""
+
+from itertools import combinations
+
+from ..autograd.tensors import Role, Tensor, WriteKind
+from ..guards import FALSE, TRUE, Guard
+from ..interpreter import attributes, calls, containers
+from ..interpreter.values import Arguments, Instance, Table, Unknown, Value, options_of
+from ..moments import Moment
+from . import modules, naming, opaque_modules
+from .context import Torch, opaque
+from .registry import class_model
+
+_BUILT_IN = ["SGD", "Adam", "AdamW", "Adamax", "Adadelta", "Adagrad", "Adafactor", "ASGD", "LBFGS", "Muon", "NAdam", "RAdam", "RMSprop", "Rprop", "SparseAdam"]
+_BASE = class_model("torch.optim.Optimizer", "torch.optim.optimizer.Optimizer", is_open=True)
+_OPTIMIZER = class_model(
+    *[f"torch.optim.{name}" for name in _BUILT_IN],
+    *[f"torch.optim.{name.lower()}.{name}" for name in _BUILT_IN],
+    "transformers.AdamW",
+    base=_BASE.name,
+)
+_FUSED = "<fused>"
+
+
+@_BASE.method("__init__")
+def _construct(torch: Torch, given: Arguments) -> None:
+    vm, optimizer = torch.vm, modules.receiver(given)
+    optimizer.attributes["param_groups"] = vm.new_list([])
+    optimizer.attributes[_FUSED] = given.get(None, "fused") is True
+    source = containers.members(vm, given.get(1, "params"))
+    is_grouped = any(isinstance(v, Table) for each in source.items for _, v in options_of(each))
+    for group in source.items if is_grouped else [vm.new_table({"params": source})]:
+        _add_group(torch, Arguments([optimizer, group]))
+
+
+@_BASE.method("add_param_group")
+def _add_group(torch: Torch, given: Arguments) -> None:
+    vm = torch.vm
+    present, group = vm.presence(given.get(1, "param_group"))
+    listed = containers.get_item(vm, group, "params")
+    parameters = vm.new_list([listed] if type(listed) is Tensor else [])
+    if type(listed) is not Tensor:
+        containers.extend(vm, parameters, listed)
+    for guard, tensor in torch.operands(parameters):
+        torch.optimized.add(tensor)
+        if owner := torch.opaque_owners.get(tensor):
+            is_given = torch.guards.both(guard, vm.guard)
+            torch.guards.assume(
+                torch.guards.select(is_given, opaque_modules.trains(torch, owner), TRUE)
+            )
+    groups = containers.members(vm, attributes.get(vm, given.get(0), "param_groups"))
+    containers.append(vm, groups, vm.only_if(present, Table({"params": parameters}, is_open=True)))
+
+
+def _parameters(torch: Torch, optimizer: Value) -> list[modules.Named]:
+    found: list[modules.Named] = []
+    for guard, tensor in torch.operands(attributes.get(torch.vm, optimizer, "param_groups")):
+        owner = torch.opaque_owners.get(tensor)
+        parts = opaque_modules.state(torch, owner, Role.PARAMETER) if owner else [tensor]
+        found += [(guard, "", each) for each in parts]
+    torch.vm.steps += len(found) // 4
+    return found
+
+
+@_BASE.method("zero_grad")
+def _zero_grad(torch: Torch, given: Arguments) -> None:
+    modules.clear_gradients(torch, _parameters(torch, given.get(0)), given)
+
+
+@_OPTIMIZER.method("step")
+def _step(torch: Torch, given: Arguments) -> Value:
+    closure, optimizer = given.get(1, "closure"), modules.receiver(given)
+    loss = torch.vm.each(closure, lambda each: each and calls.call_with(torch.vm, each))
+    is_fused = optimizer.attributes.get(_FUSED) is True
+    _update(torch, _parameters(torch, optimizer), torch.vm.now(), is_fused)
+    return loss
+
+
+def _update(torch: Torch, parameters: list[modules.Named], moment: Moment, is_fused: bool) -> bool:
+    """Gives whether any of them may have a gradient."""
+    has_gradient = False
+    torch.graph.step_times.append(moment.time)
+    for guard, _, parameter in parameters:
+        tensor = torch.as_tensor(parameter) if not isinstance(parameter, Tensor) else parameter
+        if events := tensor.history.gradient_events:
+            write = torch.graph.update(tensor, WriteKind.STEP, "step", moment)
+            write.guard, write.is_hidden = torch.guards.both(write.guard, guard), is_fused
+            write.needs_gradient, has_gradient = (tensor.history, len(events)), True
+    return has_gradient
+
+
+def step(torch: Torch, optimizer: Value) -> Value:
+    """Step on behalf of a scaler or a framework, which shows that this is an optimizer."""
+    for _, option in options_of(optimizer):
+        if isinstance(option, Unknown):
+            opaque(option).is_zeroed = True
+    return calls.call_with(torch.vm, attributes.get(torch.vm, optimizer, "step"))
+
+
+def _ownership(torch: Torch, optimizer: Unknown) -> list[tuple[Guard, list[modules.Named]]]:
+    """For each network so far: whether this optimizer owns it, and its parameters then."""
+    learnt = opaque(optimizer)
+    owns = learnt.owns = learnt.owns or {}
+    found = []
+    for network in torch.networks:
+        if network not in owns:
+            owns[network] = torch.guards.doubtful()
+        parameters = modules.state(torch, network, Role.PARAMETER)
+        if not any(tensor in torch.optimized for _, _, tensor in parameters):
+            owned = [(torch.guards.both(g, owns[network]), "", p) for g, _, p in parameters]
+            found.append((owns[network], owned))
+    return found
+
+
+def zero_opaque(torch: Torch, optimizer: Unknown) -> None:
+    if naming.is_optimizer(optimizer.name):
+        for _, parameters in _ownership(torch, optimizer):
+            modules.clear_gradients(torch, parameters, Arguments([]))
+
+
+def step_opaque(torch: Torch, optimizer: Unknown) -> None:
+    moment, owns_one = torch.vm.now(), FALSE
+    for owns, parameters in _ownership(torch, optimizer):
+        if _update(torch, parameters, moment, False):
+            owned = torch.graph.needs_grad([(g, torch.as_tensor(p)) for g, _, p in parameters])
+            owns_one = torch.guards.either(owns_one, torch.guards.both(owns, owned))
+    torch.opaque_optimizers.setdefault(optimizer, []).append(owns_one)
+
+
+def settle_ownership(torch: Torch) -> None:
+    """Once the whole entry point has been seen, say which ownerships are plausible."""
+    guards = torch.guards
+    optimizers = {
+        each: opaque(each).owns or {}
+        for each in torch.opaque_optimizers
+        if naming.is_optimizer(each.name) or opaque(each).is_zeroed
+    }
+    for network, name in torch.networks.items():
+        if isinstance(network, Unknown) and not opaque(network).is_evaluated:
+            is_named = optimizers and naming.is_trained_network(name)
+            if is_named or opaque(network).is_zeroed:
+                guards.assume(opaque_modules.trains(torch, network))
+    for optimizer, owns in optimizers.items():
+        names = {network: torch.networks[network] for network in owns}
+        named = [each for each in owns if naming.belong_together(optimizer.name, names[each])]
+        is_lone = len(optimizers) == 1 and not naming.subject(optimizer.name)
+        for network in owns if is_lone else named if len(named) == 1 else ():
+            if not isinstance(network, Instance) or network.attributes.get("training") is not False:
+                guards.assume(owns[network])
+        for owns_one in torch.opaque_optimizers[optimizer]:
+            guards.assume(owns_one)
+    for first, second in combinations(optimizers.values(), 2):
+        for network in [each for each in first if each in second]:
+            guards.assume(guards.negate(guards.both(first[network], second[network])))

@@ -1,0 +1,123 @@
+"""Decides which rule a hazard falls under, and which line the user should change."""
+
+from dataclasses import dataclass
+
+from ..autograd.backward import Backward
+from ..autograd.hazards import Hazard, HazardKind
+from ..autograd.tensors import Node, Role, Write, WriteKind
+from ..interpreter.bindings import Binding
+from ..interpreter.values import Value
+from ..libraries.context import Torch, tensor_in
+from ..moments import Iteration, Moment
+from ..syntax import nodes
+
+_IMMEDIATE = {
+    HazardKind.LEAF: "IPL105",
+    HazardKind.RESTRICTED: "IPL106",
+    HazardKind.OUT_ARGUMENT: "IPL104",
+    HazardKind.SILENT: "IPL501",
+    HazardKind.RESCALED: "IPL501",
+}
+_BY_WRITE = {
+    WriteKind.OPTION: "IPL101",
+    WriteKind.AUGMENTED: "IPL102",
+    WriteKind.INDEX: "IPL103",
+    WriteKind.CALL: "IPL104",
+    WriteKind.STEP: "IPL201",
+    WriteKind.BROADCAST: "IPL401",
+}
+
+
+@dataclass(slots=True)
+class Diagnosis:
+    code: str
+    hazard: Hazard
+    conditions: list[str]
+    # The line to change, then the places that could stand for it in a file that calls there.
+    culprits: list[nodes.Node]
+    binding: Binding | None = None
+    is_hoisted: bool = False
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """The same for the same bug, whichever entry point or file reached it."""
+        at = self.culprits[0].at
+        return (
+            self.code[:5] if self.code.startswith("IPL3") else self.code,
+            at.unit.path,
+            at.unit.line,
+            at.number,
+        )
+
+
+def diagnose(torch: Torch, hazard: Hazard, conditions: list[str]) -> Diagnosis:
+    write, backward = hazard.write, hazard.backward
+    if write and hazard.kind in _IMMEDIATE:
+        return Diagnosis(_IMMEDIATE[hazard.kind], hazard, conditions, culprits_of(write))
+    assert backward is not None
+    is_update = write is None or write.storage.role is not Role.ACTIVATION
+    if (is_update or (write and write.kind is WriteKind.STEP)) and (
+        iteration := _outlived_iteration(torch, hazard, backward)
+    ):
+        return _carried(torch, hazard, conditions, backward, iteration)
+    if write is None:
+        return Diagnosis("IPL203", hazard, conditions, backward.moment.nodes())
+    code = _BY_WRITE[write.kind]
+    if is_update and code not in ("IPL201", "IPL401"):
+        code = "IPL202"
+    elif code == "IPL103" and isinstance(write.moment.node, nodes.AugmentedAssign):
+        code = "IPL102"
+    return Diagnosis(code, hazard, conditions, culprits_of(write))
+
+
+def culprits_of(write: Write) -> list[nodes.Node]:
+    if write.chosen_at is None:
+        return write.moment.nodes()
+    chosen = write.chosen_at.nodes()
+    return [chosen[0], *write.moment.nodes(), *chosen[1:]]
+
+
+def _outlived_iteration(torch: Torch, hazard: Hazard, backward: Backward) -> Iteration | None:
+    """The outermost pass of a loop that met a graph from before it, spoilt by that same loop."""
+    cause = hazard.write or hazard.freed_by
+    assert hazard.node is not None and cause is not None
+    made, spoilt = hazard.node.moment.time, cause.moment.time
+    found, iteration = None, backward.moment.iteration
+    while iteration:
+        if iteration.loop_started < made < iteration.started:
+            found = iteration
+        elif made < iteration.loop_started < spoilt < iteration.started and iteration.repeats:
+            steps = torch.graph.step_times
+            if hazard.write or any(spoilt < time < backward.moment.time for time in steps):
+                found = iteration
+        iteration = iteration.outer
+    return found
+
+
+def _carried(
+    torch: Torch, hazard: Hazard, conditions: list[str], backward: Backward, iteration: Iteration
+) -> Diagnosis:
+    assert hazard.node is not None
+    path = backward.path_to(hazard.node)
+    crossing = next(i for i, node in enumerate(path) if node.moment.time < iteration.started)
+    old = path[crossing]
+    binding = _carrier(torch, old, iteration, backward)
+    is_hoisted = old.moment.time < iteration.loop_started
+    is_sum = not any(node.saves for node in path[:crossing])
+    is_state = binding is not None and binding.target is not None and not is_hoisted and not is_sum
+    is_state = is_state and binding is not None and (binding.is_repeated or binding.is_item)
+    moment: Moment = binding.moment if binding else old.moment
+    culprits = [(binding and binding.target) or moment.node, *moment.nodes()[1:]]
+    code = "IPL301" if is_state else "IPL302"
+    return Diagnosis(
+        code, hazard, conditions, culprits + backward.moment.nodes(), binding, is_hoisted
+    )
+
+
+def _carrier(torch: Torch, old: Node, iteration: Iteration, backward: Backward) -> Binding | None:
+    def is_wanted(value: Value) -> bool:
+        tensor = tensor_in(value)
+        return tensor is not None and old in tensor.history.nodes
+
+    log = torch.vm.bindings
+    return log and log.carrier(is_wanted, old.moment.time, iteration.started, backward.moment.time)

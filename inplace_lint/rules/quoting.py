@@ -1,0 +1,79 @@
+"""The user's code and its places, as a one-line message gives them."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from ..places import Place
+from ..syntax import nodes
+
+_LONGEST_QUOTE = 70
+_SYMBOLS = {
+    "add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**",
+    "matmul": "@", "and": "&", "or": "|", "xor": "^", "lshift": "<<", "rshift": ">>",
+}  # fmt: skip
+_PRODUCTS = ("mul", "truediv", "matmul", "pow", "floordiv", "mod")
+
+
+def place_of(node: nodes.Node) -> Place:
+    """For a chain of calls that spans lines, the line of the method that is meant."""
+    place = node.at.unit.place(node.at)
+    if isinstance(node, nodes.Call) and isinstance(node.function, nodes.Attribute):
+        method = node.at.unit.place(node.function.at)
+        if method.end_line != place.line:
+            column = method.end_column - len(node.function.name)
+            return Place(place.path, method.end_line, column, place.end_line, place.end_column)
+    return place
+
+
+def text_of(node: nodes.Node) -> str:
+    text = " ".join(re.sub(r"\\\n|\s#[^\n'\"]*\n", " ", node.at.unit.quote(node.at)).split())
+    # Editors take `:1:2: ` in a message for its location.
+    return re.sub(r"(?<=[(\[]) |,? (?=[)\]])|(?<=\d:) ", "", text)
+
+
+def code(text: str) -> str:
+    return f"`{text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + '...'}`"
+
+
+def quote(node: nodes.Node) -> str:
+    return code(text_of(node))
+
+
+def operation_name(label: str) -> str:
+    is_prose = label[:1].isupper() or label.startswith("`") or " " in label or label == "indexing"
+    return label if is_prose else f"`{label}`"
+
+
+def out_of_place(node: nodes.AugmentedAssign) -> str:
+    """`a += b` as `a = a + b`."""
+    target, value = text_of(node.target), text_of(node.value)
+    is_term = isinstance(node.value, nodes.Binary) and node.value.operator in _PRODUCTS
+    is_loose = isinstance(
+        node.value, nodes.Binary | nodes.Conditional | nodes.Boolean | nodes.Compare
+    )
+    if is_loose and not (is_term and node.operator in ("add", "sub")):
+        value = f"({value})"
+    whole = f"{target} = {target} {_SYMBOLS[node.operator]} {value}"
+    return (
+        whole
+        if len(whole) <= _LONGEST_QUOTE
+        else f"{target} = {target} {_SYMBOLS[node.operator]} ..."
+    )
+
+
+class Locator:
+    """Words places as seen from the checked file."""
+
+    def __init__(self, path: Path, describe_line: Callable[[int], str]) -> None:
+        self.path = path
+        self._describe_line = describe_line
+
+    def is_here(self, node: nodes.Node) -> bool:
+        return node.at.unit.path == self.path
+
+    def where(self, node: nodes.Node) -> str:
+        place = place_of(node)
+        if self.is_here(node):
+            return self._describe_line(place.line)
+        return f"{place.path.name}:{place.line}"
