@@ -19,7 +19,10 @@ from .values import (
 )
 
 _TEXT_METHODS = frozenset(
-    ["lower", "upper", "strip", "lstrip", "rstrip", "startswith", "endswith", "split", "rsplit", "replace", "find", "rfind", "count", "capitalize", "title", "isdigit", "removeprefix", "removesuffix", "partition", "rpartition"]
+    (
+        "lower upper strip lstrip rstrip startswith endswith split rsplit replace find rfind count "
+        "capitalize title isdigit removeprefix removesuffix partition rpartition"
+    ).split()
 )
 
 

@@ -8,7 +8,9 @@ from .values import MISSING, Counter, Offset, Sort, Unknown, Value, is_constant,
 
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     name: getattr(operator, f"__{name}__")
-    for name in ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift", "neg", "pos", "invert"]
+    for name in (
+        "add sub mul truediv floordiv mod pow and or xor lshift rshift neg pos invert"
+    ).split()
 }
 _LARGEST = 2**64
 _LONGEST_TEXT = 1_000

@@ -7,7 +7,10 @@ from . import modules
 from .context import Torch
 from .registry import class_model
 
-_NAMES = ["Bernoulli", "Beta", "Categorical", "Cauchy", "Dirichlet", "Exponential", "Gamma", "Gumbel", "Independent", "Laplace", "LogNormal", "MultivariateNormal", "Normal", "OneHotCategorical", "Poisson", "Uniform"]
+_NAMES = (
+    "Bernoulli Beta Categorical Cauchy Dirichlet Exponential Gamma Gumbel Independent Laplace "
+    "LogNormal MultivariateNormal Normal OneHotCategorical Poisson Uniform"
+).split()
 _SNAKE_NAMES = {"MultivariateNormal": "multivariate_normal", "LogNormal": "log_normal"}
 _DISTRIBUTION = class_model(
     *[f"torch.distributions.{name}" for name in _NAMES],

@@ -9,9 +9,14 @@ from . import tensors
 from .context import Torch, opaque
 from .registry import class_model, first_argument, function, nothing, tensor_method
 
-_FLOAT_MAKERS = ["zeros", "ones", "empty", "rand", "randn", "eye", "linspace", "logspace", "normal", "empty_strided"]
-_OTHER_MAKERS = ["tensor", "full", "arange", "scalar_tensor", "zeros_like", "ones_like", "empty_like", "full_like"]
-_INITIALISERS = ["uniform", "normal", "trunc_normal", "constant", "ones", "zeros", "eye", "dirac", "xavier_uniform", "xavier_normal", "kaiming_uniform", "kaiming_normal", "orthogonal", "sparse"]
+_FLOAT_MAKERS = ("zeros ones empty rand randn eye linspace logspace normal empty_strided").split()
+_OTHER_MAKERS = (
+    "tensor full arange scalar_tensor zeros_like ones_like empty_like full_like"
+).split()
+_INITIALISERS = (
+    "uniform normal trunc_normal constant ones zeros eye dirac xavier_uniform xavier_normal "
+    "kaiming_uniform kaiming_normal orthogonal sparse"
+).split()
 
 
 def _make(is_float: bool | None, torch: Torch, given: Arguments) -> Value:
@@ -30,7 +35,7 @@ function(*_in_torch("randint", "randperm", "randint_like"))(partial(_make, False
 tensor_method("new", "new_zeros", "new_ones", "new_empty", "new_full", "new_tensor")(
     partial(_make, None)
 )
-for _kind in ["Float", "Double", "Half", "Long", "Int", "Byte", "Bool"]:
+for _kind in ("Float Double Half Long Int Byte Bool").split():
     function(f"torch.{_kind}Tensor", f"torch.cuda.{_kind}Tensor")(
         partial(_make, _kind in ("Float", "Double", "Half"))
     )

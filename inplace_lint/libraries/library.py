@@ -57,7 +57,13 @@ _SYMBOLS = {
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
 # Arrays, lists, strings and data frames have methods of these names too.
 _SHARED_METHODS = frozenset(
-    ["add", "all", "any", "argmax", "argmin", "argsort", "clip", "cumsum", "diagonal", "diff", "dot", "equal", "flatten", "index", "item", "max", "mean", "median", "min", "mode", "new", "nonzero", "prod", "put", "ravel", "repeat", "reshape", "round", "select", "size", "sort", "split", "squeeze", "std", "sub", "sum", "swapaxes", "take", "tolist", "trace", "transpose", "type", "unique", "var", "where", "log", "abs", "eq", "ne", "lt", "gt", "le", "ge", "div", "mul", "pow", "gather", "scatter", "inverse", "norm", "dist", "cov", "corrcoef", "quantile", "dim", "numel", "stride", "resize_", "set_", "bool", "int", "long", "clone", "apply"]
+    (
+        "add all any argmax argmin argsort clip cumsum diagonal diff dot equal flatten index item "
+        "max mean median min mode new nonzero prod put ravel repeat reshape round select size sort "
+        "split squeeze std sub sum swapaxes take tolist trace transpose type unique var where log "
+        "abs eq ne lt gt le ge div mul pow gather scatter inverse norm dist cov corrcoef quantile "
+        "dim numel stride resize_ set_ bool int long clone apply"
+    ).split()
 )
 
 

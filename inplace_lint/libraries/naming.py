@@ -4,18 +4,28 @@ import re
 from functools import lru_cache
 
 _NETWORKS = frozenset(
-    ["model", "models", "net", "network", "module", "encoder", "enc", "decoder", "dec", "generator", "gen", "discriminator", "disc", "dis", "critic", "actor", "policy", "classifier", "rnn", "lstm", "gru", "cell", "head", "backbone", "g", "d", "q", "qf", "vf", "value", "mlp", "fc", "student", "unet", "transformer", "forward", "encode", "decode", "embedding", "embed", "projector", "predictor"]
+    (
+        "model models net network module encoder enc decoder dec generator gen discriminator disc "
+        "dis critic actor policy classifier rnn lstm gru cell head backbone g d q qf vf value mlp "
+        "fc student unet transformer forward encode decode embedding embed projector predictor"
+    ).split()
 )
-_FROZEN = frozenset(["target", "targ", "tgt", "teacher", "ema", "frozen", "pretrained", "vgg", "old", "ref", "fixed"])
-_LOSSES = frozenset(["criterion", "criteria", "loss", "losses", "objective", "crit", "mse", "bce", "ce", "nll"])
-_OPTIMIZERS = frozenset(["optimizer", "optimiser", "optimizers", "optim", "opt", "opts", "adam", "sgd", "solver"])
+_FROZEN = frozenset(("target targ tgt teacher ema frozen pretrained vgg old ref fixed").split())
+_LOSSES = frozenset(("criterion criteria loss losses objective crit mse bce ce nll").split())
+_OPTIMIZERS = frozenset(("optimizer optimiser optimizers optim opt opts adam sgd solver").split())
 _SCHEDULERS = frozenset(["scheduler", "sched", "schedule", "lr"])
 _GENERIC = frozenset(["net", "network", "model", "self"])
 _INTEGERS = frozenset(
-    ["ids", "id", "idx", "index", "indices", "tokens", "token", "labels", "label", "targets", "target", "mask", "masks", "lengths", "length", "size", "shape", "len", "num", "n", "batch", "positions", "position", "pos", "seq", "t", "timesteps"]
+    (
+        "ids id idx index indices tokens token labels label targets target mask masks lengths "
+        "length size shape len num n batch positions position pos seq t timesteps"
+    ).split()
 )
 _ACTIVATIONS = frozenset(
-    ["x", "h", "hidden", "feat", "feats", "feature", "features", "logits", "pred", "preds", "prediction", "predictions", "output", "outputs", "query", "key", "value", "q", "k", "v", "residual", "skip", "shortcut", "identity", "embeds", "embeddings"]
+    (
+        "x h hidden feat feats feature features logits pred preds prediction predictions output "
+        "outputs query key value q k v residual skip shortcut identity embeds embeddings"
+    ).split()
 )
 
 

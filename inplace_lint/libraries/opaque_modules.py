@@ -78,7 +78,9 @@ def call(torch: Torch, callee: Value, given: Arguments) -> Value:
     if not isinstance(callee, Unknown):
         callee = Unknown(nodes.callee_name(torch.vm.node), parent=callee)
     owner, values = callee.parent, given.values()
-    if (isinstance(owner, Unknown) and owner.sort is Sort.ARRAY) or callee.path.startswith("numpy."):
+    if (isinstance(owner, Unknown) and owner.sort is Sort.ARRAY) or callee.path.startswith(
+        "numpy."
+    ):
         result.sort = Sort.ARRAY
         return result
     if callee.sort is not Sort.ANY:

@@ -17,7 +17,7 @@ _SWITCHES = (bool, type(None), str)
 _OPTION_TYPES = frozenset({bool, int, float, str, type(None)})
 _MAX_SPLITS = 3
 # These give strides that kernels take as they are: a matrix's transpose, a slice.
-_STRIDED_VIEWS = frozenset(["t", "chunk", "split", "unbind", "narrow", "select"])
+_STRIDED_VIEWS = frozenset(("t chunk split unbind narrow select").split())
 _SCALINGS = frozenset(["__imul__", "__itruediv__", "mul_", "div_"])
 
 
@@ -243,7 +243,9 @@ def _output(
         is_float = True if node[0] or True in kinds else None if None in kinds else False
     result = torch.result(node if output.differentiable else (None, FALSE), is_float)
     result.storage.is_foreign = output.alias is Alias.MAYBE
-    if output.layout is Layout.PERMUTED or (output.layout is Layout.LIKE_INPUT and inputs and inputs[0].strides is Strides.PERMUTED):
+    if output.layout is Layout.PERMUTED or (
+        output.layout is Layout.LIKE_INPUT and inputs and inputs[0].strides is Strides.PERMUTED
+    ):
         result.strides = Strides.PERMUTED
     if torch.autocast == TRUE and inputs:
         keeps_precision = output.layout is Layout.LIKE_INPUT and len(inputs) == 1

@@ -11,7 +11,10 @@ from . import modules, naming, opaque_modules
 from .context import Torch, opaque
 from .registry import class_model
 
-_BUILT_IN = ["SGD", "Adam", "AdamW", "Adamax", "Adadelta", "Adagrad", "Adafactor", "ASGD", "LBFGS", "Muon", "NAdam", "RAdam", "RMSprop", "Rprop", "SparseAdam"]
+_BUILT_IN = (
+    "SGD Adam AdamW Adamax Adadelta Adagrad Adafactor ASGD LBFGS Muon NAdam RAdam RMSprop Rprop "
+    "SparseAdam"
+).split()
 _BASE = class_model("torch.optim.Optimizer", "torch.optim.optimizer.Optimizer", is_open=True)
 _OPTIMIZER = class_model(
     *[f"torch.optim.{name}" for name in _BUILT_IN],

@@ -20,10 +20,10 @@ from . import op_table, operations
 from .context import Torch, opaque
 from .registry import TENSOR_METHODS, first_argument, nothing, tensor_method
 
-_INTEGER_TYPES = ["long", "int", "short", "byte", "bool", "char", "uint8", "int8", "int16", "int32", "int64"]
-_OTHER_FLOATS = ["half", "double", "bfloat16", "float16", "float64"]
-_PROPERTIES = frozenset(["shape", "ndim", "device", "dtype", "is_cuda", "layout"])
-GRAPH_PROPERTIES = frozenset(["data", "grad", "requires_grad", "grad_fn", "is_leaf", "T", "mT"])
+_INTEGER_TYPES = ("long int short byte bool char uint8 int8 int16 int32 int64").split()
+_OTHER_FLOATS = ("half double bfloat16 float16 float64").split()
+_PROPERTIES = frozenset(("shape ndim device dtype is_cuda layout").split())
+GRAPH_PROPERTIES = frozenset(("data grad requires_grad grad_fn is_leaf T mT").split())
 
 
 def is_method(name: str) -> bool:
