@@ -51,12 +51,13 @@ class Plugin:
         codes = _codes_to_report(self._options)
         if not codes:
             return
+        from .diagnostics import not_analysed_because
         from .one_line import one_line
 
         try:
             results = self._check(codes)
         except Exception as error:  # flake8 would drop the findings of every file
-            results = [(1, 0, NOT_ANALYSED, f"this file was not analysed: {error}")]
+            results = [(1, 0, NOT_ANALYSED, not_analysed_because(str(error)))]
         for line, column, code, message in results:
             if code in codes:
                 # python-lsp-server loses all of a file's diagnostics to a line past its end.

@@ -1,0 +1,95 @@
+"""`inplace-lint check`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Collection, Sequence
+from importlib.util import decode_source
+from pathlib import Path
+
+from ..project.cache import default_folder
+from ..project.discovery import discover
+from ..project.settings import Configuration, Job, Overrides, UsageError
+from .batch import check_all
+from .diagnostics import Diagnostic, Outcome
+from .excerpts import wants_colour
+from .formats import terminal
+from .formats.github import github
+from .formats.json_list import json_list
+from .formats.sarif import sarif
+from .formats.summary import statistics, summary
+
+STDIN = "-"
+
+_FOR_PEOPLE = {"full": terminal.full, "concise": terminal.concise}
+_FOR_TOOLS = {"json": json_list, "github": github, "sarif": sarif}
+
+
+def check(options: argparse.Namespace) -> int:
+    _refuse_conflicts(options)
+    configuration = Configuration(
+        Overrides(
+            None if options.select is None else tuple(options.select),
+            tuple(options.extend_select or ()),
+            tuple(options.ignore or ()),
+            options.torch_version,
+        )
+    )
+    if options.paths == [STDIN]:
+        return _report(_check_stdin(configuration, options), options)
+    paths = discover(options.paths or [os.curdir], configuration, options.force_exclude)
+    jobs = [configuration.job_for(path) for path in paths]
+    outcomes = _check_files(jobs, options)
+    if options.fix or options.diff:
+        return _fix(jobs, outcomes, options)
+    return _report(outcomes.values(), options)
+
+
+def _refuse_conflicts(options: argparse.Namespace) -> None:
+    edits = options.fix or options.diff
+    if options.unsafe_fixes and not edits:
+        raise UsageError("--unsafe-fixes needs --fix or --diff")
+    if STDIN in options.paths and (edits or len(options.paths) > 1):
+        raise UsageError("standard input cannot be combined with --fix, --diff or other paths")
+    if options.diff and options.output_format in _FOR_TOOLS:
+        raise UsageError(f"--diff cannot be combined with --output-format={options.output_format}")
+
+
+def _check_files(jobs: Sequence[Job], options: argparse.Namespace) -> dict[Path, Outcome]:
+    cache_folder = None if options.no_cache else options.cache_dir or default_folder()
+    return check_all(jobs, cache_folder, options.jobs, show_progress=sys.stderr.isatty())
+
+
+def _check_stdin(configuration: Configuration, options: argparse.Namespace) -> list[Outcome]:
+    from .checker import Checker
+
+    path = Path(os.path.abspath(options.stdin_filename))
+    try:
+        text = decode_source(sys.stdin.buffer.read())
+    except (SyntaxError, UnicodeError, LookupError) as error:
+        raise UsageError(f"standard input cannot be decoded ({error})") from None
+    if options.force_exclude and configuration.is_excluded(path):
+        return []
+    return [Checker().check(configuration.job_for(path), text).outcome()]
+
+
+def _fix(jobs: Sequence[Job], outcomes: dict[Path, Outcome], options: argparse.Namespace) -> int:
+    raise NotImplementedError
+
+
+def _report(outcomes: Collection[Outcome], options: argparse.Namespace, preface: str = "") -> int:
+    diagnostics = [diagnostic for outcome in outcomes for diagnostic in outcome.diagnostics]
+    sys.stdout.write(_formatted(diagnostics, options.output_format))
+    sys.stdout.flush()
+    # Programs read the other formats, so nothing else may share their stream.
+    stream = sys.stdout if options.output_format == "full" else sys.stderr
+    stream.write(
+        f"{statistics(outcomes) if options.statistics else ''}{preface}{summary(outcomes)}"
+    )
+    return 1 if diagnostics else 0
+
+
+def _formatted(diagnostics: Sequence[Diagnostic], output_format: str) -> str:
+    if output_format in _FOR_TOOLS:
+        return _FOR_TOOLS[output_format](diagnostics)
+    return _FOR_PEOPLE[output_format](diagnostics, wants_colour(sys.stdout))

@@ -1,0 +1,69 @@
+"""Hands files, notebooks and unsaved buffers to the engine."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ..engine import Engine
+from ..findings import Report, could_not_analyse
+from ..options import Options
+from ..project import notebooks
+from ..project.modules import fingerprint
+from ..project.selection import has_audit
+from ..project.settings import Job
+from ..syntax.limits import UnreadableError
+from .analysis import Analysis
+
+
+class Checker:
+    """Files under different settings need different engines. All of them see the same buffers."""
+
+    def __init__(self) -> None:
+        self._engines: dict[Options, Engine] = {}
+        self._buffers: dict[Path, str] = {}
+
+    def engine_for(self, job: Job) -> Engine:
+        options = Options(audit=has_audit(job.codes), torch_version=job.torch_version)
+        if options not in self._engines:
+            engine = self._engines[options] = Engine(options)
+            for path, text in self._buffers.items():
+                engine.project.set_buffer(path, text)
+        return self._engines[options]
+
+    def set_buffer(self, path: Path, text: str | None) -> None:
+        if text is None:
+            self._buffers.pop(path, None)
+        else:
+            self._buffers[path] = text
+        for engine in self._engines.values():
+            engine.project.set_buffer(path, text)
+
+    def refresh(self) -> None:
+        for engine in self._engines.values():
+            engine.project.refresh()
+
+    def check(self, job: Job, text: str | None = None) -> Analysis:
+        """`text` stands in for the file. A buffer is Python whatever its name."""
+        engine = self.engine_for(job)
+        if job.path.suffix == notebooks.SUFFIX and job.path not in self._buffers:
+            return _check_notebook(engine, job, text)
+        return Analysis(job, engine.check(job.path, text), engine.project, text)
+
+
+def _check_notebook(engine: Engine, job: Job, text: str | None) -> Analysis:
+    try:
+        content = job.path.read_bytes() if text is None else text.encode()
+        notebook = notebooks.Notebook(content.decode("utf-8-sig"))
+    except OSError as error:
+        return _refused(engine, job, f"it cannot be read ({error.strerror})")
+    except UnicodeError:
+        return _refused(engine, job, "it is not UTF-8, as a notebook must be")
+    except UnreadableError as error:
+        return _refused(engine, job, str(error), error.line)
+    report = engine.check(job.path, notebook.program, describe_line=notebook.describe_line)
+    report = replace(report, dependencies={**report.dependencies, job.path: fingerprint(content)})
+    return Analysis(job, report, engine.project, notebook.program, notebook)
+
+
+def _refused(engine: Engine, job: Job, reason: str, line: int = 1) -> Analysis:
+    finding = could_not_analyse(job.path, reason, line)
+    return Analysis(job, Report((finding,)), engine.project, "")

@@ -1,0 +1,60 @@
+"""The `inplace-lint` command. Each subcommand imports only what it needs."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+
+WRONG_USE = 2
+# What a shell reports for a process that SIGINT or SIGPIPE ended.
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    if arguments[:1] == ["run"]:
+        # The script owns its arguments, its streams and its exceptions.
+        from ..runtime import run
+
+        return run(arguments[1:])
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = _dispatch(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("inplace-lint: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes again at exit, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    return status
+
+
+def _dispatch(arguments: list[str]) -> int:
+    from ..project.settings import UsageError
+    from .arguments import parse_arguments
+    from .excerpts import printable
+
+    options = parse_arguments(arguments)
+    try:
+        if options.command == "check":
+            from .check_command import check
+
+            return check(options)
+        if options.command == "rule":
+            from .rule_command import explain
+
+            sys.stdout.write(explain(options.code))
+            return 0
+        if find_spec("pygls") is None:
+            raise UsageError("the server needs pygls: install inplace-lint with its `lsp` extra")
+        from .server.protocol import serve
+
+        return serve()
+    except UsageError as error:
+        print(f"inplace-lint: error: {printable(str(error))}", file=sys.stderr)
+        return WRONG_USE

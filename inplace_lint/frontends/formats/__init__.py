@@ -1,0 +1,1 @@
+"""The output formats of `inplace-lint check`. Each turns diagnostics into text."""

@@ -1,0 +1,84 @@
+"""The editor's open buffers, and which of them need checking again."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from pygls.uris import from_fs_path, to_fs_path
+
+from ...project.settings import Configuration, Job
+from ..analysis import Analysis
+from ..checker import Checker
+
+
+@dataclass
+class Document:
+    uri: str
+    path: Path
+    version: int
+    analysis: Analysis | None = None
+
+
+class Documents:
+    def __init__(self) -> None:
+        self._checker = Checker()
+        self._open: dict[str, Document] = {}
+        self._stale: dict[str, Document] = {}
+
+    def get(self, uri: str) -> Document | None:
+        return self._open.get(uri)
+
+    def at(self, path: Path) -> Document | None:
+        return next((document for document in self._open.values() if document.path == path), None)
+
+    def uri_of(self, path: Path) -> str:
+        """Clients escape URIs differently, and know an open file only by their own spelling."""
+        document = self.at(path)
+        return document.uri if document else from_fs_path(str(path)) or path.as_uri()
+
+    def update(self, uri: str, version: int, text: str) -> None:
+        document = self._open.setdefault(uri, Document(uri, _path_of(uri), version))
+        document.version = version
+        self._checker.set_buffer(document.path, text)
+        self._mark_importers(document.path)
+        self._stale = {uri: document, **self._stale}  # the edited file goes first
+
+    def close(self, uri: str) -> None:
+        self._stale.pop(uri, None)
+        if document := self._open.pop(uri, None):
+            self._checker.set_buffer(document.path, None)
+            self._mark_importers(document.path)
+
+    def mark_all(self) -> None:
+        self._stale.update(self._open)
+
+    def is_stale(self, document: Document) -> bool:
+        return document.uri in self._stale
+
+    def next_stale(self) -> Document | None:
+        return next(iter(self._stale.values()), None)
+
+    def check(self, document: Document) -> None:
+        """Raises UsageError for wrong settings. An excluded file gets no analysis."""
+        self._stale.pop(document.uri, None)
+        document.analysis = None
+        if job := _job_for(document.path):
+            # Not every client says when files change on disk.
+            self._checker.refresh()
+            document.analysis = self._checker.check(job)
+
+    def _mark_importers(self, path: Path) -> None:
+        for document in self._open.values():
+            if document.analysis and path in document.analysis.report.dependencies:
+                self._stale[document.uri] = document
+
+
+def _job_for(path: Path) -> Job | None:
+    configuration = Configuration()
+    return None if configuration.is_excluded(path) else configuration.job_for(path)
+
+
+def _path_of(uri: str) -> Path:
+    """A buffer with no file, such as `untitled:1`, is taken to be in the working directory."""
+    return Path(os.path.abspath(to_fs_path(uri) or quote(uri, safe="")))

@@ -1,0 +1,106 @@
+"""Keeps each file's result on disk for as long as nothing that it rests on has changed."""
+
+import json
+import os
+import sys
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from ..version import VERSION
+from .modules import Dependencies, Project, fingerprint
+from .plain_data import from_plain, to_plain
+from .settings import Job, is_repository
+
+FOLDER_NAME = ".inplace_lint_cache"
+
+# The first line of the tag is fixed by the convention that backup tools follow.
+_MARKERS = {".gitignore": "*\n", "CACHEDIR.TAG": "Signature: 8a477f597d28d172789f06886806bc55\n"}
+
+Result = TypeVar("Result")
+
+
+def default_folder() -> Path:
+    """At the root of the project that holds the working directory."""
+    here = Path.cwd()
+    roots = (
+        folder
+        for folder in (here, *here.parents)
+        if is_repository(folder) or os.path.isfile(folder / "pyproject.toml")
+    )
+    return next(roots, here) / FOLDER_NAME
+
+
+class Cache(Generic[Result]):
+    """For one run. An entry is a checksum and JSON; one that is damaged or stale is a miss."""
+
+    def __init__(self, folder: Path, kind: type[Result]) -> None:
+        self._folder = folder
+        self._kind = kind
+        self._build = _build_stamp()
+        self._disk = Project()
+        self._prints: dict[str, str] = {}
+
+    def load(self, job: Job) -> Result | None:
+        entry = self._entry(job)
+        try:
+            checksum, _, payload = entry.read_bytes().partition(b"\n")
+            if checksum != self._checksum(entry, payload):
+                return None
+            dependencies, plain = json.loads(payload)
+            if any(self._print_of(path) != then for path, then in dependencies.items()):
+                return None
+            result: Result = from_plain(self._kind, plain)
+        except (OSError, ValueError, TypeError, AttributeError):
+            return None
+        return result
+
+    def store(self, job: Job, result: Result, dependencies: Dependencies) -> None:
+        entry = self._entry(job)
+        prints = {str(path): then for path, then in dependencies.items()}
+        payload = json.dumps([prints, to_plain(result)]).encode()
+        draft = entry.with_suffix(f".{os.getpid()}.tmp")
+        with suppress(OSError):  # a read-only or full disk only costs time
+            self._make_folder()
+            try:
+                with draft.open("xb") as file:
+                    file.write(self._checksum(entry, payload) + b"\n" + payload)
+                draft.replace(entry)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def _make_folder(self) -> None:
+        with suppress(FileExistsError):
+            self._folder.mkdir(parents=True)
+            for name, content in _MARKERS.items():
+                (self._folder / name).write_text(content, encoding="ascii")
+
+    def _entry(self, job: Job) -> Path:
+        return self._folder / _digest(str(job.path), sorted(job.codes), job.torch_version)
+
+    def _checksum(self, entry: Path, payload: bytes) -> bytes:
+        # The build is here and not in the name, so that an upgrade replaces the old entries.
+        return fingerprint(f"{self._build}{entry.name}".encode() + payload).encode()
+
+    def _print_of(self, path: str) -> str:
+        if path not in self._prints:
+            self._prints[path] = self._disk.fingerprint_of(Path(path))
+        return self._prints[path]
+
+
+def _build_stamp() -> str:
+    """Two installs from git may share a version, so the installed files count too."""
+    files = [
+        os.path.join(folder, name)
+        for folder, _, names in os.walk(Path(__file__).parent.parent)
+        for name in names
+        if name.endswith((".py", ".jsonl"))
+    ]
+    if (parser := find_spec("libcst")) and parser.origin:
+        files.append(parser.origin)
+    return _digest(VERSION, sys.version, sorted((f, os.stat(f).st_mtime_ns) for f in files))
+
+
+def _digest(*parts: object) -> str:
+    return fingerprint(json.dumps(parts).encode())

@@ -1,0 +1,108 @@
+"""Finds the files to check under the paths that the user named."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from .patterns import Patterns
+from .settings import Configuration, UsageError, is_repository
+
+SUFFIXES = (".py", ".ipynb")
+
+_SKIPPED_FOLDERS = frozenset(
+    {".git", ".hg", ".svn", ".eggs", ".nox", ".tox", ".ipynb_checkpoints", "__pycache__"}
+    | {"__pypackages__", "node_modules", "site-packages"}
+)
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+# Emacs's locks and macOS's resource forks are named after the file that they belong to.
+_SKIPPED_PREFIXES = (".#", "._")
+
+
+def discover(
+    paths: Iterable[str | os.PathLike[str]],
+    configuration: Configuration,
+    force_exclude: bool = False,
+) -> list[Path]:
+    """Absolute and sorted. What is named is checked, even if a pattern excludes it."""
+    found: set[Path] = set()
+    for given in paths:
+        path = Path(os.path.abspath(given))
+        if not os.path.lexists(path):
+            raise UsageError(f"{os.fspath(given)}: no such file or folder")
+        if os.path.isdir(path):
+            found.update(_Walk(path, configuration, force_exclude).files())
+        elif not (force_exclude and configuration.is_excluded(path)):
+            found.add(path)
+    return sorted(found)
+
+
+class _Walk:
+    def __init__(self, top: Path, configuration: Configuration, force_exclude: bool) -> None:
+        self._top = top
+        self._configuration = configuration
+        self._force_exclude = force_exclude
+
+    def files(self) -> Iterator[Path]:
+        inherited = _gitignores_above(self._top)
+        # Inside an ignored folder everything is ignored, so naming one overrides those patterns.
+        pending = [(self._top, [] if _is_ignored(self._top, True, inherited) else inherited)]
+        while pending:
+            folder, ignores = pending.pop()
+            try:
+                entries = {entry.name: entry for entry in os.scandir(folder)}
+            except OSError:
+                yield folder  # checking it reports why it cannot be read
+                continue
+            if folder != self._top and any(mark in entries for mark in _ENVIRONMENT_MARKS):
+                continue
+            if ".git" in entries:
+                ignores = _read_gitignore(folder, ".git/info/exclude")
+            if ".gitignore" in entries:
+                ignores = [*ignores, *_read_gitignore(folder, ".gitignore")]
+            for name, entry in entries.items():
+                is_folder = entry.is_dir(follow_symlinks=False)
+                is_candidate = name not in _SKIPPED_FOLDERS if is_folder else _is_source(entry)
+                if not is_candidate or self._is_skipped(folder / name, is_folder, ignores):
+                    continue
+                if is_folder:
+                    pending.append((folder / name, ignores))
+                else:
+                    yield folder / name
+
+    def _is_skipped(self, path: Path, is_folder: bool, ignores: list[Patterns]) -> bool:
+        if _is_ignored(path, is_folder, ignores):
+            return True
+        exclude = self._configuration.settings_in(path.parent).exclude
+        if exclude is None or not exclude.verdict(path, is_folder):
+            return False
+        return self._force_exclude or not exclude.verdict(self._top, is_folder=True)
+
+
+def _is_source(entry: os.DirEntry[str]) -> bool:
+    if not entry.name.endswith(SUFFIXES) or entry.name.startswith(_SKIPPED_PREFIXES):
+        return False
+    # Reading a pipe would hang. A broken link is kept, so that it gets reported.
+    return os.path.isfile(entry) or not os.path.exists(entry)
+
+
+def _is_ignored(path: Path, is_folder: bool, ignores: list[Patterns]) -> bool:
+    verdicts = (patterns.verdict(path, is_folder) for patterns in reversed(ignores))
+    return next((verdict for verdict in verdicts if verdict is not None), False)
+
+
+def _gitignores_above(folder: Path) -> list[Patterns]:
+    ignores: list[Patterns] = []
+    for parent in folder.parents:
+        ignores = [*_read_gitignore(parent, ".gitignore"), *ignores]
+        if is_repository(parent):
+            return [*_read_gitignore(parent, ".git/info/exclude"), *ignores]
+    return []
+
+
+def _read_gitignore(folder: Path, name: str) -> list[Patterns]:
+    try:
+        text = (folder / name).read_text(encoding="utf-8-sig", errors="surrogateescape")
+    except OSError:
+        return []
+    lines = [line for line in text.split("\n") if line.strip() and not line.startswith("#")]
+    return [Patterns(folder, lines, skip_malformed=True)] if lines else []

@@ -1,0 +1,137 @@
+"""A Jupyter notebook as one Python program, and the way back to its cells."""
+
+import json
+import re
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ..syntax.limits import UnreadableError
+from . import json_spans, magics
+from .lines import split_lines, without_ending
+
+SUFFIX = ".ipynb"
+
+_CELL_MARK = "# notebook cell starts"
+_CELL_START = re.compile(rf"^(?:if 1:  )?{_CELL_MARK}\n", re.M)
+
+
+@dataclass(frozen=True)
+class Cell:
+    number: int  # from 1, counting cells of every kind
+    source: str
+    lines: list[str]
+    first_line: int  # in the program
+
+
+class Notebook:
+    """Raises UnreadableError for text that is not a notebook."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self.cells: list[Cell] = []
+        program: list[str] = []
+        for number, source in _python_cells(text):
+            lines = [without_ending(line) for line in split_lines(source)]
+            masked = magics.mask(lines)
+            program.append(_opening(masked))
+            self.cells.append(Cell(number, source, lines, len(program) + 1))
+            program += masked
+        self.program = "".join(f"{line}\n" for line in program)
+
+    def locate(self, line: int) -> tuple[Cell, int]:
+        """The cell that holds a line of the program, and the line's number within it."""
+        index = bisect_right(self.cells, line, key=lambda cell: cell.first_line - 1)
+        cell = self.cells[max(index - 1, 0)]
+        return cell, max(1, min(line - cell.first_line + 1, len(cell.lines)))
+
+    def describe_line(self, line: int) -> str:
+        cell, line = self.locate(line)
+        return f"cell {cell.number}, line {line}"
+
+    def line_in_file(self, cell: Cell, line: int) -> int:
+        """Where the JSON holds a line of a cell, for tools that know nothing of cells."""
+        span = self._source_spans[cell.number - 1]
+        start = span.start
+        if self._text[start] == "[":
+            parts = list(json_spans.items(self._text, start))
+            start = parts[min(line, len(parts)) - 1].start
+        return self._text.count("\n", 0, start) + 1
+
+    def sources_of(self, program: str) -> list[str]:
+        """What each cell should hold for the notebook to give this edited program."""
+        sources = []
+        for cell, code in zip(self.cells, _CELL_START.split(program)[1:], strict=True):
+            lines = [magics.unmask(line, cell.lines) for line in code.split("\n")[:-1]]
+            ending = "\r\n" if "\r\n" in cell.source else "\n"
+            tail = ending if cell.source.endswith(("\r", "\n")) else ""
+            sources.append(cell.source if lines == cell.lines else ending.join(lines) + tail)
+        return sources
+
+    def with_program(self, program: str) -> str:
+        """The notebook's text with the edited cells' sources replaced, and nothing else."""
+        text = self._text
+        for cell, source in reversed(list(zip(self.cells, self.sources_of(program), strict=True))):
+            if source != cell.source:
+                span = self._source_spans[cell.number - 1]
+                text = text[: span.start] + self._spell(source, text[span]) + text[span.stop :]
+        return text
+
+    def _spell(self, source: str, old: str) -> str:
+        """As JSON in the manner of `old`, whose unchanged lines keep their escapes."""
+        escape = self._text.isascii()
+        if not old.startswith("["):
+            return json.dumps(source, ensure_ascii=escape)
+        spans = list(json_spans.items(old, 0))
+        spelt = {json.loads(old[span]): old[span] for span in spans}
+        opening, closing = old[: spans[0].start], old[spans[-1].stop :]
+        separator = old[spans[0].stop : spans[1].start] if spans[1:] else f",{opening[1:]}"
+        parts = (
+            spelt.get(line) or json.dumps(line, ensure_ascii=escape) for line in split_lines(source)
+        )
+        return opening + separator.join(parts) + closing
+
+    @cached_property
+    def _source_spans(self) -> list[slice]:
+        text = self._text
+        cells = json_spans.items(text, json_spans.members(text, 0)["cells"].start)
+        return [json_spans.members(text, cell.start).get("source", cell) for cell in cells]
+
+
+def _opening(masked: list[str]) -> str:
+    """IPython runs a cell that is indented as a whole."""
+    first = next((line for line in masked if line.lstrip()[:1] not in ("", "#")), "")
+    return f"if 1:  {_CELL_MARK}" if first.startswith((" ", "\t")) else _CELL_MARK
+
+
+def _python_cells(text: str) -> list[tuple[int, str]]:
+    if not text.strip():
+        return []  # editors open an empty file as a new notebook
+    try:
+        document = json.loads(text)
+        if "worksheets" in document:
+            raise UnreadableError("its notebook format is older than 4; save it again in Jupyter")
+        if not _is_python(document.get("metadata") or {}):
+            return []
+        return [
+            (number, source)
+            for number, cell in enumerate(document["cells"], 1)
+            if cell["cell_type"] == "code" and _is_python(cell.get("metadata") or {})
+            if (source := "".join(cell["source"]))
+        ]
+    except json.JSONDecodeError as error:
+        raise UnreadableError(f"it is not valid JSON ({error.msg})", error.lineno) from None
+    except KeyError as error:
+        raise UnreadableError(f"it is not a Jupyter notebook (no {error} field)") from None
+    except (TypeError, AttributeError, ValueError, RecursionError):
+        raise UnreadableError("it is JSON, but not a Jupyter notebook") from None
+
+
+def _is_python(metadata: dict[str, Any]) -> bool:
+    language = (
+        (metadata.get("kernelspec") or {}).get("language")
+        or (metadata.get("language_info") or {}).get("name")
+        or (metadata.get("vscode") or {}).get("languageId")
+    )
+    return not language or "python" in language.lower()
