@@ -7,10 +7,10 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
+from ..findings import could_not_analyse
 from ..project.cache import Cache
-from ..project.selection import NOT_ANALYSED
 from ..project.settings import Job
-from .diagnostics import Diagnostic, Location, Outcome, not_analysed_because
+from .diagnostics import Diagnostic, Location, Outcome
 
 # Less source than this is checked sooner than a worker starts and imports the analysis.
 _BYTES_WORTH_A_WORKER = 150_000
@@ -83,9 +83,9 @@ def _folder_of(job: Job) -> Path:
 
 
 def _lost(job: Job, reason: str) -> Outcome:
-    start = Location(job.path, 1, 1, 1, 1)
-    diagnostic = Diagnostic(NOT_ANALYSED, not_analysed_because(reason), "", start)
-    return Outcome((diagnostic,) if NOT_ANALYSED in job.codes else ())
+    finding = could_not_analyse(job.path, reason)
+    diagnostic = Diagnostic(finding.code, finding.problem, "", Location(job.path, 1, 1, 1, 1))
+    return Outcome((diagnostic,) if finding.code in job.codes else ())
 
 
 def _size(path: Path) -> int:

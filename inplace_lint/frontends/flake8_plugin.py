@@ -10,17 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 from flake8.style_guide import Decision, DecisionEngine
 
-from ..project.selection import NOT_ANALYSED, has_audit, is_asked_for
+from ..project.selection import has_audit, is_asked_for
 from ..rules.catalogue import RULES
 from ..version import VERSION
 
 if TYPE_CHECKING:
     from ..engine import Engine
+    from ..findings import Finding
     from ..options import Options
     from ..project.settings import Configuration
-
-# The line from 1, the column from 0, the code and the message.
-Result = tuple[int, int, str, str]
 
 
 class Plugin:
@@ -51,29 +49,29 @@ class Plugin:
         codes = _codes_to_report(self._options)
         if not codes:
             return
-        from .diagnostics import not_analysed_because
+        from ..findings import could_not_analyse
         from .one_line import one_line
 
+        path = Path(os.path.abspath(self._filename))
         try:
-            results = self._check(codes)
+            findings = self._check(path, has_audit(codes))
         except Exception as error:  # flake8 would drop the findings of every file
-            results = [(1, 0, NOT_ANALYSED, not_analysed_because(str(error)))]
-        for line, column, code, message in results:
-            if code in codes:
+            findings = (could_not_analyse(path, str(error) or repr(error)),)
+        for finding in findings:
+            if finding.code in codes:
                 # python-lsp-server loses all of a file's diagnostics to a line past its end.
-                line = max(1, min(line, len(self._lines)))
-                yield line, column, f"{code} {one_line(message)}", type(self)
+                line = max(1, min(finding.place.line, len(self._lines)))
+                message = f"{finding.code} {one_line(finding.message)}"
+                yield line, finding.place.column, message, type(self)
 
-    def _check(self, codes: set[str]) -> list[Result]:
+    def _check(self, path: Path, audit: bool) -> "tuple[Finding, ...]":
         from ..options import Options
 
-        path = Path(os.path.abspath(self._filename))
         version = self._options.ipl_torch_version
         version = version or _configuration().settings_in(path.parent).torch_version
-        engine = _engine(Options(audit=has_audit(codes), torch_version=version))
+        engine = _engine(Options(audit=audit, torch_version=version))
         # The lines, not the file: an editor pipes in its unsaved buffer.
-        findings = engine.check(path, "".join(self._lines)).findings
-        return [(each.place.line, each.place.column, each.code, each.message) for each in findings]
+        return engine.check(path, "".join(self._lines), known_to_parse=True).findings
 
 
 def _codes_to_report(options: argparse.Namespace) -> set[str]:
