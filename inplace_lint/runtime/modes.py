@@ -1,0 +1,43 @@
+"""This thread's stack of torch function modes, which the program may use too."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+
+def _stack() -> list[object]:
+    size = torch._C._len_torch_function_stack()
+    return [torch._C._get_function_stack_at(index) for index in range(size)]
+
+
+def is_active(mode: TorchFunctionMode) -> bool:
+    return mode in _stack()
+
+
+def is_alone(mode: TorchFunctionMode) -> bool:
+    return _stack() == [mode]
+
+
+@contextmanager
+def pushed(mode: TorchFunctionMode) -> Iterator[None]:
+    torch._C._push_on_torch_function_stack(mode)
+    try:
+        yield
+    finally:
+        # The program may have left a mode of its own on top, as `set_default_device` can.
+        others = [other for other in _stack() if other is not mode]
+        while torch._C._len_torch_function_stack():
+            torch._C._pop_torch_function_stack()
+        for other in others:
+            torch._C._push_on_torch_function_stack(other)
+
+
+@contextmanager
+def top_lifted() -> Iterator[None]:
+    mode = torch._C._pop_torch_function_stack()
+    try:
+        yield
+    finally:
+        torch._C._push_on_torch_function_stack(mode)

@@ -1,0 +1,65 @@
+"""What a trace tells its user. These records hold no tensor and no frame."""
+
+import linecache
+from dataclasses import dataclass
+from pathlib import Path
+
+from inplace_lint.frontends.excerpts import Excerpt, render
+
+
+@dataclass(frozen=True)
+class Place:
+    """A line of running code. Columns count bytes, as Python's own positions do."""
+
+    path: str
+    line: int
+    function: str = ""
+    start: int | None = None
+    end: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.short_path}:{self.line}"
+
+    @property
+    def short_path(self) -> str:
+        try:
+            return str(Path(self.path).relative_to(Path.cwd()))
+        except (ValueError, OSError):
+            return self.path
+
+    def excerpt(self, label: str) -> Excerpt:
+        text = linecache.getline(self.path, self.line)
+        start, end = (
+            None if offset is None else len(text.encode()[:offset].decode(errors="ignore"))
+            for offset in (self.start, self.end)
+        )
+        return Excerpt(self.short_path, self.line, text, label, start, end)
+
+
+@dataclass(frozen=True)
+class Report:
+    """One saved tensor that backward found changed."""
+
+    code: str
+    headline: str
+    saved: Place | None
+    written: Place | None
+    """None if the write was made where the tracer cannot see."""
+    carried: Place | None
+    """Where a later iteration took up the old graph, if that is the cause."""
+    excerpts: tuple[Excerpt, ...]
+    notes: tuple[str, ...]
+    advice: str
+
+    def __str__(self) -> str:
+        return self.render()
+
+    def render(self, *, colour: bool = False) -> str:
+        return render(
+            self.code,
+            self.headline,
+            self.excerpts,
+            notes=self.notes,
+            advice=self.advice,
+            colour=colour,
+        )

@@ -1,0 +1,165 @@
+"""The command, in real processes, held against `python` itself."""
+
+import os
+import socket
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from tests.pytorch import OVERWRITTEN
+from tests.runtime.running import PROJECT
+
+TRACER = ["-m", "inplace_lint.runtime"]
+
+INTROSPECTION = """
+import atexit, pickle, sys
+
+class Model:
+    pass
+
+print(__name__, __file__, __package__, __spec__ and __spec__.name, sorted(globals()))
+print(sys.argv, sys.path[0], input(), "torch" in sys.modules)
+atexit.register(lambda: print(len(pickle.dumps(Model()))))
+"""
+
+
+@pytest.fixture
+def python(tmp_path):
+    def start(*arguments, files=None):
+        for name, text in (files or {}).items():
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).write_text(textwrap.dedent(text))
+        environment = {
+            **os.environ,
+            "PYTHONPATH": str(PROJECT),
+            "NO_COLOR": "1",
+            "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+        }
+        done = subprocess.run(
+            [sys.executable, *arguments],
+            input="typed\n",
+            capture_output=True,
+            text=True,
+            cwd=tmp_path,
+            env=environment,
+            timeout=300,
+        )
+        return done.returncode, done.stdout, done.stderr
+
+    return start
+
+
+@pytest.mark.parametrize("target", [["app/train.py"], ["-m", "app.train"], ["-m", "app"]])
+def test_a_program_sees_what_python_would_show_it(python, target):
+    files = {"app/__init__.py": "", "app/train.py": INTROSPECTION, "app/__main__.py": INTROSPECTION}
+    arguments = [*target, "--help", "-m", "two words"]
+    expected = python(*arguments, files=files)
+    assert expected[0] == 0
+    assert python(*TRACER, *arguments) == expected
+
+
+def test_a_folder_runs_its_main(python):
+    expected = python("app", "x", files={"app/__main__.py": INTROSPECTION})
+    assert expected[0] == 0
+    assert python(*TRACER, "app", "x") == expected
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "raise SystemExit(3)",
+        "raise SystemExit",
+        "raise SystemExit('gave up')",
+        "def f():\n    1 / 0\nf()",
+        "def broken(:",
+        "import sys; sys.excepthook = lambda *error: print('mine'); 1 / 0",
+    ],
+)
+def test_a_program_ends_as_it_would(python, source):
+    assert python("train.py", files={"train.py": source}) == python(*TRACER, "train.py")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ([], 2, "usage: inplace-lint run"),
+        (["-m"], 2, "usage: inplace-lint run"),
+        (["--fix", "train.py"], 2, "usage: inplace-lint run"),
+        (["missing.py"], 2, "cannot open 'missing.py'"),
+        (["-m", "missing"], 1, "No module named missing"),
+    ],
+)
+def test_wrong_use_is_explained(python, arguments, status, message):
+    found_status, _, stderr = python(*TRACER, *arguments)
+    assert found_status == status
+    assert message in stderr and "Traceback" not in stderr
+
+
+def test_without_torch_it_says_so_and_runs_nothing(python):
+    # -S leaves out every installed package, so this also shows that the tracer needs none.
+    status, stdout, stderr = python("-S", *TRACER, "train.py", files={"train.py": "print('ran')"})
+    assert (status, stdout) == (2, "")
+    assert "needs PyTorch" in stderr and "Traceback" not in stderr
+
+
+def test_the_script_configures_torch_first_and_spawned_workers_are_traced(python):
+    source = """\
+        import os
+        os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
+        import torch.multiprocessing
+
+        def work(rank):
+            y = torch.ones(2, requires_grad=True).exp()
+            y += 1
+            y.sum().backward()
+
+        if __name__ == "__main__":
+            print(torch.get_num_threads())
+            torch.multiprocessing.spawn(work)
+    """
+    status, stdout, stderr = python(*TRACER, "train.py", files={"train.py": source})
+    assert (status, stdout) == (1, "1\n")
+    headline = "at train.py:7 overwrote the output that `exp` saved at train.py:6"
+    assert f"IPL102 an augmented assignment {headline}" in stderr
+    assert OVERWRITTEN in stderr
+
+
+def test_under_torchrun_each_report_carries_its_rank(python):
+    source = """\
+        import contextlib, torch
+        import torch.distributed as dist
+
+        class Scale(torch.nn.BatchNorm1d):
+            def forward(self, x):
+                self.gain = self.gain + dist.get_rank()
+                return super().forward(x) * self.gain
+
+        dist.init_process_group("gloo")
+        scale = Scale(2)
+        scale.register_buffer("gain", torch.ones(2))
+        net = torch.nn.parallel.DistributedDataParallel(scale)
+        first = net(torch.randn(3, 2) + dist.get_rank())
+        second = net(torch.randn(3, 2))
+        (first + second).sum().backward()
+        with contextlib.suppress(RuntimeError):
+            scale.weight.exp().zero_().sum().backward()
+        dist.barrier()
+        dist.destroy_process_group()
+    """
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", f"--master-port={port}"]
+    status, _, stderr = python(*launcher, *TRACER, "train.py", files={"train.py": source})
+    assert status == 0, stderr
+    headlines = sorted(line for line in stderr.splitlines() if line[9:].startswith("IPL"))
+    # The broadcast changes rank 1's statistics too, but a training BatchNorm does not read them.
+    assert [line[:15] for line in headlines] == [
+        "[rank 0] IPL104",
+        "[rank 1] IPL104",
+        "[rank 1] IPL501",
+    ]
+    assert (
+        "broadcast at train.py:14 overwrote an input that `mul` saved at train.py:7" in headlines[2]
+    )
