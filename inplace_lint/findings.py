@@ -29,7 +29,19 @@ class Evidence:
     may_promote: bool = False  # autocast or differing dtypes are visible at the write
     # Of carried state: "tensor", "tuple", "list" or "dict", nested as in "list of tuple of tensor",
     # with "optional " where a level may be None or a number, and "" if it is not known.
+    # An instance of one of the user's classes is "object".
     carried: str = ""
+    saver: str = ""  # the name of the op or layer that saved the tensor
+    saver_writes: bool = False  # the saving expression works in place itself
+    is_parameter: bool = False  # the written tensor is a model's parameter
+    is_hoisted: bool = False  # the old graph was made before the loop
+    is_rebound_within_step: bool = False  # the carried state also passes between calls of one step
+    is_trained_anyway: bool = False  # a fresh graph reaches every parameter that the old one does
+    # Each of these is a place, then the calls that led there, innermost first.
+    culprit_calls: tuple[Place, ...] = ()
+    save_calls: tuple[Place, ...] = ()
+    backward_calls: tuple[Place, ...] = ()
+    freed_by: Place | None = None  # the earlier backward
 
 
 @dataclass(frozen=True, slots=True)

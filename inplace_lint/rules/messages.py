@@ -1,9 +1,11 @@
 """Words a diagnosis as a finding: what is overwritten, who saved it and where, and the cure."""
 
+from ..autograd.backward import Backward
 from ..autograd.hazards import HazardKind
-from ..autograd.tensors import Role, Write, WriteKind
+from ..autograd.tensors import Node, Restriction, Role, Write, WriteKind
 from ..findings import Evidence, Finding, Step
-from ..interpreter.values import Choice, Items, Table, Value, is_constant
+from ..interpreter.bindings import Binding
+from ..interpreter.values import Choice, Instance, Items, Table, Value, is_constant
 from ..libraries import op_table
 from ..libraries.context import tensor_in
 from ..places import Place
@@ -180,6 +182,8 @@ def _shape(value: Value, depth: int = 4) -> str:
         is_plain = isinstance(value, Table) or value.cls is None
         kind = value.kind if isinstance(value, Items) else "dict"
         return f"{kind} of {inner}" if inner and is_plain else ""
+    if isinstance(value, Instance):
+        return "object"
     tensor = tensor_in(value)
     return "tensor" if tensor and tensor.storage.is_tensor else ""
 
@@ -223,8 +227,12 @@ def _evidence(diagnosis: Diagnosis) -> Evidence:
     def span(node: nodes.Node) -> Place:
         return node.at.unit.place(node.at)
 
-    hazard, write = diagnosis.hazard, diagnosis.hazard.write
+    def calls(event: Backward | Binding | Node | Restriction | Write | None) -> tuple[Place, ...]:
+        return tuple(map(span, event.moment.nodes())) if event else ()
+
+    hazard, write, backward = diagnosis.hazard, diagnosis.hazard.write, diagnosis.hazard.backward
     source = hazard.restriction or hazard.node
+    writes = write.storage.writes if write else []
     return Evidence(
         culprit=span(diagnosis.culprits[0]),
         write=span(write.moment.node) if write else None,
@@ -235,4 +243,40 @@ def _evidence(diagnosis: Diagnosis) -> Evidence:
         is_view=write.is_on_view if write else False,
         may_promote=write.may_promote if write else False,
         carried=_shape(diagnosis.binding.value) if diagnosis.binding else "",
+        saver=hazard.node.operation if hazard.node else "",
+        saver_writes=any(source and each.moment.node is source.moment.node for each in writes),
+        is_parameter=write is not None and write.storage.role is Role.PARAMETER,
+        is_hoisted=diagnosis.is_hoisted,
+        is_rebound_within_step=_is_rebound_within_step(diagnosis),
+        is_trained_anyway=diagnosis.is_hoisted and _is_trained_anyway(diagnosis),
+        culprit_calls=calls(diagnosis.binding or write),
+        save_calls=calls(source),
+        backward_calls=calls(backward) if backward and not backward.is_assumed else (),
+        freed_by=span(hazard.freed_by.moment.node) if hazard.freed_by else None,
     )
+
+
+def _is_rebound_within_step(diagnosis: Diagnosis) -> bool:
+    binding, backward = diagnosis.binding, diagnosis.hazard.backward
+    if not (binding and backward and (step := backward.moment.iteration)):
+        return False
+    iteration = binding.moment.iteration
+    while iteration and iteration.loop_started != step.loop_started:
+        iteration = iteration.outer
+    earlier = binding.previous
+    while earlier and earlier.target is not binding.target:
+        earlier = earlier.previous
+    return bool(earlier and iteration and earlier.moment.time > iteration.started)
+
+
+def _is_trained_anyway(diagnosis: Diagnosis) -> bool:
+    binding, backward = diagnosis.binding, diagnosis.hazard.backward
+    if not (binding and backward):
+        return False
+    uses = [
+        (node.moment.time > binding.moment.time, child)
+        for node in backward.nodes
+        for _, child in node.edges
+        if child.leaf
+    ]
+    return {leaf for _, leaf in uses} == {leaf for is_fresh, leaf in uses if is_fresh}
