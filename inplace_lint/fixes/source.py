@@ -1,0 +1,201 @@
+"""A file's text with its syntax tree: finds the node at a place, and makes edits around nodes."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from ..places import Place
+from ..project.lines import split_lines, without_ending
+from ..syntax.limits import UnreadableError, host_tree
+from .edits import Edit, Position
+
+Node = ast.expr | ast.stmt | ast.keyword
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Loop = ast.For | ast.AsyncFor | ast.While
+Simple = ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr | ast.Return
+Nested = ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_Primary = ast.Name | ast.Attribute | ast.Subscript | ast.Call
+
+
+@lru_cache(maxsize=8)
+def parsed(path: Path, text: str) -> "Source | None":
+    """None if the running Python cannot parse it, since then no edit could be checked."""
+    text = text.removeprefix("\ufeff")
+    try:
+        return Source(path, text, host_tree(text))
+    except (SyntaxError, ValueError, UnreadableError):
+        return None
+
+
+class Source:
+    def __init__(self, path: Path, text: str, tree: ast.Module) -> None:
+        self.path = path
+        self.text = text
+        self.tree = tree
+        self.lines = split_lines(text)
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        nodes = ast.walk(self.tree)
+        return {child: node for node in nodes for child in ast.iter_child_nodes(node)}
+
+    @cached_property
+    def _by_line(self) -> dict[int, list[ast.expr | ast.stmt]]:
+        found: dict[int, list[ast.expr | ast.stmt]] = {}
+        for node in self.parents:
+            if isinstance(node, ast.expr | ast.stmt) and not isinstance(node, ast.Expr):
+                found.setdefault(node.lineno, []).append(node)
+        return found
+
+    def node_at(self, place: Place | None) -> ast.expr | ast.stmt | None:
+        if place is None or place.path != self.path:
+            return None
+        for node in self._by_line.get(place.line, ()):
+            start, end = self.start(node), self.end(node)
+            # libcst does not count the indentation up to a form feed.
+            for shift in {0, self.indent(node).rfind("\f") + 1}:
+                last = place.end_column + (shift if place.end_line == place.line else 0)
+                if (start[1], end) == (place.column + shift, (place.end_line, last)):
+                    return node
+        return None
+
+    def start(self, node: Node) -> Position:
+        return self._position(node.lineno, node.col_offset)
+
+    def end(self, node: Node) -> Position:
+        return self._position(node.end_lineno or 0, node.end_col_offset or 0)
+
+    def _position(self, line: int, offset: int) -> Position:
+        return line, len(self.lines[line - 1].encode()[:offset].decode())
+
+    def between(self, start: Position, end: Position) -> str:
+        lines = self.lines[start[0] - 1 : end[0]]
+        lines[-1] = lines[-1][: end[1]]
+        return "".join(lines)[start[1] :]
+
+    def code(self, node: Node) -> str:
+        return self.between(self.start(node), self.end(node))
+
+    def next_token(self, position: Position, skipping: str = "") -> Position:
+        """The next character that is not space, a comment or one of `skipping`."""
+        line, column = position
+        while line <= len(self.lines):
+            rest = self.lines[line - 1][column:].lstrip(" \t\f\r\n\\" + skipping)
+            if rest and not rest.startswith("#"):
+                return line, len(self.lines[line - 1]) - len(rest)
+            line, column = line + 1, 0
+        return line, 0
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+    def statement(self, node: ast.AST) -> ast.stmt:
+        return next(each for each in (node, *self.ancestors(node)) if isinstance(each, ast.stmt))
+
+    def scope(self, node: ast.AST) -> Function | ast.Module:
+        functions = (each for each in self.ancestors(node) if isinstance(each, Function))
+        return next(functions, self.tree)
+
+    def loops(self, node: ast.AST) -> list[Loop]:
+        """Those around a node in its own function, innermost first."""
+        scope = self.scope(node)
+        around = self.ancestors(node)
+        return [each for each in around if isinstance(each, Loop) and self.scope(each) is scope]
+
+    def block(self, statement: ast.stmt) -> list[ast.stmt]:
+        fields = (value for _, value in ast.iter_fields(self.parents[statement]))
+        return next(value for value in fields if isinstance(value, list) and statement in value)
+
+    def holds(self, outer: ast.AST, node: ast.AST) -> bool:
+        return outer is node or outer in self.ancestors(node)
+
+    def indent(self, node: Node) -> str:
+        line = self.lines[node.lineno - 1]
+        return line[: len(line) - len(line.lstrip(" \t\f"))]
+
+    def indent_step(self, statement: ast.stmt) -> str:
+        """One level of indentation, as this file writes it."""
+        indent = self.indent(statement).rpartition("\f")[2]
+        parent = self.parents[statement]
+        if indent and isinstance(parent, ast.stmt):
+            return indent.removeprefix(self.indent(parent)) or "    "
+        return "\t" if any(line.startswith("\t") for line in self.lines) else "    "
+
+    def ending(self, line: int) -> str:
+        endings = (each[len(without_ending(each)) :] for each in reversed(self.lines[:line]))
+        return next(filter(None, endings), "\n")
+
+    def is_alone(self, statement: ast.stmt) -> bool:
+        """Whether no other statement, nor the header of its block, shares its lines."""
+        (line, column), (end_line, end_column) = self.start(statement), self.end(statement)
+        rest = self.lines[end_line - 1][end_column:].strip(" \t\f\r\n;")
+        above = without_ending(self.lines[line - 2]) if line > 1 else ""
+        is_first = column == len(self.indent(statement)) and not above.endswith("\\")
+        return is_first and rest[:1] in ("", "#")
+
+    def edit(self, start: Position, end: Position, text: str) -> Edit:
+        return Edit(Place(self.path, *start, *end), text)
+
+    def insert(self, position: Position, text: str) -> Edit:
+        return self.edit(position, position, text)
+
+    def replace(self, node: Node, text: str) -> Edit:
+        return self.edit(self.start(node), self.end(node), text)
+
+    def append(self, node: ast.expr, suffix: str) -> list[Edit]:
+        """Put a method call or an index after an expression."""
+        if isinstance(node, _Primary):
+            return [self.insert(self.end(node), suffix)]
+        return [self.insert(self.start(node), "("), self.insert(self.end(node), f"){suffix}")]
+
+    def add_keyword(self, call: ast.Call, text: str) -> Edit:
+        given: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
+        line, column = self.end(call)
+        closing = line, column - 1
+        if not given:
+            return self.insert(closing, text)
+        last = max(given, key=self.end)
+        end = self.end(last)
+        while (token := self.next_token(end)) < closing:
+            end = token[0], token[1] + 1
+            if self.between(token, end) == ",":
+                if end[0] == line:
+                    return self.insert(end, f" {text}")
+                own_line = f"{self.indent(last)}{text},{self.ending(end[0])}"
+                return self.insert((end[0] + 1, 0), own_line)
+        return self.insert(end, f", {text}")
+
+    def before(self, statement: ast.stmt, lines: Sequence[str]) -> Edit:
+        """Insert statements above one that starts its line."""
+        decorators = getattr(statement, "decorator_list", [])
+        first = min(node.lineno for node in (statement, *decorators))
+        indent, ending = self.indent(statement).rpartition("\f")[2], self.ending(first)
+        text = "".join(f"{indent if line else ''}{line}{ending}" for line in lines)
+        return self.insert((first, 0), text)
+
+    def after(self, statement: ast.stmt, lines: Sequence[str]) -> Edit:
+        """Insert statements below one that is alone on its lines, leaving it its comment."""
+        last = self.end(statement)[0]
+        indent, ending = self.indent(statement).rpartition("\f")[2], self.ending(last)
+        text = "".join(f"{ending}{indent}{line}" for line in lines)
+        return self.insert((last, len(without_ending(self.lines[last - 1]))), text)
+
+    def remove(self, statement: ast.stmt) -> Edit:
+        """Delete a statement that is alone on its lines and has another below it."""
+        return self.edit((statement.lineno, 0), (self.end(statement)[0] + 1, 0), "")
+
+    def lines_of(self, statement: ast.stmt) -> list[str] | None:
+        """A statement's lines without its indentation, or None if they cannot be moved."""
+        strings = (
+            each for each in ast.walk(statement) if isinstance(each, ast.Constant | ast.JoinedStr)
+        )
+        if not self.is_alone(statement) or any(each.lineno != each.end_lineno for each in strings):
+            return None
+        lines, indent = (
+            self.lines[statement.lineno - 1 : statement.end_lineno],
+            self.indent(statement),
+        )
+        return [without_ending(line).removeprefix(indent) for line in lines]
