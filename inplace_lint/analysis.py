@@ -8,7 +8,6 @@ from pathlib import Path
 from .autograd.tensors import Write
 from .entries.running import Run, run_all
 from .findings import Finding, Report, could_not_analyse
-from .guards import BudgetError
 from .options import Options
 from .project.modules import Project, SourceModule
 from .project.torch_version import declared_version
@@ -72,10 +71,7 @@ def _run(project: Project, module: SourceModule, locator: Locator, audits: bool)
     outcome = _Outcome(Audit(locator))
     for run in run_all(project, module, notes_holders=audits):
         doubts: dict[Write, Verdict] = {}
-        try:
-            _judge(run, outcome, doubts)
-        except BudgetError:
-            run.torch.vm.was_cut_short = True
+        _judge(run, outcome, doubts)
         outcome.audit.add_run(run.torch, doubts)
         outcome.entry_points += 1
         outcome.cut_short += run.torch.vm.was_cut_short

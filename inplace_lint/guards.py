@@ -2,20 +2,27 @@
 
 A guard is an int, and equal conditions are equal ints. Its atoms are of two sorts. A *free* one is
 something that can go either way, such as a flag: one failing way is a bug. A *doubtful* one is
-something that the analysis cannot see: a bug must fail whichever way it is.
+something that the analysis cannot see: a bug must fail whichever way it is. A condition that grows
+too intricate is replaced by a doubtful atom, which bounds the cost and can only lose reports.
 """
 
+from contextlib import suppress
 from typing import NamedTuple
 
 Guard = int
 FALSE: Guard = 0
 TRUE: Guard = 1
 
-_MAX_OPERATIONS = 60_000
+_FUEL = 120  # for one conjunction
+_VERDICT_FUEL = 3_000
+_TOTAL_VERDICT_FUEL = 60_000
+_MAX_ATOMS_IN_TEST = 10
+_ASSUMPTION_ROUNDS = 2
+_MAX_ASSUMPTIONS = 40
 
 
-class BudgetError(Exception):
-    """The analysis of one entry point has used all that it may."""
+class _OutOfFuelError(Exception):
+    pass
 
 
 class Atom(NamedTuple):
@@ -25,32 +32,43 @@ class Atom(NamedTuple):
     default: bool | None = None
 
 
+_DOUBT = Atom(True)
+_Path = tuple[float, list[tuple[int, bool]]]
+
+
 class Guards:
     def __init__(self) -> None:
         # The newest atom is on top, so that narrowing a path costs one node.
         self._nodes: list[tuple[int, Guard, Guard]] = [(-1, FALSE, FALSE), (-1, TRUE, TRUE)]
+        self._supports = [0, 0]  # for each node, a bit for each atom that it depends on
         self._unique: dict[tuple[int, Guard, Guard], Guard] = {}
         self._conjunctions: dict[tuple[Guard, Guard], Guard] = {}
+        self._approximations: dict[tuple[Guard, Guard], Guard] = {}
+        self._restrictions: dict[tuple[Guard, Guard], Guard] = {}
         self._negations: dict[Guard, Guard] = {FALSE: TRUE, TRUE: FALSE}
+        self._stand_ins: dict[Guard, Guard] = {}
         self._atoms: list[Atom] = []
-        self._assumptions: list[Guard] = []
-        self._allowance = _MAX_OPERATIONS
+        self._assumptions: list[tuple[Guard, Guard]] = []
+        self._assumed_atoms = 0
+        self._doubtful_atoms = 0
+        self._verdicts: dict[Guard, tuple[bool, list[str] | None]] = {}
+        self._fuel = 0
+        self._verdict_limit = 0
 
     def free(self, if_true: str = "", if_false: str = "", default: bool | None = None) -> Guard:
         self._atoms.append(Atom(False, if_true, if_false, default))
         return self._node(len(self._atoms) - 1, FALSE, TRUE)
 
     def doubtful(self) -> Guard:
-        self._atoms.append(Atom(True))
+        self._doubtful_atoms |= 1 << len(self._atoms)
+        self._atoms.append(_DOUBT)
         return self._node(len(self._atoms) - 1, FALSE, TRUE)
 
-    def assume(self, guard: Guard) -> None:
-        """Record something that holds in every run that gets anywhere."""
-        if guard > TRUE:
-            self._assumptions.append(guard)
-
-    def renew_budget(self) -> None:
-        self._allowance = len(self._conjunctions) + _MAX_OPERATIONS
+    def assume(self, holds: Guard, where: Guard = TRUE) -> None:
+        """Record something that is so in every run that gets anywhere."""
+        if holds != TRUE and where != FALSE and (holds, where) != (FALSE, TRUE):
+            self._assumptions.append((holds, where))
+            self._assumed_atoms |= self._supports[holds] | self._supports[where]
 
     def both(self, first: Guard, second: Guard) -> Guard:
         if first > second:
@@ -61,16 +79,18 @@ class Guards:
             return first
         result = self._conjunctions.get((first, second))
         if result is None:
-            if len(self._conjunctions) > self._allowance:
-                raise BudgetError
-            atom, low, high = self._nodes[first]
-            other, other_low, other_high = self._nodes[second]
-            if atom < other:
-                atom, low, high = other, first, first
-            elif atom > other:
-                other_low = other_high = second
-            result = self._node(atom, self.both(low, other_low), self.both(high, other_high))
-            self._conjunctions[first, second] = result
+            result = self._approximations.get((first, second))
+        if result is None:
+            self._fuel = _FUEL
+            try:
+                result = self._conjoin(first, second)
+            except _OutOfFuelError:
+                small, large = sorted((first, second), key=lambda g: self._supports[g].bit_count())
+                result = self._node(self._nodes[self.doubtful()][0], FALSE, small)
+                self._approximations[first, second] = result
+                self._approximations[_ordered(small, self.negate(large))] = self._node(
+                    self._nodes[result][0], small, FALSE
+                )
         return result
 
     def negate(self, guard: Guard) -> Guard:
@@ -82,63 +102,155 @@ class Guards:
         return result
 
     def either(self, first: Guard, second: Guard) -> Guard:
-        if first == FALSE or second == TRUE or first == second:
-            return second
-        if second == FALSE or first == TRUE:
-            return first
+        if first <= TRUE:
+            return TRUE if first else second
+        if second <= TRUE:
+            return TRUE if second else first
         return self.negate(self.both(self.negate(first), self.negate(second)))
 
     def without(self, first: Guard, second: Guard) -> Guard:
         return self.both(first, self.negate(second))
 
     def select(self, test: Guard, then: Guard, otherwise: Guard) -> Guard:
+        if test <= TRUE:
+            return then if test else otherwise
         return self.either(self.both(test, then), self.without(otherwise, test))
 
+    def within(self, guard: Guard, context: Guard) -> Guard:
+        """A guard that agrees with this one wherever the context holds, and is mostly smaller."""
+        if context <= TRUE or guard <= TRUE:
+            return guard
+        self._fuel = _FUEL
+        try:
+            return self._restrict(guard, context)
+        except _OutOfFuelError:
+            return guard
+
+    def simple(self, test: Guard) -> Guard:
+        """The test, or a doubtful stand-in if it is too intricate to branch on."""
+        if self._supports[test].bit_count() <= _MAX_ATOMS_IN_TEST:
+            return test
+        if test not in self._stand_ins:
+            stand_in = self._stand_ins[test] = self.doubtful()
+            self._stand_ins[self.negate(test)] = self.negate(stand_in)
+        return self._stand_ins[test]
+
     def verdict(self, guard: Guard) -> tuple[bool, list[str] | None]:
-        """Whether a guard can hold and, if doubt cannot prevent it, the conditions that it needs."""
+        """Whether a guard can hold and, if doubt cannot prevent it, on which conditions."""
+        if guard <= TRUE:
+            return guard == TRUE, [] if guard else None
+        if guard not in self._verdicts:
+            limit = self._verdict_limit or len(self._conjunctions) + _TOTAL_VERDICT_FUEL
+            self._verdict_limit, self._verdicts[guard] = limit, (True, None)
+            if len(self._conjunctions) < limit:
+                with suppress(_OutOfFuelError):
+                    self._verdicts[guard] = self._decide(guard)
+        return self._verdicts[guard]
+
+    def _decide(self, guard: Guard) -> tuple[bool, list[str] | None]:
+        self._fuel = _VERDICT_FUEL
+        unsettled = self._doubtful_atoms & ~self._assumed_atoms
+        guard = self.negate(self._forget(self.negate(guard), unsettled, {}))
+        if guard == FALSE:
+            return True, None
         feasible = self._feasible(guard)
-        possible = self.both(guard, feasible)
-        escapes = self._forget_doubt(self.without(feasible, guard), {})
-        certain = self.without(self._forget_doubt(possible, {}), escapes)
+        self._fuel, doubts = _VERDICT_FUEL, self._doubtful_atoms
+        possible = self._conjoin(guard, feasible)
+        escapes = self._forget(self._conjoin(feasible, self.negate(guard)), doubts, {})
+        certain = self._conjoin(self._forget(possible, doubts, {}), self.negate(escapes))
         if certain == FALSE:
             return possible != FALSE, None
-        own = self._support(guard)
         path = self._plainest_path(certain, {})[1]
-        needed = [(self._atoms[atom], value) for atom, value in reversed(path) if atom in own]
-        words = [a.if_true if v else a.if_false for a, v in needed if v != a.default]
+        needed = [(self._atoms[a], value) for a, value in path if self._supports[guard] >> a & 1]
+        words = [a.if_true if v else a.if_false for a, v in reversed(needed) if v != a.default]
         return True, [each for each in dict.fromkeys(words) if each]
 
     def _feasible(self, guard: Guard) -> Guard:
         """The assumptions that bear on a guard. One that contradicts earlier ones is dropped."""
-        atoms, feasible = self._support(guard), TRUE
-        waiting = {each: self._support(each) for each in self._assumptions}
-        while related := [each for each, used in waiting.items() if not used.isdisjoint(atoms)]:
-            for assumption in related:
-                atoms |= waiting.pop(assumption)
-        for assumption in self._assumptions:
-            if assumption not in waiting:
-                feasible = self.both(feasible, assumption) or feasible
+        supports, feasible = self._supports, TRUE
+        atoms, related = supports[guard], []
+        for _ in range(_ASSUMPTION_ROUNDS):
+            related = [(h, w) for h, w in self._assumptions if (supports[h] | supports[w]) & atoms]
+            for holds, where in related:
+                atoms |= supports[holds] | supports[where]
+        # Those that bring in the fewest other atoms say the most about this guard.
+        related.sort(
+            key=lambda a: ((supports[a[0]] | supports[a[1]]) & ~supports[guard]).bit_count()
+        )
+        for holds, where in list(dict.fromkeys(related))[:_MAX_ASSUMPTIONS]:
+            self._fuel = _FUEL
+            try:
+                violated = self._conjoin(where, self.negate(holds))
+                feasible = self._conjoin(feasible, self.negate(violated)) or feasible
+            except _OutOfFuelError:
+                continue
         return feasible
 
-    def _support(self, guard: Guard) -> set[int]:
-        seen, pending = {FALSE, TRUE}, [guard]
-        for node in pending:
-            if node not in seen:
-                seen.add(node)
-                pending += self._nodes[node][1:]
-        return {self._nodes[node][0] for node in seen if node > TRUE}
+    def _conjoin(self, first: Guard, second: Guard) -> Guard:
+        if first > second:
+            first, second = second, first
+        if first <= TRUE:
+            return second if first else FALSE
+        if first == second:
+            return first
+        result = self._conjunctions.get((first, second))
+        if result is None:
+            if self._negations.get(first) == second:
+                return FALSE
+            self._spend()
+            atom, low, high = self._nodes[first]
+            other, other_low, other_high = self._nodes[second]
+            if atom < other:
+                atom, low, high = other, first, first
+            elif atom > other:
+                other_low = other_high = second
+            low, high = self._conjoin(low, other_low), self._conjoin(high, other_high)
+            result = self._conjunctions[first, second] = self._node(atom, low, high)
+        return result
 
-    def _forget_doubt(self, guard: Guard, done: dict[Guard, Guard]) -> Guard:
-        if guard > TRUE and guard not in done:
+    def _disjoin(self, first: Guard, second: Guard) -> Guard:
+        return self.negate(self._conjoin(self.negate(first), self.negate(second)))
+
+    def _restrict(self, guard: Guard, context: Guard) -> Guard:
+        if guard == context:
+            return TRUE
+        if not self._supports[guard] & self._supports[context]:
+            return guard
+        result = self._restrictions.get((guard, context))
+        if result is None:
+            self._spend()
             atom, low, high = self._nodes[guard]
-            low, high = self._forget_doubt(low, done), self._forget_doubt(high, done)
-            doubtful = self._atoms[atom].is_doubtful
-            done[guard] = self.either(low, high) if doubtful else self._node(atom, low, high)
+            other, other_low, other_high = self._nodes[context]
+            if atom > other:
+                other_low = other_high = context
+            if atom < other:
+                result = self._restrict(guard, self._disjoin(other_low, other_high))
+            elif other_low == FALSE:
+                result = self._restrict(high, other_high)
+            elif other_high == FALSE:
+                result = self._restrict(low, other_low)
+            else:
+                low, high = self._restrict(low, other_low), self._restrict(high, other_high)
+                result = self._node(atom, low, high)
+            self._restrictions[guard, context] = result
+        return result
+
+    def _spend(self) -> None:
+        self._fuel -= 1
+        if self._fuel < 0:
+            raise _OutOfFuelError
+
+    def _forget(self, guard: Guard, atoms: int, done: dict[Guard, Guard]) -> Guard:
+        """Whether the guard holds for some value of these atoms."""
+        if self._supports[guard] & atoms and guard not in done:
+            self._spend()
+            atom, low, high = self._nodes[guard]
+            low, high = self._forget(low, atoms, done), self._forget(high, atoms, done)
+            is_forgotten = atoms >> atom & 1
+            done[guard] = self._disjoin(low, high) if is_forgotten else self._node(atom, low, high)
         return done.get(guard, guard)
 
-    def _plainest_path(
-        self, guard: Guard, done: dict[Guard, tuple[float, list[tuple[int, bool]]]]
-    ) -> tuple[float, list[tuple[int, bool]]]:
+    def _plainest_path(self, guard: Guard, done: dict[Guard, _Path]) -> _Path:
         """The way to satisfy a guard that departs least from the defaults, and its cost."""
         if guard <= TRUE:
             return (0 if guard else float("inf")), []
@@ -160,4 +272,9 @@ class Guards:
         if node is None:
             node = self._unique[key] = len(self._nodes)
             self._nodes.append(key)
+            self._supports.append(self._supports[low] | self._supports[high] | 1 << atom)
         return node
+
+
+def _ordered(first: Guard, second: Guard) -> tuple[Guard, Guard]:
+    return (first, second) if first < second else (second, first)

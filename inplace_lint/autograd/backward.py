@@ -107,23 +107,25 @@ class Backward:
 
     def _when(self, write: Write) -> Guard:
         if write.needs_gradient:
-            has_gradient = self._has_gradient(*write.needs_gradient)
-            write.guard, write.needs_gradient = self._guards.both(write.guard, has_gradient), None
+            applies = has_gradient(self._guards, *write.needs_gradient)
+            write.guard, write.needs_gradient = self._guards.both(write.guard, applies), None
         return write.guard
 
-    def _has_gradient(self, history: History, events: int) -> Guard:
-        guards, has_gradient = self._guards, FALSE
-        for event in (history.gradient_events or [])[:events]:
-            if isinstance(event, Backward):
-                for node in history.nodes:
-                    has_gradient = guards.either(has_gradient, event.reach(node))
-            else:
-                has_gradient = guards.select(event[0], TRUE if event[1] else FALSE, has_gradient)
-        return has_gradient
+
+def has_gradient(guards: Guards, history: History, events: int | None = None) -> Guard:
+    """When a leaf's `.grad` is set, after so many events or by now."""
+    is_set = FALSE
+    for event in (history.gradient_events or [])[:events]:
+        if isinstance(event, Backward):
+            for node in history.nodes:
+                is_set = guards.either(is_set, event.reach(node))
+        else:
+            is_set = guards.select(event[0], TRUE if event[1] else FALSE, is_set)
+    return is_set
 
 
 def _repeats_a_projection(write: Write, earlier: list[Write]) -> bool:
-    """Masking or clamping a weight again, as each forward of a masked layer does, changes nothing."""
+    """Masking or clamping a weight again, as a masked layer's forward does, changes nothing."""
     projects = any(word in write.operation for word in ("mul", "clamp", "clip", "fill", "setitem"))
     return projects and any(each.moment.node is write.moment.node for each in earlier[-4:])
 

@@ -53,6 +53,8 @@ class Graph:
                 recorded = either(recorded, edge)
                 if tensor.restriction:
                     self._check_stale_view(tensor, edge)
+        if recorded > TRUE:
+            recorded = self._guards.simple(self._guards.within(recorded, self._program.guard))
         return (Node(self._program.now(), operation, edges, []) if edges else None), recorded
 
     def save(self, node: Node, operands: Operands, when: Guard, part: str) -> None:
@@ -163,7 +165,7 @@ class Graph:
             if start := guards.both(here, tensor.history.needs_grad):
                 starts.append((start, tensor.history.nodes[-1]))
                 # PyTorch would stop at once otherwise, so this settles doubts about unknown code.
-                guards.assume(guards.either(guards.negate(here), start))
+                guards.assume(tensor.history.needs_grad, here)
         targets = None
         if inputs is not None:
             targets = {node for _, tensor in inputs for node in tensor.history.nodes[-1:]}

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..guards import TRUE, BudgetError
+from ..guards import TRUE
 from ..interpreter import attributes, calls, classes, loops, scopes
-from ..interpreter.machine import Frame, Machine
+from ..interpreter.machine import BudgetError, Frame, Machine
 from ..interpreter.values import (
     MISSING,
     Arguments,
@@ -34,38 +34,35 @@ class Run:
 
 def run_all(project: Project, module: SourceModule, notes_holders: bool) -> Iterator[Run]:
     """Each entry point starts from a fresh state, unless an earlier one has run it properly."""
-    covered: set[Unit] = set()
+    covered: set[Unit | None] = set()
     for entry in entries(module):
-        if entry.unit in covered or (
-            entry.start is Start.FORWARD
-            and entry.owner in covered
-            and entry.unit
-            and entry.unit.names == ("forward",)
-        ):
+        if entry.unit in covered:
             continue
         vm = Machine(project, module, logs_bindings=may_backpropagate(entry))
         run = Run(TorchLibrary(vm).torch)
         run.torch.notes_holders = notes_holders
         try:
-            is_entry = _start(run.torch, entry)
+            if not _start(run.torch, entry):
+                continue
+            covered |= _covered_by(run.torch)
         except BudgetError:
-            is_entry = vm.was_cut_short = True
+            vm.was_cut_short = True
+            covered |= {function.node.at.unit for function in vm.active[:1]}
         except Exception as error:  # one entry point must not cost the others their findings
-            is_entry, run.failure = True, error
-        else:
-            covered |= _covered_by(run.torch, entry)
-        if is_entry:
-            vm.guards.renew_budget()
-            optimizers.settle_ownership(run.torch)
-            yield run
+            run.failure = error
+        covered.add(entry.unit)
+        if entry.start is Start.MODULE and entry.unit:
+            covered |= {each for each in entry.unit.members or () if each.names == ("forward",)}
+        optimizers.settle_ownership(run.torch)
+        yield run
 
 
-def _covered_by(torch: Torch, entry: Entry) -> set[Unit]:
+def _covered_by(torch: Torch) -> set[Unit]:
     backwards = torch.graph.backwards
     if not backwards:
-        return torch.vm.units_run if entry.start is Start.PLAIN else set()
+        return set()
     reached = {node for backward in backwards for node in backward.nodes}
-    is_really_trained = entry.start in (Start.SCRIPT, Start.TRAINING)
+    is_really_trained = not backwards[-1].is_assumed
     covered = set(torch.vm.units_run)
     for call in torch.module_calls:
         outputs = torch.operands(call.result)

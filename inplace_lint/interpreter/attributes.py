@@ -36,6 +36,9 @@ def get(vm: Machine, owner: Value, name: str) -> Value:
     if isinstance(owner, Unknown):
         return _of_unknown(vm, owner, name)
     if type(owner) is Choice:
+        shared = vm.library.attribute(owner, name)
+        if shared is not MISSING:
+            return shared
         return vm.each(owner, lambda option: get(vm, option, name))
     if type(owner) is Module:
         return scopes.module_attribute(vm, owner, name)
@@ -47,7 +50,7 @@ def get(vm: Machine, owner: Value, name: str) -> Value:
     if type(owner) is Super:
         return _of_super(vm, owner, name)
     if owner is None:
-        vm.guards.assume(vm.guards.negate(vm.guard))  # an AttributeError
+        vm.rule_out()  # an AttributeError
     elif isinstance(owner, Items | Table) or is_constant(owner):
         return methods.of_builtin(vm, owner, name)
     elif isinstance(owner, Function):

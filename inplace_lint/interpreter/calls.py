@@ -52,7 +52,7 @@ def call(vm: Machine, callee: Value, arguments: Arguments) -> Value:
     if type(callee) is Descriptor:
         return call(vm, callee.function, arguments)
     if is_constant(callee):
-        vm.guards.assume(vm.guards.negate(vm.guard))  # a TypeError
+        vm.rule_out()  # a TypeError
         return Unknown()
     return vm.library.call_unknown(callee, arguments)
 
@@ -139,7 +139,7 @@ def _run(vm: Machine, frame: Frame) -> Value:
     if vm.guard:
         frame.results.append((vm.guard, None))
     vm.frame, vm.node, vm.calls, vm.guard, vm.raised = outer, node, chain, guard, raised
-    return vm.merge(frame.results)
+    return vm.merge([(vm.guards.within(when, guard), value) for when, value in frame.results])
 
 
 def _run_generator(vm: Machine, start: Frame, consumer: Callable[[Value], None]) -> None:

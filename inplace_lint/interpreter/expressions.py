@@ -89,6 +89,7 @@ def _unary(vm: Machine, node: n.Unary) -> Value:
 def _either_way(
     vm: Machine, holds: Guard, then: Callable[[], Value], otherwise: Callable[[], Value]
 ) -> Value:
+    holds = vm.guards.simple(vm.guards.within(holds, vm.guard))
     here = vm.guards.both(vm.guard, holds)
     if here == vm.guard or not here:
         return then() if here else otherwise()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 
-from ..guards import FALSE, TRUE
+from ..guards import FALSE
 from ..moments import Iteration
 from ..syntax import nodes
 from . import classes, conditions, containers, expressions, scopes, statements
@@ -108,8 +108,11 @@ def _walks_layers(at: nodes.Site) -> bool:
 
 def run_while(vm: Machine, node: nodes.While) -> None:
     frame, left = vm.frame, FALSE
+    # A count kept by hand is a plain constant in the first pass, so it needs one pass more.
+    is_counted = isinstance(node.test, nodes.Compare) and vm.loop_depth < 3
+    passes = 1 if vm.loop_depth >= _MAX_NESTING else 2 + is_counted
     with _jumps(vm, node.otherwise), looping(vm, True, True) as begin_pass:
-        for _ in range(1 if vm.loop_depth > _MAX_NESTING else 2):
+        for _ in range(passes):
             if not vm.guard:
                 break
             begin_pass()
@@ -118,9 +121,9 @@ def run_while(vm: Machine, node: nodes.While) -> None:
             vm.guard = vm.guards.both(vm.guard, holds)
             _run_body(vm, node.body)
         is_endless = isinstance(node.test, nodes.Constant)
-        if is_endless and frame.broken and vm.guard != TRUE:
+        if is_endless and frame.broken:
             # The only way out is `break`, so whatever comes with it has happened.
-            vm.guards.assume(vm.guards.negate(vm.guard))
+            vm.rule_out()
         vm.guard = vm.guards.either(vm.guard, left)
 
 

@@ -8,20 +8,35 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..guards import FALSE, TRUE, BudgetError, Guard, Guards
+from ..guards import FALSE, TRUE, Guard, Guards
 from ..moments import CallChain, Iteration, Moment
 from ..project.modules import Project, SourceModule
 from ..syntax.nodes import Node, Site, Unmodelled
 from ..syntax.units import Unit
 from .bindings import Bindings
-from .values import CONSTANT_TYPES, MISSING, Choice, Function, Items, Table, Unknown, Value
+from .values import (
+    CONSTANT_TYPES,
+    MISSING,
+    Choice,
+    Function,
+    Items,
+    Sort,
+    Table,
+    Unknown,
+    Value,
+    is_number,
+)
 
 if TYPE_CHECKING:
     from .protocol import Library
     from .scopes import ModuleScope, Scope
 
 MAX_STEPS = 120_000
-MAX_OPTIONS = 12
+MAX_OPTIONS = 10
+
+
+class BudgetError(Exception):
+    """The analysis of one entry point has used all the steps that it may."""
 
 
 @dataclass(slots=True, eq=False)
@@ -106,7 +121,7 @@ class Machine:
                     key = (type(option), option) if type(option) in CONSTANT_TYPES else id(option)
                     known = merged.get(key)
                     merged[key] = (either(known[0], guard) if known else guard), option
-        kept = list(merged.values())
+        kept = self._blend(list(merged.values()))
         if len(kept) <= 1:
             return kept[0][1] if kept else Unknown()
         if len(kept) > MAX_OPTIONS:
@@ -115,6 +130,22 @@ class Machine:
                 rest = either(rest, guard)
             kept[MAX_OPTIONS - 1 :] = [(rest, Unknown())]
         return Choice(kept)
+
+    def _blend(self, options: list[tuple[Guard, Value]]) -> list[tuple[Guard, Value]]:
+        """Unknown values about which nothing has been learnt need not be told apart."""
+        blank = [each for each in options if _is_blank(each[1])]
+        unknowns = [value for _, value in blank if isinstance(value, Unknown)]
+        if len(blank) < 2 or not unknowns:
+            return options
+        sorts = {Sort.NUMBER if is_number(v) else getattr(v, "sort", Sort.ANY) for _, v in blank}
+        blend = Unknown(unknowns[0].name, sorts.pop() if len(sorts) == 1 else Sort.ANY)
+        blend.is_given = len(unknowns) < len(blank) or any(each.is_given for each in unknowns)
+        if len(blank) == len(options):
+            return [(TRUE, blend)]
+        guard = FALSE
+        for each, _ in blank:
+            guard = self.guards.either(guard, each)
+        return [*[each for each in options if not _is_blank(each[1])], (guard, blend)]
 
     def narrow(self, value: Value) -> Value:
         """Without the options that cannot hold here."""
@@ -154,9 +185,13 @@ class Machine:
 
     def updated(self, old: Value, new: Value, born: Guard) -> Value:
         """What a slot holds after an assignment here, in an object that exists under `born`."""
-        if self.guard == born or self.guard == TRUE or not self.guards.without(born, self.guard):
+        if self.guard == born or self.guard == TRUE:
             return new
-        return self.select(self.guard, new, old)
+        return self.select(self.guards.within(self.guard, born), new, old)
+
+    def rule_out(self) -> None:
+        """No run that gets anywhere comes this way."""
+        self.guards.assume(FALSE, self.guard)
 
     def under(self, guard: Guard, run: Callable[[], Value]) -> Value:
         outer = self.guard
@@ -186,3 +221,10 @@ class Machine:
             if option is not MISSING:
                 holds = self.guards.either(holds, self.guards.both(guard, test(option)))
         return holds
+
+
+def _is_blank(value: Value) -> bool:
+    if isinstance(value, Unknown):
+        is_whole = value.parent is None or value.sort is not Sort.ANY
+        return is_whole and value.model is None and not (value.path or value.attributes)
+    return type(value) in (int, float) and value != 0

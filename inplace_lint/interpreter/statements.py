@@ -18,7 +18,19 @@ from . import (
     scopes,
 )
 from .machine import Machine
-from .values import MISSING, Function, Generator, Instance, Slice, Unknown, Value, options_of
+from .values import (
+    MISSING,
+    Count,
+    Counter,
+    Function,
+    Generator,
+    Instance,
+    Slice,
+    Unknown,
+    Value,
+    number,
+    options_of,
+)
 
 
 def run_block(vm: Machine, block: n.Block) -> None:
@@ -78,6 +90,8 @@ def _augmented_assign(vm: Machine, node: n.AugmentedAssign) -> None:
     operand = expressions.evaluate(vm, node.value)
     vm.node = node
     new = operators.binary(vm, node.operator, old, operand, in_place=True)
+    if type(new) is int and operand == 1 and vm.sampling_since >= 0:
+        new = Counter(Count(new, number()), is_last=False)  # it goes on counting in later passes
     if isinstance(target, n.Subscript):
         containers.set_item(vm, owner, key, new, target)
     else:
@@ -91,7 +105,7 @@ def _branch(vm: Machine, branches: Iterable[tuple[Callable[[], Guard], n.Block]]
     vm.raised = FALSE
     for test, block in branches:
         vm.guard = remaining
-        holds = test()
+        holds = guards.simple(guards.within(test(), remaining))
         vm.guard = here = guards.both(remaining, holds)
         run_block(vm, block)
         ends.append(vm.guard)
@@ -234,14 +248,15 @@ def _jump(vm: Machine, node: n.Jump) -> None:
     elif vm.caught is not None:
         vm.caught = guards.either(vm.caught, vm.guard)
     else:
-        guards.assume(guards.negate(vm.guard))
+        vm.rule_out()
         vm.raised = guards.either(vm.raised, vm.guard)
     vm.guard = FALSE
 
 
 def _assert(vm: Machine, node: n.Assert) -> None:
-    holds = _test(vm, node.test)
-    vm.guards.assume(vm.guards.either(holds, vm.guards.negate(vm.guard)))
+    """Only one about options can rule out a path that matters; those about shapes cannot."""
+    if not any(isinstance(each, n.Call | n.Subscript) for each in n.walk(node.test)):
+        vm.guards.assume(_test(vm, node.test), vm.guard)
 
 
 def _delete(vm: Machine, target: n.Expression) -> None:

@@ -131,6 +131,8 @@ class TorchLibrary:
         torch = self.torch
         if type(owner) is Tensor:
             return tensors.attribute(torch, owner, name)
+        if type(owner) is Choice and all(torch.known_tensor(each) for _, each in owner.options):
+            return tensors.shared_attribute(torch, owner, name)
         if not isinstance(owner, Unknown) or owner.sort is not Sort.ANY:
             return MISSING
         if name in tensors.GRAPH_PROPERTIES:

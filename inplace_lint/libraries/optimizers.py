@@ -3,7 +3,7 @@
 from itertools import combinations
 
 from ..autograd.tensors import Role, Tensor, WriteKind
-from ..guards import FALSE, TRUE, Guard
+from ..guards import FALSE, Guard
 from ..interpreter import attributes, calls, containers
 from ..interpreter.values import Arguments, Instance, Table, Unknown, Value, options_of
 from ..moments import Moment
@@ -48,9 +48,7 @@ def _add_group(torch: Torch, given: Arguments) -> None:
         torch.optimized.add(tensor)
         if owner := torch.opaque_owners.get(tensor):
             is_given = torch.guards.both(guard, vm.guard)
-            torch.guards.assume(
-                torch.guards.select(is_given, opaque_modules.trains(torch, owner), TRUE)
-            )
+            torch.guards.assume(opaque_modules.trains(torch, owner), is_given)
     groups = containers.members(vm, attributes.get(vm, given.get(0), "param_groups"))
     containers.append(vm, groups, vm.only_if(present, Table({"params": parameters}, is_open=True)))
 

@@ -2,12 +2,14 @@
 
 from functools import partial
 
+from ..autograd.backward import has_gradient
 from ..autograd.tensors import History, Role, Storage, Strides, Tensor, WriteKind, new_tensor
 from ..guards import FALSE, TRUE
 from ..interpreter import conditions, containers
 from ..interpreter.values import (
     MISSING,
     Arguments,
+    Choice,
     Native,
     Partial,
     Sort,
@@ -55,10 +57,7 @@ def attribute(torch: Torch, tensor: Tensor, name: str) -> Value:
         data.hides = tensor.hides or tensor
         return data
     if name == "grad":
-        if tensor in torch.opaque_owners:
-            torch.guards.assume(history.needs_grad)
-        tensor.attributes = {**(tensor.attributes or {}), name: new_tensor(True)}
-        return tensor.attributes[name]
+        return _gradient(torch, tensor)
     if name == "requires_grad":
         return vm.boolean(history.needs_grad)
     if name == "is_leaf":
@@ -73,6 +72,30 @@ def attribute(torch: Torch, tensor: Tensor, name: str) -> Value:
     if is_method(name):
         return Partial(Native(partial(call_method, name), torch, name), Arguments([tensor]))
     return plain_property(tensor, name)
+
+
+def shared_attribute(torch: Torch, tensors: Choice, name: str) -> Value:
+    """An op on one of several tensors makes one result, which keeps the options from piling up."""
+    if name in _PROPERTIES:
+        return plain_property(torch.as_tensor(tensors.options[0][1]), name)
+    if name == "size":
+        return attribute(torch, torch.as_tensor(tensors.options[0][1]), name)
+    if name in TENSOR_METHODS or not is_method(name):
+        return MISSING
+    return Partial(Native(partial(call_method, name), torch, name), Arguments([tensors]))
+
+
+def _gradient(torch: Torch, tensor: Tensor) -> Unknown:
+    if tensor in torch.opaque_owners:
+        torch.guards.assume(tensor.history.needs_grad)
+    tensor.attributes = known = tensor.attributes or {}
+    gradient = Unknown("grad")
+    stored = known.setdefault("<grad>", new_tensor(True))
+    opaque(gradient).tensor = torch.as_tensor(stored)
+    if tensor.storage.role is Role.PARAMETER:
+        exists = has_gradient(torch.guards, tensor.history)
+        gradient.equalities = {None: torch.guards.negate(exists)}
+    return gradient
 
 
 def set_attribute(torch: Torch, tensor: Tensor, name: str, value: Value) -> None:
