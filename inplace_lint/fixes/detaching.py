@@ -1,6 +1,7 @@
 """Fixes for carried state: detach it where this iteration's gradients no longer need it."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from ..findings import Evidence
@@ -8,7 +9,7 @@ from . import steps, variables
 from .edits import Edit, Plan, plan
 from .source import Function, Source
 
-_HELPER = "detach_state"
+_HELPER = "detached_state"
 _HELPER_LINES = f'''\
 def {_HELPER}(state):
 >"""Cut every tensor in a recurrent state from its graph."""
@@ -42,6 +43,11 @@ def _after_the_step(
     last = steps.end_of_step(source, evidence, source.statement(carrier))
     if last is None:
         return
+    if pair := _pair_of(source, carrier, evidence):
+        names = ", ".join(pair)
+        line = f"{names} = {', '.join(f'{each}.detach()' for each in pair)}"
+        if source.statement(carrier) in source.block(last):
+            yield plan(f"Detach `{names}` after each step", False, source.after(last, [line]))
     shape = evidence.carried
     while isinstance(carrier, ast.Subscript):  # its index may belong to a loop that has ended
         carrier, shape = carrier.value, ""
@@ -53,6 +59,17 @@ def _after_the_step(
     )
     lines, helper = _detaching(source, name, shape, is_set, last)
     yield plan(f"Detach `{name}` after each step", False, *helper, source.after(last, lines))
+
+
+def _pair_of(source: Source, carrier: ast.expr, evidence: Evidence) -> list[str]:
+    """An LSTM's `h, c`: two tensors that are unpacked together and fed back together."""
+    pair, statement = source.parents[carrier], source.statement(carrier)
+    if not (isinstance(pair, ast.Tuple) and len(pair.elts) == 2 and evidence.carried == "tensor"):
+        return []
+    is_fed_back = all(
+        variables.is_path(each) and variables.reads(source, statement, each) for each in pair.elts
+    )
+    return list(map(source.code, pair.elts)) if is_fed_back else []
 
 
 def _seen_by_caller(source: Source, evidence: Evidence, call: ast.expr) -> str | None:
@@ -122,13 +139,14 @@ def _detaching(
     if is_set and (expression := _detached(name, shape.split(" of "))):
         return [f"{name} = {expression}"], []
     lines = [f"{name} = {_HELPER}({name})"]
+    if re.search(rf"^(def|from .* import) .*\b{_HELPER}\b", source.text, re.MULTILINE):
+        return lines, []
     top = steps.holder_in(source, source.tree.body, near)
     assert top is not None
-    if any(getattr(each, "name", "") == _HELPER for each in source.tree.body):
-        return lines, []
     step = source.indent_step(near)
     text = [step * line.count(">") + line.lstrip(">") for line in _HELPER_LINES]
-    return lines, [source.before(top, text)]
+    is_spaced = isinstance(top, Function | ast.ClassDef) or not source.lines[top.lineno - 2].strip()
+    return lines, [source.before(top, text if is_spaced else ["", "", *text])]
 
 
 def _detached(name: str, levels: list[str]) -> str | None:

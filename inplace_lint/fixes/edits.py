@@ -73,3 +73,15 @@ def moved(position: Position, edits: tuple[Edit, ...]) -> Position:
         elif position > edit.start:
             position = edit.start
     return position
+
+
+def line_before(line: int, edits: tuple[Edit, ...]) -> int:
+    """Where a line stood before the edits. An inserted line counts as the one it was put at."""
+    for edit in edits:
+        if line < edit.place.line:
+            break
+        added = len(split_lines(edit.replacement + " ")) - 1
+        if line < edit.place.line + added:
+            return edit.place.line
+        line += edit.place.end_line - edit.place.line - added
+    return line

@@ -25,24 +25,28 @@ def inplace_off(source: Source, evidence: Evidence) -> Iterator[Plan]:
     edits = _switching_off(source, call, is_function)
     if edits is None:
         return
-    if is_function:
-        uses = [call] if call.args else []
-    else:
-        uses = _calls_of_layer(source, call)
-        known = source.node_at(evidence.write)
-        if isinstance(known, ast.Call) and known not in uses and _is_dropped(source, known):
-            uses.append(known)
-    is_safe = _is_unseen(source, evidence, call, uses)
+    uses = ([call] if call.args else []) if is_function else _calls_of_layer(source, call)
+    known = source.node_at(evidence.write)
+    if isinstance(known, ast.Call) and known not in uses and _is_dropped(source, known):
+        return
     for use in uses:
         if _is_dropped(source, use):
-            operand = use.args[0] if use.args else use
-            if not (variables.is_path(operand) and variables.can_rebind(source, operand)):
+            if not (use.args and _can_take_result(source, use.args[0])):
                 return
-            if variables.untracked_region(source, use):
-                return
-            statement = source.statement(use)
-            edits.append(source.insert(source.start(statement), f"{source.code(operand)} = "))
-    yield plan(_TITLE, is_safe, *edits)
+            start = source.start(source.statement(use))
+            edits.append(source.insert(start, f"{source.code(use.args[0])} = "))
+    yield plan(_TITLE, _is_unseen(source, evidence, call, uses), *edits)
+
+
+def _can_take_result(source: Source, operand: ast.expr) -> bool:
+    statement = source.statement(operand)
+    return (
+        variables.can_rebind(source, operand)
+        and not variables.untracked_region(source, operand)
+        and (
+            not isinstance(operand, ast.Name) or variables.is_read_after(source, statement, operand)
+        )
+    )
 
 
 def _is_dropped(source: Source, call: ast.Call) -> bool:
@@ -81,9 +85,17 @@ def _mentions_of_layer(source: Source, constructor: ast.Call) -> list[ast.expr]:
     holder = _holder(source, constructor)
     if holder is None:
         return []
-    classes = (each for each in source.ancestors(holder) if isinstance(each, ast.ClassDef))
-    scope = source.scope(holder) if isinstance(holder, ast.Name) else next(classes, source.tree)
-    return variables.reads(source, scope, holder)
+    owner = next(
+        (each for each in source.ancestors(holder) if isinstance(each, ast.ClassDef)), None
+    )
+    if owner is None or isinstance(holder, ast.Name):
+        return variables.reads(source, variables.extent(source, holder), holder)
+    family = [owner]
+    for each in source.tree.body:
+        bases = {ast.unparse(base) for base in getattr(each, "bases", ())}
+        if isinstance(each, ast.ClassDef) and any(member.name in bases for member in family):
+            family.append(each)
+    return [use for member in family for use in variables.reads(source, member, holder)]
 
 
 def _calls_of_layer(source: Source, constructor: ast.Call) -> list[ast.Call]:
@@ -99,7 +111,7 @@ def _is_unseen(source: Source, evidence: Evidence, call: ast.Call, uses: list[as
     if evidence.is_shared or evidence.is_view:
         return False
     if not uses:
-        return not evidence.names and _follows_a_layer(source, call)
+        return not evidence.names and _follows_a_layer(source, evidence, call)
     is_only_called = call in uses or len(uses) == len(_mentions_of_layer(source, call))
     known = source.node_at(evidence.write)
     if not (is_only_called and known in uses and all(use.args for use in uses)):
@@ -117,14 +129,14 @@ def _is_unseen(source: Source, evidence: Evidence, call: ast.Call, uses: list[as
     return True
 
 
-def _follows_a_layer(source: Source, constructor: ast.Call) -> bool:
+def _follows_a_layer(source: Source, evidence: Evidence, constructor: ast.Call) -> bool:
     """Whether it goes straight into a stack of layers, where it gets the previous one's result."""
     parent = source.parents[constructor]
-    if isinstance(parent, ast.List):
-        return parent.elts[0] is not constructor
     name = variables.called_name(parent)
-    is_first = isinstance(parent, ast.Call) and parent.args[:1] == [constructor]
-    return name == "append" or (name == "Sequential" and not is_first)
+    if isinstance(parent, ast.Call) and name == "Sequential":
+        return parent.args[:1] != [constructor]
+    is_saved_in_the_stack = evidence.save == evidence.write
+    return is_saved_in_the_stack and (isinstance(parent, ast.List) or name == "append")
 
 
 def broadcast_off(source: Source, evidence: Evidence) -> Iterator[Plan]:

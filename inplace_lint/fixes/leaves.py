@@ -11,27 +11,44 @@ from .source import Function, Source
 from .writes import Write
 
 _INITIALISER = re.compile(r"_*(init|reset|load)(_.*|ial.*)?|.*_init")
+_OPTIMIZER = re.compile(r"optim\.|\b(SGD|Adam\w*|LBFGS|RMSprop)$")
 _FACTORY = re.compile(r"(new_)?(zeros|ones|full|empty|eye|rand|randn|arange|tensor)(_like)?")
 
 
 def plans(write: Write) -> Iterator[Plan]:
-    source, owner = write.source, write.owner
+    source, inputs = write.source, _inputs(write)
     scope = source.scope(write.node)
-    inputs = _inputs(write)
-    # Another caller may pass a computed tensor, whose gradient `no_grad` would falsify.
-    is_argument = source.code(owner) in variables.parameters(scope)
-    is_weight = write.evidence.is_parameter or not is_argument
+    function = scope.name if isinstance(scope, Function) else ""
+    is_stored = write.evidence.is_parameter or isinstance(write.owner, ast.Attribute)
+    is_setup = is_stored and bool(_INITIALISER.fullmatch(function))
+    is_update = any(_holds_own_gradient(write, each) for each in inputs)
+    # At another call or iteration, a variable may hold a computed tensor, whose gradient
+    # `no_grad` would falsify.
+    is_always_leaf = write.evidence.is_parameter or _is_optimised(write) or _is_just_made(write)
     is_constant = all(_is_constant(source, each) for each in inputs)
-    is_update = any(_holds_gradient(source, each) for each in inputs)
-    is_setup = isinstance(scope, Function) and bool(_INITIALISER.fullmatch(scope.name))
-    if is_update or (is_weight and (is_constant or is_setup)):
+    if is_setup or is_update or (is_always_leaf and is_constant):
         yield from _under_no_grad(write, True)
     elif write.evidence.is_parameter:
-        yield from _under_no_grad(write, False)
+        names = {
+            each.id for node in inputs for each in ast.walk(node) if isinstance(each, ast.Name)
+        }
+        if function != "forward" or names <= {"self"}:  # else it takes in an activation
+            yield from _under_no_grad(write, False)
     elif not _is_optimised(write):
         is_safe = _is_accumulator(write)
         for each in (*writes.rewrites(write), *writes.copy_first(write)):
             yield replace(each, fix=replace(each.fix, is_safe=each.fix.is_safe and is_safe))
+
+
+def _is_just_made(write: Write) -> bool:
+    source = write.source
+    made = variables.definition(source, write.statement, write.owner)
+    return (
+        made in source.block(write.statement)
+        and made is not None
+        and "requires_grad=True" in source.code(made)
+        and variables.is_private(source, write.statement, write.owner)
+    )
 
 
 def _inputs(write: Write) -> list[ast.expr]:
@@ -62,34 +79,33 @@ def _is_constant(source: Source, node: ast.expr, depth: int = 8) -> bool:
     return isinstance(node, ast.Constant) or getattr(node, "attr", "") == "data"
 
 
-def _reads_grad(node: ast.AST) -> bool:
-    return any(getattr(each, "attr", "") == "grad" for each in ast.walk(node))
+def _holds_own_gradient(write: Write, node: ast.expr) -> bool:
+    """Whether it reads the leaf's gradient, directly or through a variable."""
+    source, owner = write.source, write.owner
 
+    def is_gradient(part: ast.AST) -> bool:
+        if isinstance(part, ast.Call) and variables.called_name(part) == "grad":
+            # With `create_graph`, a gradient may be a term of a loss.
+            return any(variables.mentions(part, owner)) and "create_graph" not in source.code(part)
+        return (
+            isinstance(part, ast.Attribute)
+            and part.attr == "grad"
+            and variables.same(part.value, owner)
+        )
 
-def _holds_gradient(source: Source, node: ast.expr) -> bool:
-    """Whether it reads `.grad`, or a variable that was set from `.grad` or `autograd.grad`."""
-    scope = source.scope(node)
-    bindings = [
-        source.statement(mention)
-        for name in ast.walk(node)
-        if isinstance(name, ast.Name)
-        for mention in variables.mentions(scope, name)
-        if variables.is_stored(mention)
-    ]
-    values = [each.value for each in bindings if isinstance(each, ast.Assign)]
-    # With `create_graph`, a gradient may be a term of a loss.
-    values = [] if "create_graph" in source.text else values
-    return any(map(_reads_grad, [node, *values]))
+    names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
+    made = filter(None, (variables.definition(source, write.statement, name) for name in names))
+    values = [node, *(each.value for each in made)]
+    return any(is_gradient(part) for value in values for part in ast.walk(value))
 
 
 def _is_optimised(write: Write) -> bool:
     """Whether the program counts on the variable staying a leaf."""
     source = write.source
-    for node in variables.mentions(source.scope(write.node), write.owner):
-        parent = source.parents[node]
-        if getattr(parent, "attr", "") == "grad" or (
-            isinstance(parent, ast.List)
-            and "optim" in source.code(source.statement(node)).partition("\n")[0]
+    for node in variables.mentions(variables.extent(source, write.owner), write.owner):
+        calls = [each for each in source.ancestors(node) if isinstance(each, ast.Call)]
+        if getattr(source.parents[node], "attr", "") == "grad" or any(
+            _OPTIMIZER.search(source.code(call.func)) for call in calls
         ):
             return True
     return False
@@ -131,13 +147,12 @@ def _continues_block(source: Source, statement: ast.stmt, header: str, step: str
     """Whether indenting it is enough, as the block just above is the right one."""
     block = source.block(statement)
     above = block[block.index(statement) - 1]
-    may_be_in_other_cell = source.path.suffix == ".ipynb" and not source.indent(statement)
     return (
         isinstance(above, ast.With)
         and above.end_lineno == statement.lineno - 1
         and source.lines[above.lineno - 1].strip() == header
         and source.indent(above.body[0]) == source.indent(statement) + step
-        and not may_be_in_other_cell
+        and not source.may_border_a_cell(statement)
     )
 
 

@@ -136,6 +136,9 @@ class Source:
         is_first = column == len(self.indent(statement)) and not above.endswith("\\")
         return is_first and rest[:1] in ("", "#")
 
+    def may_border_a_cell(self, statement: ast.stmt) -> bool:
+        return self.path.suffix == ".ipynb" and not self.indent(statement)
+
     def edit(self, start: Position, end: Position, text: str) -> Edit:
         return Edit(Place(self.path, *start, *end), text)
 

@@ -89,7 +89,9 @@ def _moved_into_loop(source: Source, evidence: Evidence, statement: ast.Assign) 
                 if isinstance(each, ast.Name)
             )
             is_removable = not is_needed_outside and statement is not block[-1]
-            removals = map(source.remove, moving if is_removable and _are_locals(moving) else [])
+            removals = map(
+                source.remove, moving if is_removable and _can_remove(source, moving) else []
+            )
             yield plan(
                 "Compute it inside the loop", False, *removals, source.before(loop.body[0], lines)
             )
@@ -143,7 +145,12 @@ def _repeated(
     )
     lines = _copied(source, repeated)
     if lines and first in repeated and not (is_changed or _inputs(repeated) & _stored(*repeated)):
-        yield plan("Run the forward again after the step", False, source.before(user, lines))
+        is_needed_earlier = _loaded(*skipped) & _stored(*repeated) or not _can_remove(
+            source, repeated
+        )
+        removals = [] if is_needed_earlier else map(source.remove, repeated)
+        title = f"Run the forward {'again ' if is_needed_earlier else ''}after the step"
+        yield plan(title, False, *removals, source.before(user, lines))
 
 
 def _copied(source: Source, statements: list[ast.stmt]) -> list[str] | None:
@@ -158,8 +165,9 @@ def _copied(source: Source, statements: list[ast.stmt]) -> list[str] | None:
     return lines
 
 
-def _are_locals(statements: list[ast.stmt]) -> bool:
-    return all(name.isidentifier() for name in _stored(*statements))
+def _can_remove(source: Source, statements: list[ast.stmt]) -> bool:
+    are_locals = all(name.isidentifier() for name in _stored(*statements))
+    return are_locals and not any(map(source.may_border_a_cell, statements))
 
 
 def _paths(statements: tuple[ast.AST, ...], context: type[ast.expr_context]) -> set[str]:

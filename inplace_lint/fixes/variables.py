@@ -30,6 +30,8 @@ def is_path(node: ast.AST) -> bool:
 
 
 def same(one: ast.AST, other: ast.AST) -> bool:
+    if isinstance(one, ast.Name):
+        return isinstance(other, ast.Name) and one.id == other.id
     return type(one) is type(other) and ast.unparse(one) == ast.unparse(other)
 
 
@@ -109,17 +111,32 @@ def parameters(scope: Function | ast.Module) -> list[str]:
     return [node.arg for node in ast.walk(scope.args) if isinstance(node, ast.arg)]
 
 
+def _is_declared(source: Source, scope: ast.AST, name: str) -> bool:
+    declared = [each for each in ast.walk(scope) if isinstance(each, ast.Global | ast.Nonlocal)]
+    return any(name in each.names and source.scope(each) is scope for each in declared)
+
+
+def is_local(source: Source, use: ast.expr, name: str) -> bool:
+    scope = source.scope(use)
+    stores = (each for each in mentions(scope, use) if is_stored(each))
+    is_bound = name in parameters(scope) or any(source.scope(each) is scope for each in stores)
+    return is_bound and not _is_declared(source, scope, name)
+
+
 def can_rebind(source: Source, path: ast.expr) -> bool:
     """Whether assigning to it leaves the other uses of the name meaning what they did."""
     if not isinstance(path, ast.Name):
         return is_path(path)
-    scope = source.scope(path)
-    declared = [each for each in ast.walk(scope) if isinstance(each, ast.Global | ast.Nonlocal)]
-    return (
-        path.id in parameters(scope)
-        or any(path.id in each.names and source.scope(each) is scope for each in declared)
-        or any(is_stored(each) and source.scope(each) is scope for each in mentions(scope, path))
-    )
+    return is_local(source, path, path.id) or _is_declared(source, source.scope(path), path.id)
+
+
+def extent(source: Source, path: ast.expr) -> ast.AST:
+    """Where the same text may mean the same variable or attribute."""
+    return source.scope(path) if isinstance(path, ast.Name) else source.tree
+
+
+def targets_of(assignment: ast.Assign) -> list[ast.expr]:
+    return [part for each in assignment.targets for part in getattr(each, "elts", [each])]
 
 
 def definition(source: Source, statement: ast.stmt, path: ast.expr) -> ast.Assign | None:
@@ -129,7 +146,9 @@ def definition(source: Source, statement: ast.stmt, path: ast.expr) -> ast.Assig
             break
         block = source.block(outer) if isinstance(outer, ast.stmt) else []
         for earlier in reversed(block[: block.index(outer)] if outer in block else []):
-            if isinstance(earlier, ast.Assign) and same(earlier.targets[0], path):
+            if isinstance(earlier, ast.Assign) and any(
+                same(each, path) for each in targets_of(earlier)
+            ):
                 return earlier
     return None
 
@@ -148,9 +167,10 @@ def is_private(source: Source, statement: ast.stmt, name: ast.expr) -> bool:
     first, last = source.start(made), source.end(repeating[-1] if repeating else statement)
     scope = source.scope(statement)
     for node in mentions(scope, name):
-        if source.scope(node) is not scope and name.id not in parameters(source.scope(node)):
-            return False
-        if first <= source.start(node) < last and (
+        if source.scope(node) is not scope:
+            if not is_local(source, node, name.id):
+                return False
+        elif first <= source.start(node) < last and (
             not _is_bound_afresh(source, node) if is_stored(node) else escapes(source, node)
         ):
             return False
@@ -158,7 +178,7 @@ def is_private(source: Source, statement: ast.stmt, name: ast.expr) -> bool:
 
 
 def _is_bound_afresh(source: Source, name: ast.expr) -> bool:
-    binding = source.parents[name]
+    binding = source.statement(name)
     if not isinstance(binding, ast.Assign):
         return isinstance(binding, ast.AugAssign)
     origin = viewed(binding.value)
@@ -215,7 +235,7 @@ def untracked_region(source: Source, node: ast.AST) -> ast.AST | None:
 
 def may_be_none(source: Source, path: ast.expr) -> bool:
     """Whether its function, or for an attribute its file, sets it to None or tests for that."""
-    scope = source.scope(path) if isinstance(path, ast.Name) else source.tree
+    scope = extent(source, path)
     nearby = [
         child
         for node in mentions(scope, path)

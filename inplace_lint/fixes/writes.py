@@ -81,8 +81,7 @@ def find(source: Source, evidence: Evidence) -> Write | None:
     if isinstance(node, ast.AugAssign):
         return Write(source, evidence, node, node.target)
     if isinstance(node, ast.Assign):
-        targets = [part for each in node.targets for part in getattr(each, "elts", [each])]
-        items = [each for each in targets if isinstance(each, ast.Subscript)]
+        items = [each for each in variables.targets_of(node) if isinstance(each, ast.Subscript)]
         named = [each for each in items if source.code(variables.viewed(each)) in evidence.names]
         return Write(source, evidence, node, (named or items)[0]) if items else None
     if isinstance(node, ast.Call):
