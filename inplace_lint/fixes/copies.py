@@ -31,9 +31,11 @@ def at_the_save(source: Source, evidence: Evidence, written: ast.expr | None) ->
     related = [each for each in operands if origins & _origins(source, each)]
     if related:
         yield _cloning(source, related, title)
+    # A layer saves its own weights and buffers too, and those are not among its operands.
+    is_certain = len(operands) == 1 and evidence.saved_part == "input" and not evidence.is_parameter
     for operand in operands:
         if [operand] != related:
-            yield replace(_cloning(source, [operand], title), is_guess=len(operands) > 1)
+            yield replace(_cloning(source, [operand], title), is_guess=not is_certain)
 
 
 def before_the_write(source: Source, written: ast.expr, is_safe: bool) -> Iterator[Plan]:
