@@ -12,7 +12,7 @@ from ..project.notebooks import Notebook
 from ..project.selection import NOT_ANALYSED
 from ..project.settings import Job
 from ..syntax.limits import UnreadableError
-from .diagnostics import Diagnostic, Location, Outcome, RelatedPlace, Suggestion
+from .diagnostics import Diagnostic, Location, Outcome, RelatedPlace, Replacement, Suggestion
 
 
 class Analysis:
@@ -68,7 +68,13 @@ class Analysis:
         return Diagnostic(finding.code, finding.problem, finding.advice, location, steps, fix)
 
     def fix_for(self, finding: Finding) -> Suggestion | None:
-        return None  # FIXES
+        from ..fixes import edits_for  # most files have no finding
+
+        fix = edits_for(finding, self._text_of(self.job.path))
+        if fix is None:
+            return None
+        edits = tuple(Replacement(self.locate(each.place), each.replacement) for each in fix.edits)
+        return Suggestion(fix.title, fix.is_safe, edits)
 
     def line_of(self, path: Path, line: int) -> str:
         if path not in self._lines:
@@ -82,7 +88,8 @@ class Analysis:
             return Location(path, place.line, column, place.end_line, end_column, source)
         cell, line = self._notebook.locate(place.line)
         end_line = line + place.end_line - place.line
-        source, in_file = cell.lines[line - 1], self._notebook.line_in_file(cell, line)
+        source = "".join(cell.lines[line - 1 : line])
+        in_file = self._notebook.line_in_file(cell, line)
         return Location(path, line, column, end_line, end_column, source, cell.number, in_file)
 
     def _text_of(self, path: Path) -> str:

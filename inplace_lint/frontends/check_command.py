@@ -12,12 +12,12 @@ from ..project.discovery import discover
 from ..project.settings import Configuration, Job, Overrides, UsageError
 from .batch import check_all
 from .diagnostics import Diagnostic, Outcome
-from .excerpts import wants_colour
+from .excerpts import printable, wants_colour
 from .formats import terminal
 from .formats.github import github
 from .formats.json_list import json_list
 from .formats.sarif import sarif
-from .formats.summary import statistics, summary
+from .formats.summary import counted, statistics, summary
 
 STDIN = "-"
 
@@ -74,7 +74,30 @@ def _check_stdin(configuration: Configuration, options: argparse.Namespace) -> l
 
 
 def _fix(jobs: Sequence[Job], outcomes: dict[Path, Outcome], options: argparse.Namespace) -> int:
-    raise NotImplementedError
+    suspects = [job for job in jobs if outcomes[job.path].diagnostics]
+    if not suspects:
+        return 0 if options.diff else _report(outcomes.values(), options)
+    from .fixing import Repair
+    from .formats.diff import print_diff
+
+    repair = Repair()
+    repair.plan(jobs, suspects, options.unsafe_fixes)
+    written = 0 if options.diff else repair.write()
+    for problem in repair.problems:
+        print(f"inplace-lint: {printable(problem)}", file=sys.stderr)
+    # After a failure, the count would include fixes that were never made.
+    fixes = "fixes" if repair.problems else counted(repair.count, "fix", "fixes")
+    if options.diff:
+        changed = repair.changed()
+        for draft in changed:
+            print_diff(draft.original, draft.text, sys.stdout)
+        sys.stdout.flush()
+        print(f"Would apply {fixes} to {counted(len(changed), 'file')}.", file=sys.stderr)
+        return 1
+    if not written:
+        return _report(outcomes.values(), options)
+    preface = f"Applied {fixes} to {counted(written, 'file')}.\n"
+    return _report(_check_files(jobs, options).values(), options, preface)
 
 
 def _report(outcomes: Collection[Outcome], options: argparse.Namespace, preface: str = "") -> int:

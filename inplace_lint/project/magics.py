@@ -47,6 +47,11 @@ def unmask(line: str, originals: list[str]) -> str:
     return originals[int(index)]
 
 
+def untagged(program: str) -> str:
+    """Without the line numbers in the tags, which an inserted line shifts."""
+    return re.sub(rf"{_TAG}\d+$", "", program, flags=re.M)
+
+
 def _stand_in(line: str) -> str | None:
     code = line.lstrip()
     indent = line.removesuffix(code)

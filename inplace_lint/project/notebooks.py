@@ -42,9 +42,9 @@ class Notebook:
 
     def locate(self, line: int) -> tuple[Cell, int]:
         """The cell that holds a line of the program, and the line's number within it."""
-        index = bisect_right(self.cells, line, key=lambda cell: cell.first_line - 1)
+        index = bisect_right(self.cells, line, key=lambda cell: cell.first_line)
         cell = self.cells[max(index - 1, 0)]
-        return cell, max(1, min(line - cell.first_line + 1, len(cell.lines)))
+        return cell, max(1, line - cell.first_line + 1)
 
     def describe_line(self, line: int) -> str:
         cell, line = self.locate(line)
@@ -59,7 +59,15 @@ class Notebook:
             start = parts[min(line, len(parts)) - 1].start
         return self._text.count("\n", 0, start) + 1
 
-    def sources_of(self, program: str) -> list[str]:
+    def can_hold(self, program: str) -> bool:
+        """Whether an edited program still divides into these cells, with their magics intact."""
+        if len(_CELL_START.findall(program)) != len(self.cells):
+            return False
+        return magics.untagged(Notebook(self.with_program(program)).program) == magics.untagged(
+            program
+        )
+
+    def _sources_of(self, program: str) -> list[str]:
         """What each cell should hold for the notebook to give this edited program."""
         sources = []
         for cell, code in zip(self.cells, _CELL_START.split(program)[1:], strict=True):
@@ -72,7 +80,7 @@ class Notebook:
     def with_program(self, program: str) -> str:
         """The notebook's text with the edited cells' sources replaced, and nothing else."""
         text = self._text
-        for cell, source in reversed(list(zip(self.cells, self.sources_of(program), strict=True))):
+        for cell, source in reversed(list(zip(self.cells, self._sources_of(program), strict=True))):
             if source != cell.source:
                 span = self._source_spans[cell.number - 1]
                 text = text[: span.start] + self._spell(source, text[span]) + text[span.stop :]

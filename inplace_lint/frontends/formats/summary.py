@@ -7,8 +7,8 @@ from ...rules.catalogue import RULES
 from ..diagnostics import Outcome
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {plural or noun + 's'}"
 
 
 def summary(outcomes: Collection[Outcome]) -> str:

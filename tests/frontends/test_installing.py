@@ -1,0 +1,90 @@
+"""The package as users get it, away from this checkout and without torch. These need an index."""
+
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+from tests.frontends.programs import BUG, CELLS, REPAIRED, notebook
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def run(*command, cwd=None):
+    # A hook that runs these tests must not have them commit to its own repository.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()
+
+
+def commit_all(folder):
+    identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+    run("git", "init", cwd=folder)
+    run("git", "add", ".", cwd=folder)
+    run("git", *identity, "-c", "commit.gpgsign=false", "commit", "-m", "Start", cwd=folder)
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """The working tree's package, committed."""
+    folder = tmp_path_factory.mktemp("repository")
+    compiled = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(CHECKOUT / "inplace_lint", folder / "inplace_lint", ignore=compiled)
+    for name in ("pyproject.toml", "README.md", ".pre-commit-hooks.yaml"):
+        shutil.copy(CHECKOUT / name, folder)
+    commit_all(folder)
+    return folder
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_installed_without_torch(project, repository, tmp_path, origin):
+    requirement = f"git+{repository.as_uri()}"
+    if origin == "wheel":
+        run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", repository)
+        (requirement,) = (tmp_path / "dist").glob("*.whl")
+    venv.create(tmp_path / "venv", symlinks=True)
+    scripts = tmp_path / "venv" / "bin"
+    pip = (sys.executable, "-m", "pip", "--python", scripts / "python")
+    run(*pip, "install", "--no-compile", requirement)
+    project.write("main.py", BUG)
+
+    assert (
+        "No module named 'torch'" in project.execute(scripts / "python", "-c", "import torch").err
+    )
+    ours = project.execute(scripts / "inplace-lint", "check", "--output-format=concise")
+    theirs = project.execute(scripts / "flake8", "--select=IPL")
+    assert ours.found == theirs.found == ["main.py:7:1 IPL102"]
+    server = project.execute(scripts / "inplace-lint", "server")
+    assert server.status == 2
+    assert "`lsp` extra" in server.err
+
+
+def test_pre_commit_hooks(project, repository, tmp_path):
+    revision = run("git", "rev-parse", "HEAD", cwd=repository)
+    hooks = "[{id: inplace-lint}, {id: inplace-lint-fix}]"
+    project.write(
+        ".pre-commit-config.yaml",
+        f"repos: [{{repo: '{repository.as_uri()}', rev: '{revision}', hooks: {hooks}}}]",
+    )
+    project.configure('exclude = ["vendor/"]')
+    project.write("main.py", BUG)
+    project.write("vendor/net.py", BUG)
+    project.write("cells.ipynb", notebook(*CELLS))
+    commit_all(project.root)
+
+    def hook(name):
+        env = {**os.environ, "PRE_COMMIT_HOME": str(tmp_path / "pre-commit")}
+        return project.python("-m", "pre_commit", "run", name, "--all-files", env=env)
+
+    checked = hook("inplace-lint")
+    assert checked.status == 1
+    assert "2 findings in 2 files" in checked.out
+    assert "files were modified by this hook" not in checked.out
+    assert "files were modified by this hook" in hook("inplace-lint-fix").out
+    assert (project.read("main.py"), project.read("vendor/net.py")) == (REPAIRED, BUG)
+    assert hook("inplace-lint").status == 0
