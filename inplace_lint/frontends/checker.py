@@ -44,7 +44,7 @@ class Checker:
     def check(self, job: Job, text: str | None = None) -> Analysis:
         """`text` stands in for the file. A buffer is Python whatever its name."""
         engine = self.engine_for(job)
-        if job.path.suffix == notebooks.SUFFIX and job.path not in self._buffers:
+        if notebooks.is_notebook(job.path) and job.path not in self._buffers:
             return _check_notebook(engine, job, text)
         return Analysis(job, engine.check(job.path, text), engine.project, text)
 

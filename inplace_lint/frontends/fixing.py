@@ -84,8 +84,9 @@ class Repair:
         if path not in self._drafts:
             try:
                 original = files.read(path)
-                is_notebook = path.suffix == notebooks.SUFFIX
-                notebook = notebooks.Notebook(original.text) if is_notebook else None
+                notebook = (
+                    notebooks.Notebook(original.text) if notebooks.is_notebook(path) else None
+                )
             except (OSError, UnicodeError, UnreadableError) as error:
                 self._give_up(path, error)
                 return None

@@ -7,8 +7,7 @@ from pathlib import Path
 from .patterns import Patterns
 from .settings import Configuration, UsageError, is_repository
 
-SUFFIXES = (".py", ".ipynb")
-
+_SUFFIXES = (".py", ".ipynb")
 _SKIPPED_FOLDERS = frozenset(
     {".git", ".hg", ".svn", ".eggs", ".nox", ".tox", ".ipynb_checkpoints", "__pycache__"}
     | {"__pypackages__", "node_modules", "site-packages"}
@@ -79,7 +78,7 @@ class _Walk:
 
 
 def _is_source(entry: os.DirEntry[str]) -> bool:
-    if not entry.name.endswith(SUFFIXES) or entry.name.startswith(_SKIPPED_PREFIXES):
+    if not entry.name.lower().endswith(_SUFFIXES) or entry.name.startswith(_SKIPPED_PREFIXES):
         return False
     # Reading a pipe would hang. A broken link is kept, so that it gets reported.
     return os.path.isfile(entry) or not os.path.exists(entry)

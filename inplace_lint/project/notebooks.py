@@ -5,16 +5,19 @@ import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from ..syntax.limits import UnreadableError
 from . import json_spans, magics
 from .lines import split_lines, without_ending
 
-SUFFIX = ".ipynb"
-
 _CELL_MARK = "# notebook cell starts"
 _CELL_START = re.compile(rf"^(?:if 1:  )?{_CELL_MARK}\n", re.M)
+
+
+def is_notebook(path: Path) -> bool:
+    return path.suffix.lower() == ".ipynb"
 
 
 @dataclass(frozen=True)

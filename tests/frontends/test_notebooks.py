@@ -54,9 +54,9 @@ def test_timed_code_is_checked(project, cell, place):
 
 def test_imports_and_noqa(project):
     project.write("layers.py", SAVING_LAYER)
-    project.write("a.ipynb", notebook(IMPORTER))
+    project.write("a.IPYNB", notebook(IMPORTER))
     project.write("b.ipynb", notebook(IMPORTER.replace("+= x", "+= x  # noqa: IPL102")))
-    assert project.check().found == ["a.ipynb:cell 1:6:1 IPL102"]
+    assert project.check().found == ["a.IPYNB:cell 1:6:1 IPL102"]
 
 
 def test_syntax_error_names_its_cell(project):
