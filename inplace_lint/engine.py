@@ -1,5 +1,6 @@
 """The one engine behind every front end: source and settings go in, a report comes out."""
 
+import gc
 import os
 import sys
 import threading
@@ -18,6 +19,7 @@ __all__ = ["Engine", "Options"]
 # libcst's parser and our own passes recurse as deep as the code nests, up to the stated limit.
 _STACK_BYTES = 256 * 2**20
 _RECURSION_LIMIT = 40_000
+_YOUNG_OBJECTS = 200_000  # trees are long-lived, so frequent collection finds nothing
 
 
 class Engine:
@@ -69,11 +71,14 @@ def _on_large_stack(work: Callable[[], Report]) -> Report:
     thread = threading.Thread(target=lambda: reports.append(work()), daemon=True)
     limit, size = sys.getrecursionlimit(), threading.stack_size(_STACK_BYTES)
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_YOUNG_OBJECTS, *thresholds[1:])
     try:
         thread.start()
         thread.join()
     finally:
         threading.stack_size(size)
+        gc.set_threshold(*thresholds)
         if not thread.is_alive():
             sys.setrecursionlimit(limit)
     return reports[0]

@@ -13,10 +13,11 @@ Guard = int
 FALSE: Guard = 0
 TRUE: Guard = 1
 
-_FUEL = 120  # for one conjunction
+_FUEL = 60  # for one conjunction
+_MAX_ATOMS = 18
 _VERDICT_FUEL = 3_000
 _TOTAL_VERDICT_FUEL = 60_000
-_MAX_ATOMS_IN_TEST = 10
+_MAX_ATOMS_IN_TEST = 8
 _ASSUMPTION_ROUNDS = 2
 _MAX_ASSUMPTIONS = 40
 
@@ -43,7 +44,7 @@ class Guards:
         self._supports = [0, 0]  # for each node, a bit for each atom that it depends on
         self._unique: dict[tuple[int, Guard, Guard], Guard] = {}
         self._conjunctions: dict[tuple[Guard, Guard], Guard] = {}
-        self._approximations: dict[tuple[Guard, Guard], Guard] = {}
+        self._results: dict[tuple[Guard, Guard], Guard] = {}
         self._restrictions: dict[tuple[Guard, Guard], Guard] = {}
         self._negations: dict[Guard, Guard] = {FALSE: TRUE, TRUE: FALSE}
         self._stand_ins: dict[Guard, Guard] = {}
@@ -77,21 +78,24 @@ class Guards:
             return second if first else FALSE
         if first == second:
             return first
-        result = self._conjunctions.get((first, second))
+        result = self._results.get((first, second))
         if result is None:
-            result = self._approximations.get((first, second))
-        if result is None:
+            result = self._results[first, second] = self._conjoin_cheaply(first, second)
+        return result
+
+    def _conjoin_cheaply(self, first: Guard, second: Guard) -> Guard:
+        supports = self._supports
+        if self._negations.get(first) == second:
+            return FALSE
+        if (supports[first] | supports[second]).bit_count() <= _MAX_ATOMS:
             self._fuel = _FUEL
             try:
-                result = self._conjoin(first, second)
+                return self._conjoin(first, second)
             except _OutOfFuelError:
-                small, large = sorted((first, second), key=lambda g: self._supports[g].bit_count())
-                result = self._node(self._nodes[self.doubtful()][0], FALSE, small)
-                self._approximations[first, second] = result
-                self._approximations[_ordered(small, self.negate(large))] = self._node(
-                    self._nodes[result][0], small, FALSE
-                )
-        return result
+                pass
+        if supports[first].bit_count() < supports[second].bit_count():
+            first, second = second, first
+        return self.both(self._stand_in(first), second)
 
     def negate(self, guard: Guard) -> Guard:
         result = self._negations.get(guard)
@@ -128,12 +132,18 @@ class Guards:
 
     def simple(self, test: Guard) -> Guard:
         """The test, or a doubtful stand-in if it is too intricate to branch on."""
-        if self._supports[test].bit_count() <= _MAX_ATOMS_IN_TEST:
-            return test
-        if test not in self._stand_ins:
-            stand_in = self._stand_ins[test] = self.doubtful()
-            self._stand_ins[self.negate(test)] = self.negate(stand_in)
-        return self._stand_ins[test]
+        is_simple = self._supports[test].bit_count() <= _MAX_ATOMS_IN_TEST
+        return test if is_simple else self._stand_in(test)
+
+    def _stand_in(self, guard: Guard) -> Guard:
+        if guard not in self._stand_ins:
+            stand_in = self._stand_ins[guard] = self.doubtful()
+            self._stand_ins[self.negate(guard)] = self.negate(stand_in)
+        return self._stand_ins[guard]
+
+    @property
+    def work(self) -> int:
+        return len(self._conjunctions)
 
     def verdict(self, guard: Guard) -> tuple[bool, list[str] | None]:
         """Whether a guard can hold and, if doubt cannot prevent it, on which conditions."""
@@ -274,7 +284,3 @@ class Guards:
             self._nodes.append(key)
             self._supports.append(self._supports[low] | self._supports[high] | 1 << atom)
         return node
-
-
-def _ordered(first: Guard, second: Guard) -> tuple[Guard, Guard]:
-    return (first, second) if first < second else (second, first)

@@ -33,6 +33,7 @@ class Graph:
         self.writes: list[Write] = []
         self.backwards: list[Backward] = []
         self.step_times: list[int] = []
+        self.awaits_backward = False  # something was saved since the last pass that freed its graph
 
     def needs_grad(self, operands: Operands) -> Guard:
         both, either, needed = self._guards.both, self._guards.either, FALSE
@@ -64,7 +65,7 @@ class Graph:
         for guard, tensor in operands:
             if guard := both(guard, when):
                 storage = tensor.storage
-                storage.was_saved = True
+                storage.was_saved = self.awaits_backward = True
                 # `.data` has a version counter of its own, which nobody else raises.
                 unchecked = self.checks_versions != TRUE or tensor.hides is not None
                 node.saves.append(Save(storage, len(storage.writes), guard, part, unchecked))
@@ -171,6 +172,7 @@ class Graph:
             targets = {node for _, tensor in inputs for node in tensor.history.nodes[-1:]}
         backward = Backward(guards, self._program.now(), starts, retains, targets)
         self.backwards.append(backward)
+        self.awaits_backward = retains != FALSE
         self.hazards += backward.hazards()
         for node in backward.nodes:
             if node.holds_tensors:

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from enum import Enum
 
 from ..libraries import naming
+from ..project.definitions import Definitions
 from ..project.modules import Project, SourceModule
 from ..syntax.units import Kind, Unit
+from .relevance import TRAINS, may_reach_write, may_train, writes
 
 _PYTORCH = re.compile(r"torch|\bnn\.|\bF\.|backward|inplace|def forward|training_step")
 _RUNS_SOMETHING = re.compile(r"^(?:if __name__|for |while |with |[\w.]+\()", re.M)
-_BACKWARD = re.compile(r"(?<!def )(?:\b|manual_)backward\(|\bgrad\(")
-_TRAINS = re.compile(rf"{_BACKWARD.pattern}|\.step\(|\.fit\(|optim|DDP|DistributedDataParallel")
-_WRITES = re.compile(r"inplace|[-+*/]=|[a-z]_\((?<!__\()|\]\s*=[^=]|\bout=|[( ]True\)|max_norm")
+_TRAINS = re.compile(rf"{TRAINS.pattern}|\.step\(|\.fit\(|optim[\w.]*[(,)]")
 _MAKES_LEAF = re.compile(r"requires_grad|Parameter\(|\.(?:weight|bias)\b.*=|\.parameters\(")
 _CALLED = re.compile(r"(\w+)\(")
 _MAX_IMPORTS_SEARCHED = 200
@@ -68,7 +68,7 @@ def entries(module: SourceModule) -> Iterator[Entry]:
         if unit.kind is Kind.CLASS:
             yield Entry(Start.MODULE, unit)
     for unit, owner in functions:
-        if _WRITES.search(unit.text):
+        if writes(unit):
             name = unit.names[0]
             is_criterion = name == "__call__" and owner and naming.is_loss(owner.names[0])
             if name.startswith("forward") or naming.is_loss(name) or is_criterion:
@@ -108,11 +108,7 @@ def _is_script(module: SourceModule, training: set[str]) -> bool:
             uses_object = re.match(r"(\w+)[.(]", unit.text)
             if uses_object and uses_object[1] in made:
                 return True
-            if (
-                _WRITES.search(unit.text)
-                and _MAKES_LEAF.search(module.text)
-                and unit.kind is Kind.OTHER
-            ):
+            if writes(unit) and _MAKES_LEAF.search(module.text) and unit.kind is Kind.OTHER:
                 return True
     return False
 
@@ -121,3 +117,18 @@ def may_backpropagate(entry: Entry) -> bool:
     return entry.start in (Start.SCRIPT, Start.TRAINING) or (
         entry.unit is not None and "training_step" in entry.unit.text
     )
+
+
+def is_worth_running(definitions: Definitions, module: SourceModule, entry: Entry) -> bool:
+    if entry.start is Start.MODULE and entry.unit:
+        return may_backpropagate(entry) or may_reach_write(definitions, module, entry.unit)
+    if entry.start not in (Start.SCRIPT, Start.TRAINING):
+        return True
+    if entry.unit:
+        return may_train(definitions, module, [entry.owner or entry.unit])
+    top_level = [
+        each for each in module.units if each.kind in (Kind.SCRIPT, Kind.OTHER, Kind.ASSIGNMENT)
+    ]
+    # Writing a leaf fails at once, with no backward.
+    writes_leaf = _MAKES_LEAF.search(module.text) and any(map(writes, top_level))
+    return bool(writes_leaf) or may_train(definitions, module, top_level)

@@ -20,10 +20,11 @@ from ..interpreter.values import (
 from ..libraries import frameworks, naming, optimizers
 from ..libraries.context import Recipe, Torch, opaque
 from ..libraries.library import TorchLibrary
+from ..project.definitions import Definitions
 from ..project.modules import Project, SourceModule
 from ..syntax import nodes
 from ..syntax.units import Unit
-from .discovery import Entry, Start, entries, may_backpropagate
+from .discovery import Entry, Start, entries, is_worth_running, may_backpropagate
 
 
 @dataclass(slots=True)
@@ -35,8 +36,9 @@ class Run:
 def run_all(project: Project, module: SourceModule, notes_holders: bool) -> Iterator[Run]:
     """Each entry point starts from a fresh state, unless an earlier one has run it properly."""
     covered: set[Unit | None] = set()
+    definitions = Definitions(project, module)
     for entry in entries(module):
-        if entry.unit in covered:
+        if entry.unit in covered or not is_worth_running(definitions, module, entry):
             continue
         vm = Machine(project, module, logs_bindings=may_backpropagate(entry))
         run = Run(TorchLibrary(vm).torch)

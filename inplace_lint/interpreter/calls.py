@@ -26,7 +26,7 @@ from .values import (
 )
 
 MAX_DEPTH = 48
-_MAX_RECURSION = 4
+_MAX_RECURSION = 3
 _SORTS = {"int": Sort.NUMBER, "float": Sort.NUMBER, "str": Sort.PLAIN, "ndarray": Sort.ARRAY}
 
 
@@ -117,9 +117,9 @@ def _bind(vm: Machine, function: Function, arguments: Arguments) -> scopes.Scope
 
 
 def _call_function(vm: Machine, function: Function, arguments: Arguments) -> Value:
-    if len(vm.active) >= MAX_DEPTH or vm.active.count(function) >= _MAX_RECURSION + 4 * bool(
-        function.owner
-    ):
+    # One layer class may nest in itself, whereas a tree that builds itself would never end.
+    limit = _MAX_RECURSION * (2 if function.node.name == "forward" else 1)
+    if len(vm.active) >= MAX_DEPTH or vm.active.count(function) >= limit:
         vm.was_cut_short |= len(vm.active) >= MAX_DEPTH
         return vm.library.call_unknown(Unknown(), arguments)
     vm.units_run.add(function.node.at.unit)

@@ -149,6 +149,7 @@ def length(vm: Machine, value: Value) -> Value:
 def _positions(vm: Machine, items: list[Value]) -> list[dict[int, Guard]]:
     """For each item, and for the end: under which guards how many items come before it."""
     guards, before = vm.guards, [{0: TRUE}]
+    vm.spend(2 * len(items))
     for item in items:
         present, counts = vm.presence(item)[0], dict[int, Guard]()
         for count, guard in list(before[-1].items())[:MAX_OPTIONS]:

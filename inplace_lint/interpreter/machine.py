@@ -31,8 +31,8 @@ if TYPE_CHECKING:
     from .protocol import Library
     from .scopes import ModuleScope, Scope
 
-MAX_STEPS = 120_000
-MAX_OPTIONS = 10
+MAX_STEPS = 150_000
+MAX_OPTIONS = 8
 
 
 class BudgetError(Exception):
@@ -83,7 +83,7 @@ class Machine:
 
     def spend(self, steps: int = 1) -> None:
         self.steps += steps
-        if self.steps > MAX_STEPS:
+        if self.steps + self.guards.work // 8 > MAX_STEPS:
             raise BudgetError
 
     def new_list(self, items: list[Value], kind: str = "list", like: Items | None = None) -> Items:
@@ -114,6 +114,7 @@ class Machine:
         if len(options) == 1:
             return options[0][1]
         both, either = self.guards.both, self.guards.either
+        self.steps += len(options)
         merged: dict[object, tuple[Guard, Value]] = {}
         for outer, value in options:
             for inner, option in value.options if type(value) is Choice else ((TRUE, value),):
@@ -217,6 +218,7 @@ class Machine:
         if type(value) is not Choice:
             return test(value)
         holds = FALSE
+        self.steps += len(value.options)
         for guard, option in value.options:
             if option is not MISSING:
                 holds = self.guards.either(holds, self.guards.both(guard, test(option)))

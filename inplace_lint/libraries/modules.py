@@ -268,6 +268,10 @@ def _call(torch: Torch, given: Arguments) -> Value:
         torch.networks.setdefault(module, nodes.callee_name(vm.node))
     if torch.module_depth > _MAX_NESTING:
         return Unknown()
+    if module.cls.at and not torch.graph.grad_enabled and not torch.graph.awaits_backward:
+        # Inference can spoil nothing while no graph is waiting, and it is much of a program.
+        torch.module_calls.append(ModuleCall(module.cls, None, False, False))
+        return opaque_modules.call(torch, Unknown(), given)
     forward = attributes.get(vm, module, "forward")
     torch.module_depth += 1
     has_hooks = not _HOOKS.isdisjoint(module.attributes)

@@ -106,7 +106,7 @@ the graph a second time".
     fix="""\
 Add the losses and call `backward` once, or pass `retain_graph=True` to the *first* call. Where
 no step runs between the two, either gives the sum of both gradients. If the second loss should
-not train the shared part, detach its input; that is **unsafe**, as it changes which parameters
+not train the shared part, detach its input. All are **unsafe**: they decide which parameters
 get gradients.
 """,
     bad="""\

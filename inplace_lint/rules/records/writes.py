@@ -15,9 +15,9 @@ the tensor that it is given. If an earlier op kept that tensor, backward fails.
 output, and is not reported.
 """,
     fix="""\
-Use `inplace=False`. This is **safe** where the layer's result is used and nothing reads the old
-tensor expecting the new values. It is **unsafe** where an alias, such as a skip connection or
-the caller, saw the write, because the values then change.
+Use `inplace=False`, and keep the result. This is **safe** where, at every use of the layer,
+nothing reads the old tensor expecting the new values. It is **unsafe** where an alias, such as a
+skip connection or the caller, saw the write, because the values then change.
 """,
     bad="""\
 import torch
@@ -56,7 +56,7 @@ fails after ReLU, which does, and in `x /= x.norm()`, where `norm` has kept `x`.
 """,
     fix="""\
 Write `out = out + x`. This is **safe** where no alias or caller would have seen the write, and
-**unsafe** otherwise.
+**unsafe** otherwise. Where others must see the write, a `.clone()` at the saving op is **safe**.
 
 `out + x` promotes the dtype where `+=` does not: with a float16 `out` and a float32 `x`, the
 sum becomes float32. So the fix is also **unsafe** where autocast or differing dtypes are
@@ -148,9 +148,10 @@ The rule also reports `out=` where an argument requires grad. PyTorch refuses th
 whatever was saved.
 """,
     fix="""\
-Call the form without the underscore, or without `out=`, and bind its result. This is **safe**
-where no alias or caller would have seen the write, and **unsafe** otherwise. As with `out + x`,
-out-of-place arithmetic may promote the dtype.
+Call the form without the underscore and bind its result, or write to a `.clone()`. This is
+**safe** where no alias or caller would have seen the write, and **unsafe** otherwise. As with
+`out + x`, out-of-place arithmetic may promote the dtype. Dropping `out=` is **unsafe**, since
+`out=` also resizes and casts.
 """,
     bad="""\
 import torch
@@ -184,8 +185,8 @@ being used in an in-place operation".
     fix="""\
 Put initialisation, or an update from `.grad`, under `torch.no_grad()`. That is **safe**.
 
-Do not do so for a leaf that accumulates a loss: the error goes, and all training stops. Drop
-its `requires_grad=True`, or add out of place.
+Do not do so for a leaf that accumulates a loss: the error goes, and all training stops. Add out
+of place, which is **safe** for a local total, or drop its `requires_grad=True`.
 """,
     bad="""\
 import torch
@@ -215,9 +216,9 @@ for a view returned by a custom `Function`, or for the output of a module with a
 hook. It raises at the write, whatever was saved.
 """,
     fix="""\
-Compute out of place, or `.clone()` the view first. This is **safe** where the base is not read
-afterwards. It is **unsafe** where the write was meant to reach the base; plain slices, such as
-`x[:, :4]`, may be written.
+Compute out of place, or `.clone()` the view first. This is **unsafe**, as the write then no
+longer reaches the base. Where it was meant to, use plain slices, such as `x[:, :4]`, which may
+be written.
 """,
     bad="""\
 import torch

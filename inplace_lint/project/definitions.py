@@ -1,0 +1,78 @@
+"""Follows a name through imports to the statements that define it, without running anything."""
+
+from ..syntax import nodes
+from ..syntax.limits import UnreadableError
+from ..syntax.units import Kind, Unit
+from .modules import Project, SourceModule
+
+Definition = tuple[SourceModule, Unit]
+
+_MAX_HOPS = 6
+_NEVER_THE_PROJECTS = frozenset({"torch", "numpy"})
+
+
+class Definitions:
+    def __init__(self, project: Project, script: SourceModule) -> None:
+        self._project = project
+        self._script = script
+        self._found: dict[tuple[SourceModule, str], list[Definition]] = {}
+
+    def of(self, module: SourceModule, dotted: str, hops: int = _MAX_HOPS) -> list[Definition]:
+        if (module, dotted) not in self._found:
+            self._found[module, dotted] = []
+            try:
+                self._found[module, dotted] = self._search(module, dotted, hops) if hops else []
+            except UnreadableError:
+                return []
+        return self._found[module, dotted]
+
+    def imported_in(self, module: SourceModule, names: list[tuple[str, int]]) -> list[SourceModule]:
+        """The modules that imports inside a function refer to."""
+        names = [each for each in names if each[0].partition(".")[0] not in _NEVER_THE_PROJECTS]
+        found = [self._project.resolve(name, level, module, self._script) for name, level in names]
+        return [each for each in found if each]
+
+    def _search(self, module: SourceModule, dotted: str, hops: int) -> list[Definition]:
+        name, _, rest = dotted.partition(".")
+        found: list[Definition] = []
+        for unit in module.binders.get(name) or module.binders.get("*", ()):
+            if unit.kind is not Kind.IMPORT and name in unit.names:
+                found.append((module, unit))
+            for node in _imports(unit):
+                path = _path_through(node, name, rest)
+                if path is not None:
+                    found += self._imported(module, node, path, hops - 1)
+        return found
+
+    def _imported(
+        self, importer: SourceModule, node: nodes.Import, path: str, hops: int
+    ) -> list[Definition]:
+        start = node.module if node.member or node.alias else node.module.partition(".")[0]
+        if not node.level and start.partition(".")[0] in _NEVER_THE_PROJECTS:
+            return []
+        module = self._project.resolve(start, node.level, importer, self._script)
+        while module and path:
+            name, _, rest = path.partition(".")
+            is_mentioned = name in module.text or "import *" in module.text
+            if is_mentioned and (found := self.of(module, path, hops)):
+                return found
+            module = (
+                self._project.resolve(name, 1, module, self._script) if module.is_package else None
+            )
+            path = rest
+        return []
+
+
+def _imports(unit: Unit) -> list[nodes.Import]:
+    if unit.kind in (Kind.FUNCTION, Kind.CLASS, Kind.ASSIGNMENT) or "import" not in unit.text:
+        return []
+    return [node for node in nodes.walk(unit.statements) if isinstance(node, nodes.Import)]
+
+
+def _path_through(node: nodes.Import, name: str, rest: str) -> str | None:
+    """What `name.rest` means inside the module that an import starts at, if it binds that name."""
+    if node.member == "*":
+        return f"{name}.{rest}".rstrip(".")
+    if (node.alias or node.member or node.module.partition(".")[0]) != name:
+        return None
+    return f"{node.member or ''}.{rest}".strip(".")
