@@ -233,13 +233,15 @@ def _evidence(diagnosis: Diagnosis) -> Evidence:
     hazard, write, backward = diagnosis.hazard, diagnosis.hazard.write, diagnosis.hazard.backward
     source = hazard.restriction or hazard.node
     writes = write.storage.writes if write else []
+    # In another iteration, the same statement may have written while the tensor had an alias.
+    repeats = [each for each in writes if write and each.moment.node is write.moment.node]
     return Evidence(
         culprit=span(diagnosis.culprits[0]),
         write=span(write.moment.node) if write else None,
         save=span(source.moment.node) if source else None,
         saved_part=hazard.save.part if hazard.save else "",
-        names=write.names if write else (),
-        is_shared=write.is_shared if write else True,
+        names=tuple(dict.fromkeys(name for each in repeats for name in each.names)),
+        is_shared=not repeats or any(each.is_shared for each in repeats),
         is_view=write.is_on_view if write else False,
         may_promote=write.may_promote if write else False,
         carried=_shape(diagnosis.binding.value) if diagnosis.binding else "",
