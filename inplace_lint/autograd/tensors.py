@@ -115,6 +115,7 @@ class Tensor:
     strides: Strides = Strides.CONTIGUOUS
     is_view: bool = False
     is_float: bool | None = None
+    rank: int | None = None  # known only for a list of numbers and for its items
     is_low_precision: bool = False  # made under autocast, so not cast again
     restriction: Restriction | None = None
     hides: "Tensor | None" = None  # the tensor whose `.data` or array this is
@@ -122,7 +123,7 @@ class Tensor:
 
     def view(self, strides: Strides) -> "Tensor":
         return Tensor(
-            self.storage, self.history, strides, True, self.is_float,
+            self.storage, self.history, strides, True, self.is_float, None,
             self.is_low_precision, self.restriction, self.hides,
         )  # fmt: skip
 

@@ -71,7 +71,7 @@ def entries(module: SourceModule) -> Iterator[Entry]:
         if writes(unit):
             name = unit.names[0]
             is_criterion = name == "__call__" and owner and naming.is_loss(owner.names[0])
-            if name.startswith("forward") or naming.is_loss(name) or is_criterion:
+            if name in ("forward", "forward_train") or naming.is_loss(name) or is_criterion:
                 yield Entry(Start.FORWARD, unit, owner)
             elif owner is None and not name.startswith("_") and _MAKES_LEAF.search(unit.text):
                 yield Entry(Start.PLAIN, unit)

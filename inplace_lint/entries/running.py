@@ -145,7 +145,19 @@ def _train_module(torch: Torch, cls: Class) -> bool:
         else Arguments([_input(torch, Unknown())])
     )
     _backpropagate(torch, calls.call(vm, module, arguments))
+    if not naming.is_loss(cls.name) and not _has_weights(torch):
+        # It may be a transform or a post-processing step, so it vouches only for its own lines.
+        torch.graph.hazards = [
+            each
+            for each in torch.graph.hazards
+            if each.write is None or each.write.moment.node.at.unit.path == vm.script.path
+        ]
     return True
+
+
+def _has_weights(torch: Torch) -> bool:
+    nodes_run = [node for backward in torch.graph.backwards for node in backward.nodes]
+    return any(node.leaf and node.leaf.needs_grad == TRUE for node in nodes_run)
 
 
 def _definition(cls: Class, name: str, vm: Machine) -> nodes.Function | None:
@@ -209,4 +221,6 @@ def _input(torch: Torch, value: Unknown) -> Unknown:
 
 
 def _backpropagate(torch: Torch, result: Value) -> None:
-    torch.graph.backward(torch.operands(result)).is_assumed = True
+    """Unless the code has run its own backward, after which its results are only for show."""
+    if all(each.retains for each in torch.graph.backwards) and not torch.graph.step_times:
+        torch.graph.backward(torch.operands(result)).is_assumed = True

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 
 from ..guards import FALSE
 from ..moments import Iteration
@@ -36,7 +35,11 @@ def looping(vm: Machine, is_sampled: bool, repeats: bool) -> Iterator[Callable[[
 
 
 def for_each(
-    vm: Machine, source: Value, run: Callable[[Value], None], short: int = containers.SHORT_RANGE
+    vm: Machine,
+    source: Value,
+    run: Callable[[Value], None],
+    short: int = containers.SHORT_RANGE,
+    may_run_once: bool = False,
 ) -> None:
     """Run once for each item, leaving `vm.guard` to the paths that reach the end."""
     if isinstance(source, Instance):
@@ -52,7 +55,10 @@ def for_each(
         passes, is_sampled, vm.was_cut_short = [passes[0], passes[-1]], True, True
     if vm.loop_depth >= _MAX_NESTING and (is_sampled or vm.loop_depth >= 2 * _MAX_NESTING):
         passes = passes[-1:]
-    with looping(vm, is_sampled, _is_stream(vm, source, items)) as begin_pass:
+    is_stream = _is_stream(vm, source, items)
+    if may_run_once and is_sampled and is_stream:
+        passes = passes[:1]
+    with looping(vm, is_sampled, is_stream) as begin_pass:
         for item in passes:
             before = vm.guard
             present, item = vm.presence(item)
@@ -87,23 +93,40 @@ def run_for(vm: Machine, node: nodes.For) -> None:
 
     with _jumps(vm, node.otherwise):
         vm.node = node
-        short = _MAX_PASSES if _walks_layers(node.at) else containers.SHORT_RANGE
-        for_each(vm, source, run, short)
+        walks_layers, uses_position = _uses_of_counter(node)
+        short = _MAX_PASSES if walks_layers else containers.SHORT_RANGE
+        for_each(vm, source, run, short, _is_met_again(vm) and not uses_position)
 
 
-@lru_cache(maxsize=4096)
-def _walks_layers(at: nodes.Site) -> bool:
-    """Whether a loop's counter indexes a list of layers, where sampling would join wrong ones."""
-    loop = next(each for each in nodes.walk(at.unit.statements) if each[:1] == (at,))
-    assert isinstance(loop, nodes.For)
-    if any(each[1:] == ("len",) for each in nodes.walk(loop.source)):
-        return True
-    return any(
-        isinstance(each, nodes.Call)
-        and isinstance(each.function, nodes.Subscript)
-        and nodes.last_name(each.function.key) == nodes.last_name(loop.target)
-        for each in nodes.walk(loop.body)
-    )
+def _is_met_again(vm: Machine) -> bool:
+    """An inner loop shows what it carries the first time, so nested loops need not multiply."""
+    key = tuple(each.at for each in vm.now().nodes())
+    was_met = key in vm.loops_met
+    vm.loops_met.add(key)
+    return was_met
+
+
+def _uses_of_counter(loop: nodes.For) -> tuple[bool, bool]:
+    """Whether it picks layers from a list, and whether it makes one pass differ from another."""
+    known = loop.at.unit.notes
+    if loop.at not in known:
+        names = {each.name for each in nodes.walk(loop.target) if isinstance(each, nodes.Name)}
+
+        def mentions(root: tuple[object, ...]) -> bool:
+            return any(isinstance(n, nodes.Name) and n.name in names for n in nodes.walk(root))
+
+        body = nodes.walk(loop.body)
+        walks_layers = any(each[1:] == ("len",) for each in nodes.walk(loop.source)) or any(
+            isinstance(each, nodes.Call)
+            and isinstance(each.function, nodes.Subscript)
+            and mentions(each.function.key)
+            for each in body
+        )
+        is_counted = nodes.callee_name(loop.source) in ("range", "enumerate")
+        tests = [each for each in body if isinstance(each, nodes.Compare | nodes.Format)]
+        tests += [each.key for each in body if isinstance(each, nodes.Subscript)]
+        known[loop.at] = walks_layers, is_counted and any(map(mentions, tests))
+    return known[loop.at]
 
 
 def run_while(vm: Machine, node: nodes.While) -> None:

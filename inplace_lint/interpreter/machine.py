@@ -68,9 +68,11 @@ class Machine:
         self.iteration: Iteration | None = None
         self.sampling_since = -1  # when the innermost loop began that is not run in full
         self.loop_depth = 0
+        self.loops_met: set[tuple[Site, ...]] = set()
         self.active: list[Function] = []
         self.time = 0
         self.steps = 0
+        self.holders_visited = 0
         self.was_cut_short = False
         self.bindings = Bindings() if logs_bindings else None
         self.modules: dict[Path, ModuleScope] = {}

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from .machine import Frame, Machine
 from .values import Choice, Instance, Items, Table, Unknown, Value, options_of
 
-_MAX_VISITS = 5_000
+_MAX_VISITS = 20_000  # in one run; after that, everything counts as shared
 
 
 def parts_of(value: Value) -> list[Value]:
@@ -39,7 +39,8 @@ def holders(
         frame = frame.caller
     seen: set[int] = set()
     for value in pending:
-        if overlaps(value) or len(seen) > _MAX_VISITS:
+        vm.holders_visited += 1
+        if vm.holders_visited > _MAX_VISITS or overlaps(value):
             return tuple(names), True
         if id(value) not in seen:
             seen.add(id(value))

@@ -27,6 +27,15 @@ def _rearrange(torch: Torch, given: Arguments) -> Value:
             return operations.view_of(torch, source, strides)
         result = torch.computed("rearrange", torch.operands(source))
         result.strides = Strides.PERMUTED  # the merge copies only if the strides need it
+        if (
+            source.restriction
+            and re.match(r"\s*\(b\w* \w+\)", after)
+            and len(_MERGED.findall(after)) == 1
+        ):
+            # Folding heads into a batch of one needs no copy.
+            is_single = torch.guards.free("the batch has one item")
+            view = operations.view_of(torch, source, Strides.PERMUTED)
+            return torch.vm.select(is_single, view, result)
         return result
 
     return torch.vm.each(given.get(0), apply)

@@ -4,15 +4,13 @@ from functools import partial
 
 from ..autograd.tensors import History, Role, Storage, Tensor, new_tensor
 from ..interpreter import classes, conditions
-from ..interpreter.values import Arguments, Sort, Unknown, Value, number
+from ..interpreter.values import Arguments, Items, Sort, Unknown, Value, number
 from . import tensors
 from .context import Torch, opaque
 from .registry import class_model, first_argument, function, nothing, tensor_method
 
 _FLOAT_MAKERS = ("zeros ones empty rand randn eye linspace logspace normal empty_strided").split()
-_OTHER_MAKERS = (
-    "tensor full arange scalar_tensor zeros_like ones_like empty_like full_like"
-).split()
+_OTHER_MAKERS = ("full arange scalar_tensor zeros_like ones_like empty_like full_like").split()
 _INITIALISERS = (
     "uniform normal trunc_normal constant ones zeros eye dirac xavier_uniform xavier_normal "
     "kaiming_uniform kaiming_normal orthogonal sparse"
@@ -25,19 +23,30 @@ def _make(is_float: bool | None, torch: Torch, given: Arguments) -> Value:
     return new_tensor(None if "dtype" in given.keywords else is_float)
 
 
+def _make_from_data(is_float: bool | None, torch: Torch, given: Arguments) -> Value:
+    tensor, data = _make(is_float, torch, given), given.get(0, "data")
+    if isinstance(tensor, Tensor) and isinstance(data, Items):
+        is_nested = any(
+            isinstance(each, Items) or torch.is_tensor_like(each) for each in data.items
+        )
+        tensor.rank = None if is_nested else 1
+    return tensor
+
+
 def _in_torch(*names: str) -> list[str]:
     return [f"torch.{name}" for name in names]
 
 
 function(*_in_torch(*_FLOAT_MAKERS, "rand_like", "randn_like"))(partial(_make, True))
 function(*_in_torch(*_OTHER_MAKERS))(partial(_make, None))
+function("torch.tensor")(partial(_make_from_data, None))
 function(*_in_torch("randint", "randperm", "randint_like"))(partial(_make, False))
 tensor_method("new", "new_zeros", "new_ones", "new_empty", "new_full", "new_tensor")(
     partial(_make, None)
 )
 for _kind in ("Float Double Half Long Int Byte Bool").split():
     function(f"torch.{_kind}Tensor", f"torch.cuda.{_kind}Tensor")(
-        partial(_make, _kind in ("Float", "Double", "Half"))
+        partial(_make_from_data, _kind in ("Float", "Double", "Half"))
     )
 
 class_model("torch.Tensor", "torch.tensor.Tensor", is_open=True).method("<make>")(

@@ -15,6 +15,8 @@ def _parts(key: Value) -> list[Value]:
 def _is_basic(part: Value) -> bool:
     if isinstance(part, Choice):
         return all(_is_basic(option) for _, option in part.options)
+    if isinstance(part, Tensor):
+        return part.rank == 0 and part.is_float is not True
     if isinstance(part, bool):
         return False  # stands for a comparison of values that may be tensors
     return part is None or part is ... or isinstance(part, Slice) or is_number(part)
@@ -50,7 +52,9 @@ def _strides_after(source: Tensor, parts: list[Value]) -> Strides:
 def read(torch: Torch, source: Tensor, key: Value) -> Tensor:
     parts = _parts(key)
     if all(map(_is_basic, parts)):
-        return view_of(torch, source, _strides_after(source, parts))
+        view = view_of(torch, source, _strides_after(source, parts))
+        view.rank = 0 if source.rank == 1 and is_number(key) else None
+        return view
     node = torch.graph.node("indexing", [(TRUE, source)])
     indices = _index_tensors(torch, key)
     if node[0] and indices:

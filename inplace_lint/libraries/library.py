@@ -269,7 +269,7 @@ def _note_parameter(torch: Torch, value: Unknown) -> None:
         and isinstance(value.parent, Unknown)
     ):
         learnt = opaque(value)
-        if learnt.tensor is None and not torch.is_in_graph(value):
+        if learnt.tensor is None and torch.known_tensor(value.parent) is None:
             storage = torch.shadow(value).storage
             storage.role, storage.name = Role.PARAMETER, value.name
             learnt.tensor = torch.leaf(storage, TRUE)

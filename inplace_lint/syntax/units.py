@@ -36,6 +36,7 @@ class Unit:
         self.members: list[Unit] | None = None  # of a class, whose `header` is then parsed alone
         self.header: str | None = None
         self.in_class = False
+        self.notes: dict[Site, tuple[bool, bool]] = {}  # about its loops, worked out once
 
     @cached_property
     def statements(self) -> Block:
