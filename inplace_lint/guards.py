@@ -52,11 +52,13 @@ class Guards:
         self._assumptions: list[tuple[Guard, Guard]] = []
         self._assumed_atoms = 0
         self._doubtful_atoms = 0
+        self._flags = 0
         self._verdicts: dict[Guard, tuple[bool, list[str] | None]] = {}
         self._fuel = 0
         self._verdict_limit = 0
 
     def free(self, if_true: str = "", if_false: str = "", default: bool | None = None) -> Guard:
+        self._flags |= (default is not None) << len(self._atoms)
         self._atoms.append(Atom(False, if_true, if_false, default))
         return self._node(len(self._atoms) - 1, FALSE, TRUE)
 
@@ -131,13 +133,21 @@ class Guards:
             return guard
 
     def simple(self, test: Guard) -> Guard:
-        """The test, or a doubtful stand-in if it is too intricate to branch on."""
-        is_simple = self._supports[test].bit_count() <= _MAX_ATOMS_IN_TEST
-        return test if is_simple else self._stand_in(test)
+        """The test, or a stand-in if it is too intricate to branch on."""
+        if self._supports[test].bit_count() <= _MAX_ATOMS_IN_TEST:
+            return test
+        if test in self._stand_ins:
+            return self._stand_ins[test]
+        # It is free if unknown data can turn it either way, whatever the flags and doubts.
+        data, is_free = ~(self._doubtful_atoms | self._flags), False
+        self._fuel = 4 * _FUEL
+        with suppress(_OutOfFuelError):
+            is_free = all(self._forget(way, data, {}) == TRUE for way in (test, self.negate(test)))
+        return self._stand_in(test, is_free)
 
-    def _stand_in(self, guard: Guard) -> Guard:
+    def _stand_in(self, guard: Guard, is_free: bool = False) -> Guard:
         if guard not in self._stand_ins:
-            stand_in = self._stand_ins[guard] = self.doubtful()
+            stand_in = self._stand_ins[guard] = self.free() if is_free else self.doubtful()
             self._stand_ins[self.negate(guard)] = self.negate(stand_in)
         return self._stand_ins[guard]
 

@@ -228,7 +228,14 @@ class Machine:
 
 
 def _is_blank(value: Value) -> bool:
-    if isinstance(value, Unknown):
-        is_whole = value.parent is None or value.sort is not Sort.ANY
-        return is_whole and value.model is None and not (value.path or value.attributes)
-    return type(value) in (int, float) and value != 0
+    if not isinstance(value, Unknown):
+        return type(value) in (int, float) and value != 0
+    if value.model or value.path or value.attributes:
+        return False
+    if value.sort is not Sort.ANY:
+        return True
+    # A part takes after its whole, and a named one may be a network or an optimizer.
+    whole = value.parent
+    while isinstance(whole, Unknown) and whole.model is None:
+        whole = whole.parent
+    return not (isinstance(whole, Unknown) or value.is_attribute or value.is_keyed)

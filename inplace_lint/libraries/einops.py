@@ -46,6 +46,26 @@ def _compute(torch: Torch, given: Arguments) -> Value:
     return torch.computed("einops", torch.operands(given.get(0)))
 
 
+@function("einops.pack")
+def _pack(torch: Torch, given: Arguments) -> Value:
+    inputs = torch.operands(given.get(0))
+    packed = torch.computed("pack", inputs)
+    return torch.vm.new_tuple(packed, torch.vm.new_list(list(given.positional[:1])))
+
+
+@function("einops.unpack")
+def _unpack(torch: Torch, given: Arguments) -> Value:
+    """Each part is a reshaped slice, so a lone one is a view."""
+    shapes = given.get(1, "packed_shapes")
+    packed = shapes.items[0] if isinstance(shapes, Items) and shapes.items else None
+    if isinstance(packed, Items) and len(packed.items) == 1 and not packed.is_sampled:
+        call = operations.Call("Tensor.reshape", "unpack")
+        return torch.vm.new_list([operations.run(torch, call, Arguments([given.get(0), -1]))])
+    parts = torch.vm.new_list([_compute(torch, given) for _ in range(4)])
+    parts.mark_sampled()
+    return parts
+
+
 @function("einops.einsum")
 def _einsum(torch: Torch, given: Arguments) -> Value:
     arguments = Arguments([*given.positional[-1:], *given.positional[:-1]])
