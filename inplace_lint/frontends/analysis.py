@@ -70,7 +70,10 @@ class Analysis:
     def fix_for(self, finding: Finding) -> Suggestion | None:
         from ..fixes import edits_for  # most files have no finding
 
-        fix = edits_for(finding, self._text_of(self.job.path))
+        try:
+            fix = edits_for(finding, self._text_of(self.job.path))
+        except Exception:  # the finding matters more; `--fix` reports the failure
+            return None
         if fix is None:
             return None
         edits = tuple(Replacement(self.locate(each.place), each.replacement) for each in fix.edits)

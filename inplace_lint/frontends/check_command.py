@@ -109,6 +109,7 @@ def _report(outcomes: Collection[Outcome], options: argparse.Namespace, preface:
     stream.write(
         f"{statistics(outcomes) if options.statistics else ''}{preface}{summary(outcomes)}"
     )
+    stream.flush()  # here, where a closed pipe can still be handled
     return 1 if diagnostics else 0
 
 

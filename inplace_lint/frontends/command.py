@@ -22,8 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = _dispatch(arguments)
-        sys.stdout.flush()
+        return _dispatch(arguments)
     except KeyboardInterrupt:
         print("inplace-lint: interrupted", file=sys.stderr)
         return INTERRUPTED
@@ -31,7 +30,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Python flushes again at exit, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
-    return status
 
 
 def _dispatch(arguments: list[str]) -> int:
@@ -48,7 +46,7 @@ def _dispatch(arguments: list[str]) -> int:
         if options.command == "rule":
             from .rule_command import explain
 
-            sys.stdout.write(explain(options.code))
+            print(explain(options.code), end="", flush=True)
             return 0
         if find_spec("pygls") is None:
             raise UsageError("the server needs pygls: install inplace-lint with its `lsp` extra")

@@ -71,7 +71,11 @@ class Repair:
             is_selected = path in jobs and finding.code in jobs[path].codes
             return is_selected and not suppressions[path].hides(finding.code, line)
 
-        fixed = fix_sources(engine, texts, is_wanted, unsafe)
+        try:
+            fixed = fix_sources(engine, texts, is_wanted, unsafe)
+        except Exception as error:  # the findings are still worth printing
+            self.problems.append(f"an internal error stopped the fixes: {error!r}")
+            return
         self.count += fixed.count
         for path, program in fixed.texts.items():
             draft = self._drafts[path]

@@ -96,3 +96,4 @@ async def editing(project, command, capabilities=None):
     finally:
         await asyncio.wait_for(editor.client.shutdown_session(), PATIENCE)
         await editor.client.stop()
+    assert editor.client._server.returncode == 0

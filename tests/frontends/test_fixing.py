@@ -107,6 +107,18 @@ def test_notebook_refuses_an_edit_that_it_cannot_store():
     assert not book.can_hold("x = 1\n")
 
 
+def test_failure_while_fixing_keeps_the_finding(project, monkeypatch):
+    def fail(*arguments):
+        raise KeyError("lost")
+
+    monkeypatch.setattr("inplace_lint.fixes.edits_for", fail)
+    monkeypatch.setattr("inplace_lint.frontends.fixing.fix_sources", fail)
+    project.write("main.py", BUG)
+    run = project.check("--fix")
+    assert (run.status, run.codes, project.read("main.py")) == (1, ["IPL102"], BUG)
+    assert "an internal error stopped the fixes: KeyError('lost')" in run.err
+
+
 def test_fix_in_json(project):
     project.write("main.py", BUG)
     fix = json.loads(project.command("check", "--output-format=json").out)[0]["fix"]
