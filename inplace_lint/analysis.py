@@ -1,5 +1,6 @@
 """Analyses one file: runs its entry points and turns their hazards into findings."""
 
+import gc
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from .rules.quoting import Locator
 from .syntax.limits import UnreadableError
 
 _DDP_CURED_IN = (2, 12)
+_YOUNG_OBJECTS = 300_000
 _MAX_HAZARDS = 400  # for one entry point
 
 
@@ -77,6 +79,8 @@ def _run(project: Project, module: SourceModule, locator: Locator, audits: bool)
         outcome.cut_short += run.torch.vm.was_cut_short
         if run.failure:
             outcome.failures.append(run.failure)
+        if gc.get_count()[0] > _YOUNG_OBJECTS:
+            gc.collect(0)
     return outcome
 
 

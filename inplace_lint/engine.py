@@ -19,7 +19,6 @@ __all__ = ["Engine", "Options"]
 # libcst's parser and our own passes recurse as deep as the code nests, up to the stated limit.
 _STACK_BYTES = 256 * 2**20
 _RECURSION_LIMIT = 40_000
-_YOUNG_OBJECTS = 200_000  # trees are long-lived, so frequent collection finds nothing
 
 
 class Engine:
@@ -71,14 +70,15 @@ def _on_large_stack(work: Callable[[], Report]) -> Report:
     thread = threading.Thread(target=lambda: reports.append(work()), daemon=True)
     limit, size = sys.getrecursionlimit(), threading.stack_size(_STACK_BYTES)
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-    thresholds = gc.get_threshold()
-    gc.set_threshold(_YOUNG_OBJECTS, *thresholds[1:])
+    was_collecting = gc.isenabled()
+    gc.disable()  # trees are long-lived and entry points die whole, so each collects for itself
     try:
         thread.start()
         thread.join()
     finally:
         threading.stack_size(size)
-        gc.set_threshold(*thresholds)
+        if was_collecting:
+            gc.enable()
         if not thread.is_alive():
             sys.setrecursionlimit(limit)
     return reports[0]

@@ -9,12 +9,14 @@ from ..libraries import naming
 from ..project.definitions import Definitions
 from ..project.modules import Project, SourceModule
 from ..syntax.units import Kind, Unit
-from .relevance import TRAINS, may_reach_write, may_train, writes
+from .relevance import may_reach_write, may_train
+from .summaries import TRAINS, summary
 
 _PYTORCH = re.compile(r"torch|\bnn\.|\bF\.|backward|inplace|def forward|training_step")
 _RUNS_SOMETHING = re.compile(r"^(?:if __name__|for |while |with |[\w.]+\()", re.M)
 _TRAINS = re.compile(rf"{TRAINS.pattern}|\.step\(|\.fit\(|optim[\w.]*[(,)]")
 _MAKES_LEAF = re.compile(r"requires_grad|Parameter\(|\.(?:weight|bias)\b.*=|\.parameters\(")
+_MAY_BE_MODULE = re.compile(r"(?s).*?class \w+(?:\[.*?\])?\s*\((?!object\)|\))")
 _CALLED = re.compile(r"(\w+)\(")
 _MAX_IMPORTS_SEARCHED = 200
 
@@ -65,16 +67,21 @@ def entries(module: SourceModule) -> Iterator[Entry]:
     owners = dict(functions)
     yield from (Entry(Start.TRAINING, unit, owners[unit]) for unit in training)
     for unit in reversed(module.units):
-        if unit.kind is Kind.CLASS:
+        if unit.kind is Kind.CLASS and _MAY_BE_MODULE.match(unit.text):
             yield Entry(Start.MODULE, unit)
     for unit, owner in functions:
-        if writes(unit):
-            name = unit.names[0]
-            is_criterion = name == "__call__" and owner and naming.is_loss(owner.names[0])
-            if name in ("forward", "forward_train") or naming.is_loss(name) or is_criterion:
+        name = unit.names[0]
+        is_criterion = name == "__call__" and owner and naming.is_loss(owner.names[0])
+        if name in ("forward", "forward_train") or naming.is_loss(name) or is_criterion:
+            if summary(unit).writes:
                 yield Entry(Start.FORWARD, unit, owner)
-            elif owner is None and not name.startswith("_") and _MAKES_LEAF.search(unit.text):
-                yield Entry(Start.PLAIN, unit)
+        elif (
+            owner is None
+            and name[0] != "_"
+            and _MAKES_LEAF.search(unit.text)
+            and summary(unit).writes
+        ):
+            yield Entry(Start.PLAIN, unit)
 
 
 def _training_functions(functions: list[Unit]) -> list[Unit]:
@@ -108,7 +115,7 @@ def _is_script(module: SourceModule, training: set[str]) -> bool:
             uses_object = re.match(r"(\w+)[.(]", unit.text)
             if uses_object and uses_object[1] in made:
                 return True
-            if writes(unit) and _MAKES_LEAF.search(module.text) and unit.kind is Kind.OTHER:
+            if summary(unit).writes and _MAKES_LEAF.search(module.text) and unit.kind is Kind.OTHER:
                 return True
     return False
 
@@ -130,5 +137,7 @@ def is_worth_running(definitions: Definitions, module: SourceModule, entry: Entr
         each for each in module.units if each.kind in (Kind.SCRIPT, Kind.OTHER, Kind.ASSIGNMENT)
     ]
     # Writing a leaf fails at once, with no backward.
-    writes_leaf = _MAKES_LEAF.search(module.text) and any(map(writes, top_level))
+    writes_leaf = _MAKES_LEAF.search(module.text) and any(
+        summary(each).writes for each in top_level
+    )
     return bool(writes_leaf) or may_train(definitions, module, top_level)

@@ -176,7 +176,8 @@ def _zip(vm: Machine, given: Arguments) -> Value:
 
 def _stretched(vm: Machine, source: Value, samples: list[Value], size: int) -> list[Value]:
     if isinstance(source, Items) and samples:
-        return [*samples[:-1], *[samples[-1]] * size][:size]
+        middle = [vm.library.another_like(samples[-1]) for _ in range(size - len(samples))]
+        return [*samples[:-1], *middle, samples[-1]][:size]
     return containers.members(vm, source, size).items
 
 

@@ -195,6 +195,16 @@ def _slots(vm: Machine, items: Items, key: Value) -> list[tuple[Guard, int]]:
     return [each for each in slots if each[0]]
 
 
+def _is_a_sample(items: Items, key: Value) -> bool:
+    """Whether an index into a sampled list means an item that no other pass or index means."""
+    base, offset = numbers.split(key)
+    if isinstance(base, Counter) and isinstance(start := base.count.start, int):
+        size, last = len(items.items), numbers.position(key) or 0
+        return not base.is_last or max(size + last, 0) != min(start + offset, size - 1)
+    index = key if isinstance(key, int) else offset
+    return -len(items.items) < index < max(len(items.items) - 1, 1) or index == -1
+
+
 def _sliced(vm: Machine, items: Items, key: Slice) -> Value:
     found, is_whole = visible(vm, items)
     bounds = [key.lower, key.upper, key.step]
@@ -228,6 +238,8 @@ def get_item(vm: Machine, owner: Value, key: Value) -> Value:
             if numbers.position(key) is None:
                 return number()
         options = [(g, vm.presence(items.items[slot])[1]) for g, slot in _slots(vm, items, key)]
+        if items.is_sampled and not _is_a_sample(items, key):
+            return items.others.setdefault(key_of(key), vm.library.another_like(vm.merge(options)))
         return vm.merge(options)
     if isinstance(owner, Instance):
         result = classes.call_method(vm, owner, "__getitem__", key)
@@ -294,6 +306,7 @@ def _store(vm: Machine, owner: Value, key: Value, value: Value) -> None:
         clear(vm, owner)
         extend(vm, owner, value if is_all else Unknown())
     elif isinstance(owner, Items):
+        owner.others[key_of(key)] = value
         for guard, slot in _slots(vm, owner, key):
             new = vm.select(guard, value, owner.items[slot])
             owner.items[slot] = vm.updated(owner.items[slot], new, owner.born)

@@ -49,7 +49,10 @@ def for_each(
         source.run(run)
         return
     is_crowded = vm.loop_depth >= _MAX_NESTING or vm.steps > MAX_STEPS // 2
-    items = containers.members(vm, source, short=2 if is_crowded else short)
+    is_building = short == containers.SHORT_RANGE and any(
+        f.node.name == "__init__" for f in vm.active
+    )
+    items = containers.members(vm, source, short=2 if is_crowded or is_building else short)
     passes, is_sampled = list(items.items), items.is_sampled
     if len(passes) > _MAX_PASSES and vm.steps + 40 * len(passes) > MAX_STEPS // 2:
         passes, is_sampled, vm.was_cut_short = [passes[0], passes[-1]], True, True

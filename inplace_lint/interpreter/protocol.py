@@ -40,4 +40,7 @@ class Library(Protocol):
 
     def is_in_graph(self, value: Value) -> bool: ...
 
+    def another_like(self, value: Value) -> Value:
+        """An item of a sampled list that is not one of its samples, and so shares no memory."""
+
     def copy(self, value: Value) -> Value: ...

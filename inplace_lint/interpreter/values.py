@@ -95,6 +95,7 @@ class Items:
     length: Unknown | None = None  # set when the items are only samples of the real ones
     cls: "Class | None" = None  # of a named tuple
     is_iterator: bool = False
+    others: dict[object, Value] = field(default_factory=dict)  # by index, beside the samples
 
     @property
     def is_sampled(self) -> bool:

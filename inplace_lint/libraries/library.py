@@ -230,6 +230,19 @@ class TorchLibrary:
     def is_in_graph(self, value: Value) -> bool:
         return self.torch.is_in_graph(value)
 
+    def another_like(self, value: Value) -> Value:
+        torch = self.torch
+        if isinstance(value, Items):
+            return Items(
+                [self.another_like(each) for each in value.items],
+                value.kind,
+                length=value.length,
+                cls=value.cls,
+            )
+        if not torch.is_tensor_like(value) or (type(value) is Tensor and value.is_view):
+            return value
+        return torch.computed("", torch.operands(value))
+
     def copy(self, value: Value) -> Value:
         if type(value) is Tensor:
             return tensors.copy(self.torch, value)

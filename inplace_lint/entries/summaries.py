@@ -1,0 +1,103 @@
+"""What a definition's text suggests, found without parsing it. Each answer errs towards yes."""
+
+import re
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+from ..syntax.units import Unit
+
+TRAINS = re.compile(
+    r"backward\((?<!def backward\()|grad\((?<!\wgrad\()|def training_step|DDP\(|"
+    r"DistributedDataParallel\("
+)
+_COMMENTS = re.compile(r'""".*?"""|#[^\n]*', re.S)
+_OPTION = re.compile(
+    r"inplace(?!\s*(?::\s*bool\s*)?=\s*False)|max_norm=|\(.*, out=|(?:LU|lu|rop|Hard|ish).*\bTrue\)"
+)
+_RISKY_OPTION = re.compile(r"rop.*(?:inplace|True\))|max_norm=|, out=")
+_LEADING_OPTION = re.compile(r"(?:Sequential\(|\[)\s*[\w.]+\([^()]*(?:inplace|True\))")
+_ACTIVATION = r"(?i)(?:elu|act|drop|swish|silu|mish|nonlin)\w*\({}[,)]"
+_MAY_WRITE = re.compile(r"[-+*/&|]=|\][ \t]*=[^=]|[a-z]_\(")
+_ASSIGNMENT = re.compile(
+    r"""[ \t]*(\w+)[^=]*?(?:[-+*/&|]=(?![ \t]*(?:1$|\[|f?["']|len\(|\(.*,))|(?<!["'])\][ \t]*=(?!=))"""
+)
+_WRITING_CALL = re.compile(
+    r"(?:\b(\w+)|[)\]])(?:\.\w+)*(?<!init)(?<!\.data)\.(?!requires_grad_|_)\w+_\(|"
+    r"\.data\.(?:mul|div|add|sub|copy|lerp|clamp)_\("
+)
+_SIGNATURE = re.compile(r"def (\w+)\(([^)]*)")
+_NAME = re.compile(r"""(?<![\w.'"])(?!self\b)([A-Za-z_][\w.]*+)(?=[(,)\[}\n])""")
+_INNER_IMPORT = re.compile(r"^[ \t]+(?:from (\.*)([\w.]*) import|import ([\w.]+))", re.M)
+
+
+class Summary:
+    def __init__(self, text: str) -> None:
+        self._code = _COMMENTS.sub("", text) + "\n"
+
+    @cached_property
+    def _written(self) -> set[str]:
+        """The names at the root of what it writes by operator, index or method."""
+        code, roots = self._code, set()
+        for start in {
+            code.rfind("\n", 0, found.start()) + 1 for found in _MAY_WRITE.finditer(code)
+        }:
+            line = code[start : code.find("\n", start)][:300]
+            if found := _ASSIGNMENT.match(line) or _WRITING_CALL.search(line):
+                roots.add(found[1] or "")
+        return roots
+
+    @cached_property
+    def _has_option(self) -> bool:
+        code = self._code
+        is_possible = "inplace" in code or "True)" in code or "max_norm" in code or "out=" in code
+        return is_possible and bool(_OPTION.search(code))
+
+    @property
+    def writes(self) -> bool:
+        return self._has_option or bool(self._written)
+
+    @property
+    def depends_on_callers(self) -> bool:
+        """An in-place activation in the middle of a block is safe or not whoever calls it."""
+        is_risky = self._has_option and _RISKY_OPTION.search(self._code)
+        return bool(self._written or is_risky) or self.writes_arguments
+
+    @cached_property
+    def writes_arguments(self) -> bool:
+        if not self.writes:
+            return False
+        if self._has_option and _LEADING_OPTION.search(self._code):
+            return True
+        for signature in _SIGNATURE.finditer(self._code):
+            names = re.findall(r"(?:^|,)\s*(?!self\b)(\w+)", signature[2])
+            if signature[1] != "__init__" and names:
+                if not self._written.isdisjoint(names):
+                    return True
+                first_use = re.search(rf".*\b{names[0]}\b.*", self._code[signature.end() :])
+                pattern = _ACTIVATION.format(names[0])
+                if self._has_option and first_use and re.search(pattern, first_use[0]):
+                    return True
+        return False
+
+    @cached_property
+    def trains(self) -> bool:
+        return bool(TRAINS.search(self._code))
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The dotted names that it calls or passes on."""
+        return list(dict.fromkeys(_NAME.findall(self._code)))
+
+    @cached_property
+    def inner_imports(self) -> list[tuple[str, int]]:
+        found = _INNER_IMPORT.findall(self._code) if "import " in self._code else []
+        return [(name or plain, len(dots)) for dots, name, plain in found]
+
+
+_SUMMARIES: WeakKeyDictionary[Unit, Summary] = WeakKeyDictionary()
+
+
+def summary(unit: Unit) -> Summary:
+    if unit not in _SUMMARIES:
+        _SUMMARIES[unit] = Summary(unit.text)
+    return _SUMMARIES[unit]
