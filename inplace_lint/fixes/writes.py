@@ -108,6 +108,9 @@ def copy_first(write: Write) -> Iterator[Plan]:
     owner, target = write.owner, write.target
     if not variables.is_path(owner) or not write.can_rebind:
         return
+    save = write.source.node_at(write.evidence.save)
+    if save and write.source.holds(write.statement, save):  # it would save the copy
+        return
     yield from copies.before_the_write(write.source, owner, write.is_private)
     # The owner may be a list or a dict of tensors.
     item = target.value if isinstance(target, ast.Subscript) else None

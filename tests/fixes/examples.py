@@ -92,6 +92,15 @@ SAFE = [
      seen.append(h)
  torch.stack(seen).sum().backward()
 """),
+    Example("alias-in-the-first-iteration-only", """
+ h = net(x)
+ skip = nn.Identity()(h)
+ for _ in range(2):
+     h *= 0.5
+-    skip = skip + h.sin()
++    skip = skip + h.clone().sin()
+ skip.sum().backward()
+"""),
     Example("target-with-side-effects", """
  order = [0, 1]
 -h = net(x).sigmoid()
