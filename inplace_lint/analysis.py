@@ -30,6 +30,7 @@ class _Outcome:
     failures: list[Exception] = field(default_factory=list)
     entry_points: int = 0
     cut_short: int = 0
+    narrowed: int = 0
 
 
 def analyse(
@@ -58,6 +59,7 @@ def analyse(
         outcome.audit.count(Verdict.UNDECIDED),
         outcome.entry_points,
         outcome.cut_short,
+        outcome.narrowed,
     )
 
 
@@ -77,6 +79,7 @@ def _run(project: Project, module: SourceModule, locator: Locator, audits: bool)
         outcome.audit.add_run(run.torch, doubts)
         outcome.entry_points += 1
         outcome.cut_short += run.torch.vm.was_cut_short
+        outcome.narrowed += run.torch.vm.was_narrowed
         if run.failure:
             outcome.failures.append(run.failure)
         if gc.get_count()[0] > _YOUNG_OBJECTS:

@@ -65,6 +65,7 @@ class Report:
     undecided_writes: int = 0
     entry_points: int = 0
     entry_points_cut_short: int = 0
+    entry_points_narrowed: int = 0  # they ran to the end, but stopped following imports
     # The files and folders that it rests on, each with its `Project.fingerprint_of`.
     dependencies: dict[Path, str] = field(default_factory=dict)
 

@@ -10,11 +10,10 @@ from ..project.definitions import Definitions
 from ..project.modules import Project, SourceModule
 from ..syntax.units import Kind, Unit
 from .relevance import may_reach_write, may_train
-from .summaries import TRAINS, summary
+from .summaries import summary
 
 _PYTORCH = re.compile(r"torch|\bnn\.|\bF\.|backward|inplace|def forward|training_step")
 _RUNS_SOMETHING = re.compile(r"^(?:if __name__|for |while |with |[\w.]+\()", re.M)
-_TRAINS = re.compile(rf"{TRAINS.pattern}|\.step\(|\.fit\(|optim[\w.]*[(,)]")
 _MAKES_LEAF = re.compile(r"requires_grad|Parameter\(|\.(?:weight|bias)\b.*=|\.parameters\(")
 _MAY_BE_MODULE = re.compile(r"(?s).*?class \w+(?:\[.*?\])?\s*\((?!object\)|\))")
 _CALLED = re.compile(r"(\w+)\(")
@@ -85,7 +84,9 @@ def entries(module: SourceModule) -> Iterator[Entry]:
 
 
 def _training_functions(functions: list[Unit]) -> list[Unit]:
-    found = [unit for unit in functions if _TRAINS.search(unit.text) or unit.names == ("main",)]
+    found = [
+        unit for unit in functions if summary(unit).mentions_training or unit.names == ("main",)
+    ]
     calls = {unit: set(_CALLED.findall(unit.text)[1:]) for unit in functions} if found else {}
     for unit in found:
         if unit.names[0] != "__init__":
@@ -110,7 +111,9 @@ def _is_script(module: SourceModule, training: set[str]) -> bool:
         if unit.kind is Kind.SCRIPT:
             return True
         if unit.kind in (Kind.OTHER, Kind.ASSIGNMENT):
-            if _TRAINS.search(unit.text) or not training.isdisjoint(_CALLED.findall(unit.text)):
+            if summary(unit).mentions_training or not training.isdisjoint(
+                _CALLED.findall(unit.text)
+            ):
                 return True
             uses_object = re.match(r"(\w+)[.(]", unit.text)
             if uses_object and uses_object[1] in made:

@@ -26,6 +26,10 @@ from ..syntax import nodes
 from ..syntax.units import Unit
 from .discovery import Entry, Start, entries, is_worth_running, may_backpropagate
 
+# A model built by generic factories has more variants than are worth trying. Its imported layers
+# are judged in their own files, and with real arguments where a visible program trains it.
+_STEPS_IN_IMPORTS = 5_000
+
 
 @dataclass(slots=True)
 class Run:
@@ -43,6 +47,8 @@ def run_all(project: Project, module: SourceModule, notes_holders: bool) -> Iter
         vm = Machine(project, module, logs_bindings=may_backpropagate(entry))
         run = Run(TorchLibrary(vm).torch)
         run.torch.notes_holders = notes_holders
+        if not may_backpropagate(entry):
+            vm.imports_followed_until = _STEPS_IN_IMPORTS
         try:
             if not _start(run.torch, entry):
                 continue
@@ -107,6 +113,9 @@ def _start(torch: Torch, entry: Entry) -> bool:
         _backpropagate(torch, calls.call(vm, callee, _arguments(torch, definition, skipped, True)))
     else:
         _repeat_step(torch, callee, definition, skipped)
+        if torch.graph.backwards and not any(each.nodes for each in torch.graph.backwards):
+            # Its backward would fail unless an argument needed grad.
+            calls.call(vm, callee, _arguments(torch, definition, skipped, True))
     return True
 
 

@@ -10,6 +10,7 @@ TRAINS = re.compile(
     r"backward\((?<!def backward\()|grad\((?<!\wgrad\()|def training_step|DDP\(|"
     r"DistributedDataParallel\("
 )
+_OPTIMIZES = re.compile(r"\.step\(|\.fit\(|optim(?:i[sz]er\w*|\.\w+|_\w+|)[(,)]")
 _COMMENTS = re.compile(r'""".*?"""|#[^\n]*', re.S)
 _OPTION = re.compile(
     r"inplace(?!\s*(?::\s*bool\s*)?=\s*False)|max_norm=|\(.*, out=|(?:LU|lu|rop|Hard|ish).*\bTrue\)"
@@ -82,6 +83,11 @@ class Summary:
     @cached_property
     def trains(self) -> bool:
         return bool(TRAINS.search(self._code))
+
+    @cached_property
+    def mentions_training(self) -> bool:
+        """It may leave the backward to a helper or a framework."""
+        return self.trains or bool(_OPTIMIZES.search(self._code))
 
     @cached_property
     def names(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""A log of assignments and of later reads, to tell which line carried a value between iterations."""
+"""A log of assignments and later reads, to tell which line carried a value between iterations."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class Bindings:
     def carrier(
         self, is_wanted: Callable[[Value], bool], made_at: int, started: int, until: int
     ) -> Binding | None:
-        """The binding from before `started` through which a value was read between the two times."""
+        """The binding from before `started` through which a value was read by `until`."""
         for time, latest in self._reads:
             binding = latest if started <= time <= until else None
             while binding and not (

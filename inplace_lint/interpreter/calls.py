@@ -1,6 +1,7 @@
 """Calls: binding arguments and running a function's body."""
 
 from collections.abc import Callable
+from functools import partial
 
 from ..guards import FALSE
 from ..moments import CallChain
@@ -42,6 +43,8 @@ def call(vm: Machine, callee: Value, arguments: Arguments) -> Value:
     if type(callee) is Function:
         return _call_function(vm, callee, arguments)
     if type(callee) is Class:
+        if callee.at and is_out_of_reach(vm, callee.at):
+            return vm.library.call_unknown(Unknown(), arguments)
         return classes.construct(vm, callee, arguments)
     if type(callee) is Choice:
         return vm.each(callee, lambda option: call(vm, option, _narrowed(vm, arguments)))
@@ -55,6 +58,13 @@ def call(vm: Machine, callee: Value, arguments: Arguments) -> Value:
         vm.rule_out()  # a TypeError
         return Unknown()
     return vm.library.call_unknown(callee, arguments)
+
+
+def is_out_of_reach(vm: Machine, definition: nodes.Site) -> bool:
+    if vm.steps <= vm.imports_followed_until or definition.unit.path == vm.script.path:
+        return False
+    vm.was_narrowed = True
+    return True
 
 
 def call_with(vm: Machine, callee: Value, *positional: Value) -> Value:
@@ -101,10 +111,10 @@ def _bind(vm: Machine, function: Function, arguments: Arguments) -> scopes.Scope
         if value is not MISSING and type(value) is not Choice:
             variables[parameter.name] = value
         elif arguments.is_open and "inplace" not in parameter.name:
-            variables[parameter.name] = vm.otherwise(value, lambda: unknown_parameter(parameter))  # noqa: B023
+            variables[parameter.name] = vm.otherwise(value, partial(unknown_parameter, parameter))
         else:
             variables[parameter.name] = vm.otherwise(
-                value, lambda: default_of(vm, function, parameter)
+                value, partial(default_of, vm, function, parameter)
             )
     if node.rest:
         variables[node.rest] = rest = vm.new_tuple(*positional[len(node.positional) :])
@@ -121,6 +131,8 @@ def _call_function(vm: Machine, function: Function, arguments: Arguments) -> Val
     limit = _MAX_RECURSION * (2 if function.node.name == "forward" else 1)
     if len(vm.active) >= MAX_DEPTH or vm.active.count(function) >= limit:
         vm.was_cut_short |= len(vm.active) >= MAX_DEPTH
+        return vm.library.call_unknown(Unknown(), arguments)
+    if function.owner is None and is_out_of_reach(vm, function.node.at):
         return vm.library.call_unknown(Unknown(), arguments)
     vm.units_run.add(function.node.at.unit)
     frame = Frame(_bind(vm, function, arguments), function, arguments.get(0), vm.frame)

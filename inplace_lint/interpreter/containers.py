@@ -1,5 +1,8 @@
 """Lists, tuples and dicts whose items may be present only under some guard."""
 
+from functools import partial
+from typing import Any
+
 from ..guards import FALSE, TRUE, Guard
 from ..syntax.nodes import Node
 from . import calls, classes, conditions, numbers
@@ -69,8 +72,8 @@ def members(vm: Machine, value: Value, count: int | None = None, short: int = SH
     if count is not None:
         return vm.new_list([part_of(owner, index) for index in range(count)])
     # Reading a stream again gives new items; parts of a result stay the same.
-    keys = (0, -1) if vm.library.is_in_graph(owner) else (object(), object())
-    items = [part_of(owner, key) for key in keys]
+    slots = (0, -1) if vm.library.is_in_graph(owner) else (object(), object())
+    items = [part_of(owner, slot) for slot in slots]
     return Items(items, "list", vm.guard, vm.time, owner.derived.setdefault("len", number()))
 
 
@@ -78,7 +81,7 @@ def _members_of_each(vm: Machine, value: Choice, count: int | None, short: int) 
     lists: list[tuple[Guard, Items]] = []
     for guard, option in value.options:
         if option is not None and option is not MISSING:
-            found = vm.under(guard, lambda: members(vm, option, count, short))  # noqa: B023
+            found = vm.under(guard, partial(members, vm, option, count, short))
             if isinstance(found, Items):
                 lists.append((guard, found))
     result = vm.new_list([])
@@ -207,7 +210,7 @@ def _is_a_sample(items: Items, key: Value) -> bool:
 
 def _sliced(vm: Machine, items: Items, key: Slice) -> Value:
     found, is_whole = visible(vm, items)
-    bounds = [key.lower, key.upper, key.step]
+    bounds: list[Any] = [key.lower, key.upper, key.step]
     if all(each is None or isinstance(each, int) for each in bounds) and key.step != 0:
         kept = range(len(found))[slice(*bounds)]
         dropped = [item for slot, item in enumerate(found) if slot not in kept]
@@ -234,9 +237,9 @@ def get_item(vm: Machine, owner: Value, key: Value) -> Value:
         items = members(vm, owner)
         if isinstance(key, Slice):
             return _sliced(vm, items, key)
-        if not isinstance(key, int) and items.items and all(map(is_number, items.items)):
-            if numbers.position(key) is None:
-                return number()
+        is_vague = not isinstance(key, int) and numbers.position(key) is None
+        if is_vague and items.items and all(map(is_number, items.items)):
+            return number()
         options = [(g, vm.presence(items.items[slot])[1]) for g, slot in _slots(vm, items, key)]
         if items.is_sampled and not _is_a_sample(items, key):
             return items.others.setdefault(key_of(key), vm.library.another_like(vm.merge(options)))
@@ -377,13 +380,18 @@ def update(vm: Machine, table: Table, source: Value) -> None:
     elif isinstance(source, Table):
         table.is_open |= source.is_open
         for present, key, value in pairs(vm, source):
-            vm.under(present, lambda: set_item(vm, table, key, value))  # noqa: B023
+            vm.under(present, partial(set_item, vm, table, key, value))
     elif isinstance(source, Items | Generator):
         for item in members(vm, source).items:
             present, pair = vm.presence(item)
-            vm.under(present, lambda: set_item(vm, table, *unpack(vm, pair, 2)))  # noqa: B023
+            vm.under(present, partial(_set_pair, vm, table, pair))
     elif source is not None:
         table.is_open = True
+
+
+def _set_pair(vm: Machine, table: Table, pair: Value) -> None:
+    key, value = unpack(vm, pair, 2)
+    set_item(vm, table, key, value)
 
 
 def unpack(vm: Machine, value: Value, count: int) -> list[Value]:

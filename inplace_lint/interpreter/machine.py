@@ -74,6 +74,8 @@ class Machine:
         self.steps = 0
         self.holders_visited = 0
         self.was_cut_short = False
+        self.imports_followed_until = MAX_STEPS  # after so many steps, other files' code is unknown
+        self.was_narrowed = False
         self.bindings = Bindings() if logs_bindings else None
         self.modules: dict[Path, ModuleScope] = {}
         self.externals: dict[str, Value] = {}

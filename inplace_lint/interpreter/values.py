@@ -26,7 +26,7 @@ class Sort(Enum):
 
 
 class Unknown:
-    """A value that we cannot see. It keeps its identity, so questions about it keep their answers."""
+    """A value that we cannot see. It has an identity, so questions about it keep their answers."""
 
     __slots__ = (
         "attributes", "derived", "equalities", "is_attribute", "is_given", "is_keyed", "model",

@@ -139,6 +139,7 @@ class Torch:
             is_possible = value.sort is Sort.ANY and not value.path
             return [(guard, self.shadow(value))] if is_possible else []
         found: Operands = []
+        self.vm.spend()
         if type(value) is Choice:
             for inner, option in value.options:
                 if self.guards.both(self.vm.guard, here := self.guards.both(guard, inner)):
@@ -164,7 +165,7 @@ class Torch:
 
     def recipe(self, operation: str, inputs: Operands) -> Recipe | None:
         node, recorded = self.graph.node(operation, inputs)
-        return node and Recipe(node.moment, operation, recorded, node.edges, [], recorded)
+        return Recipe(node.moment, operation, recorded, node.edges, [], recorded) if node else None
 
     def leaf(self, storage: Storage, needs_grad: Guard, moment: Moment | None = None) -> Tensor:
         history = History([], needs_grad)

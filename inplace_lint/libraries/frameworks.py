@@ -123,7 +123,9 @@ def _optimise(torch: Torch, module: Instance, result: Value, optimizer: Value) -
 
 @class_model(*[f"{package}.Trainer" for package in _PACKAGES], is_open=True).method("fit")
 def _fit(torch: Torch, given: Arguments) -> None:
-    torch.vm.each(given.get(1, "model"), lambda m: isinstance(m, Instance) and fit(torch, m))
+    torch.vm.each(
+        given.get(1, "model"), lambda m: fit(torch, m) if isinstance(m, Instance) else None
+    )
 
 
 @function("lightning.Fabric", "lightning.fabric.Fabric", "lightning_fabric.Fabric")

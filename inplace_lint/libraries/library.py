@@ -217,7 +217,7 @@ class TorchLibrary:
 
     def rows(self, value: Value, count: int | None) -> Items | None:
         tensor = self.torch.known_tensor(value)
-        return tensor and operations.sibling_views(self.torch, tensor, "iteration", count)
+        return operations.sibling_views(self.torch, tensor, "iteration", count) if tensor else None
 
     def is_instance(self, value: Value, cls: Class | Unknown) -> Guard | None:
         tensor = self.torch.known_tensor(value)

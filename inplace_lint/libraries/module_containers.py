@@ -41,7 +41,8 @@ def _layers(torch: Torch, given: Arguments) -> Items:
 @_LIST.method("__init__")
 def _make_list(torch: Torch, given: Arguments) -> None:
     items, source = _items(torch, given), given.get(1, "modules")
-    torch.vm.each(source, lambda each: each is None or containers.extend(torch.vm, items, each))
+    if source is not None:
+        containers.extend(torch.vm, items, source)
     if isinstance(source, Items):
         items.length = source.length
 
@@ -105,7 +106,7 @@ for _model in (_LIST, _SEQUENTIAL):
     _model.method("__iadd__")(partial(_change_list, "extend"))
     _model.method("__setitem__")(
         lambda torch, given: containers.set_item(
-            torch.vm, _items(torch, given), *given.positional[1:3]
+            torch.vm, _items(torch, given), given.get(1), given.get(2)
         )
     )
     for _name in ("append", "extend", "insert", "pop"):

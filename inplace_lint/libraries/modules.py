@@ -21,7 +21,7 @@ from ..interpreter.values import (
 )
 from ..syntax import nodes
 from . import opaque_modules
-from .context import ModuleCall, Torch
+from .context import ModuleCall, Torch, opaque
 from .registry import class_model, first_argument, nothing
 
 ITEMS = "<items>"  # a container's children
@@ -272,6 +272,10 @@ def _call(torch: Torch, given: Arguments) -> Value:
         # Inference can spoil nothing while no graph is waiting, and it is much of a program.
         torch.module_calls.append(ModuleCall(module.cls, None, False, False))
         return opaque_modules.call(torch, Unknown(), given)
+    if module.cls.at and calls.is_out_of_reach(vm, module.cls.at):
+        unseen = Unknown()
+        opaque(unseen).is_module = True
+        return opaque_modules.call(torch, unseen, arguments)
     forward = attributes.get(vm, module, "forward")
     torch.module_depth += 1
     has_hooks = not _HOOKS.isdisjoint(module.attributes)

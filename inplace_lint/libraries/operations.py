@@ -7,6 +7,7 @@ from ..autograd.graph import Operands
 from ..autograd.hazards import Hazard, HazardKind
 from ..autograd.tensors import Node, Restriction, Strides, Tensor, WriteKind
 from ..guards import FALSE, TRUE, Guard
+from ..interpreter.references import parts_of
 from ..interpreter.values import Arguments, Choice, Class, Items, Unknown, Value
 from ..moments import Moment
 from . import op_table
@@ -14,7 +15,6 @@ from .behaviour import Alias, Argument, Behaviour, Certainty, Dtype, Given, Layo
 from .context import Torch
 
 _SWITCHES = (bool, type(None), str)
-_OPTION_TYPES = frozenset({bool, int, float, str, type(None)})
 _MAX_SPLITS = 3
 # These give strides that kernels take as they are: a matrix's transpose, a slice.
 _STRIDED_VIEWS = frozenset(("t chunk split unbind narrow select").split())
@@ -100,19 +100,18 @@ def _for_each_option(torch: Torch, call: Call, given: Arguments, slot: int, spli
 def _describe(torch: Torch, value: Value) -> Given:
     if type(value) is Tensor:
         return Argument.TENSOR
-    if type(value) in _OPTION_TYPES:
-        assert value is None or isinstance(value, int | float | str)
+    if value is None or isinstance(value, int | float | str):
         return value
-    if type(value) is Items:
-        items = value.items
-        if items and type(items[0]) is int and items.count(items[0]) == len(items):
-            return items[0]
-        is_tensor = any(_describe(torch, item) is Argument.TENSOR for item in items)
-    elif type(value) is Choice:
-        is_tensor = any(_describe(torch, each) is Argument.TENSOR for _, each in value.options)
-    else:
-        is_tensor = torch.is_tensor_like(value)
-    return Argument.TENSOR if is_tensor else Argument.UNKNOWN
+    items = value.items if type(value) is Items else None
+    if items and type(items[0]) is int and items.count(items[0]) == len(items):
+        return items[0]
+    return Argument.TENSOR if _holds_tensor(torch, value, 3) else Argument.UNKNOWN
+
+
+def _holds_tensor(torch: Torch, value: Value, depth: int) -> bool:
+    if type(value) is not Items and type(value) is not Choice:
+        return torch.is_tensor_like(value)
+    return depth > 0 and any(_holds_tensor(torch, each, depth - 1) for each in parts_of(value))
 
 
 def view_of(torch: Torch, source: Tensor, strides: Strides) -> Tensor:

@@ -120,4 +120,5 @@ def _carrier(torch: Torch, old: Node, iteration: Iteration, backward: Backward) 
         return tensor is not None and old in tensor.history.nodes
 
     log = torch.vm.bindings
-    return log and log.carrier(is_wanted, old.moment.time, iteration.started, backward.moment.time)
+    times = old.moment.time, iteration.started, backward.moment.time
+    return log.carrier(is_wanted, *times) if log else None

@@ -48,7 +48,7 @@ def _part(diagnosis: Diagnosis) -> str:
     if save.part.startswith("running"):
         return "running statistics"
     if save.storage.role is not Role.ACTIVATION and save.part in ("input", "tensor", "index"):
-        return save.storage.role.value
+        return str(save.storage.role.value)
     return "weight" if "weight_" in save.part else save.part
 
 

@@ -230,7 +230,9 @@ class Lowering(cst.CSTVisitor):
     def _call(self, node: cst.Call) -> n.Call:
         function = self._value(node.func)
         arguments = [
-            n.Argument(self._at(a), self._value(a.value), a.keyword and a.keyword.value, a.star)
+            n.Argument(
+                self._at(a), self._value(a.value), a.keyword.value if a.keyword else None, a.star
+            )
             for a in node.args
         ]
         return n.Call(self._at(node), function, tuple(arguments))

@@ -1,5 +1,6 @@
 """Pieces of a module that libcst parses only when the analysis needs them."""
 
+import re
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
     import libcst as cst
 
     from .lowering import Lowering
+
+
+_BEFORE_FORM_FEED = re.compile(r"^[ \t\f]*\f", re.M)
 
 
 class Kind(Enum):
@@ -48,7 +52,15 @@ class Unit:
         span = self._spans[site.number]
         shift = self.line - 1 - self.in_class
         start, end = span.start, span.end
-        return Place(self.path, start.line + shift, start.column, end.line + shift, end.column)
+        first, last = start.line + shift, end.line + shift
+        column, end_column = start.column + self._dropped(first), end.column + self._dropped(last)
+        return Place(self.path, first, column, last, end_column)
+
+    def _dropped(self, line: int) -> int:
+        if "\f" not in self.text:
+            return 0
+        found = _BEFORE_FORM_FEED.match([*self.text.split("\n"), ""][line - self.line])
+        return found.end() if found else 0
 
     def quote(self, site: Site) -> str:
         """The source of a node, without its own parentheses."""
@@ -74,11 +86,13 @@ class Unit:
         from .lowering import Lowering
 
         text = self.header or self.text
+        if "\f" in text:
+            text = _BEFORE_FORM_FEED.sub("", text)  # libcst miscounts such indents
         if self.in_class:
             text = f"if 1:\n{text}"
         limits.check_depth(text, self.line)
         try:
-            module = cst.parse_module(text + "\n")
+            module = cst.parse_module(text + "\n\n")
         except (cst.ParserSyntaxError, cst.CSTValidationError) as error:
             line = self.line - 1 - self.in_class + getattr(error, "raw_line", 1 + self.in_class)
             reason = " ".join(str(getattr(error, "message", error)).split())
