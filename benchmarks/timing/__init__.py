@@ -1,0 +1,1 @@
+"""The stopwatches behind `benchmarks.speed`."""
