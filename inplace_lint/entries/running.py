@@ -113,7 +113,8 @@ def _start(torch: Torch, entry: Entry) -> bool:
         _backpropagate(torch, calls.call(vm, callee, _arguments(torch, definition, skipped, True)))
     else:
         _repeat_step(torch, callee, definition, skipped)
-        if torch.graph.backwards and not any(each.nodes for each in torch.graph.backwards):
+        graph = torch.graph
+        if graph.backwards and not graph.step_times and not any(b.nodes for b in graph.backwards):
             # Its backward would fail unless an argument needed grad.
             calls.call(vm, callee, _arguments(torch, definition, skipped, True))
     return True
@@ -192,35 +193,45 @@ def _construct(torch: Torch, cls: Class) -> Instance:
 
 def _arguments(torch: Torch, definition: nodes.Function, skipped: int, trains: bool) -> Arguments:
     """Unknown values for required parameters, and both values for flags."""
-    arguments, is_first = Arguments([]), trains
-    for parameter in definition.positional[skipped:] + definition.keyword_only:
-        name, unknown = parameter.name, calls.unknown_parameter(parameter)
-        if (
-            name != "self"
-            and trains
-            and unknown.sort is Sort.ANY
-            and parameter.annotation != "bool"
-        ):
-            if naming.is_activation(name) or (is_first and not naming.is_discrete(name)):
-                _input(torch, unknown)
-        is_first = is_first and name == "self"
-        default = parameter.default
-        if default is None and parameter in definition.positional:
+    arguments = Arguments([])
+    parameters = definition.positional[skipped:] + definition.keyword_only
+    first = next((each for each in parameters if each.name != "self"), None)
+    for parameter in parameters:
+        unknown = calls.unknown_parameter(parameter)
+        if trains and unknown.sort is Sort.ANY and _needs_grad(parameter, parameter is first):
+            _input(torch, unknown)
+        if parameter.default is None and parameter in definition.positional:
             arguments.positional.append(unknown)
-        elif default is None:
-            arguments.keywords[name] = unknown
-        elif isinstance(default, nodes.Constant) and "inplace" not in name.replace("_", ""):
-            unknown.is_given = True
-            if isinstance(default.value, bool) and name not in ("training", "train"):
-                arguments.keywords[name] = torch.vm.flag(name, default.value, not default.value)
-            elif default.value is None:
-                arguments.keywords[name] = torch.vm.flag(name, None, unknown)
-            elif default.value == 0 and "drop" in name:
-                unknown.sort, unknown.derived["truth"] = Sort.NUMBER, TRUE
-                arguments.keywords[name] = torch.vm.flag(name, float(0), unknown)
-    if trains and definition.rest and not definition.positional[skipped:]:
+        elif (value := _option(torch.vm, parameter, unknown)) is not MISSING:
+            arguments.keywords[parameter.name] = value
+    if trains and definition.rest and first is None:
         arguments.positional.append(_input(torch, Unknown()))
     return arguments
+
+
+def _needs_grad(parameter: nodes.Parameter, is_first: bool) -> bool:
+    name = parameter.name
+    is_input = is_first and not (naming.is_discrete(name) or naming.is_data(name))
+    return parameter.annotation != "bool" and (is_input or naming.is_activation(name))
+
+
+def _option(vm: Machine, parameter: nodes.Parameter, unknown: Unknown) -> Value:
+    """Gives `MISSING` where only the default is tried."""
+    name, default = parameter.name, parameter.default
+    if default is None:
+        return unknown
+    if not isinstance(default, nodes.Constant) or "inplace" in name.replace("_", ""):
+        return MISSING
+    unknown.is_given = True
+    if isinstance(default.value, bool):
+        is_mode = name in ("training", "train")
+        return MISSING if is_mode else vm.flag(name, default.value, not default.value)
+    if default.value is None:
+        return vm.flag(name, None, unknown)
+    if default.value == 0 and "drop" in name:
+        unknown.sort, unknown.derived["truth"] = Sort.NUMBER, TRUE
+        return vm.flag(name, 0.0, unknown)
+    return MISSING
 
 
 def _input(torch: Torch, value: Unknown) -> Unknown:

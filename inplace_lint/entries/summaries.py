@@ -20,7 +20,8 @@ _LEADING_OPTION = re.compile(r"(?:Sequential\(|\[)\s*[\w.]+\([^()]*(?:inplace|Tr
 _ACTIVATION = r"(?i)(?:elu|act|drop|swish|silu|mish|nonlin)\w*\({}[,)]"
 _MAY_WRITE = re.compile(r"[-+*/&|]=|\][ \t]*=[^=]|[a-z]_\(")
 _ASSIGNMENT = re.compile(
-    r"""[ \t]*(\w+)[^=]*?(?:[-+*/&|]=(?![ \t]*(?:1$|\[|f?["']|len\(|\(.*,))|(?<!["'])\][ \t]*=(?!=))"""
+    r"""[ \t]*(\w+)[^=]*?(?:[-+*/&|]=(?![ \t]*(?:1$|\[|f?["']|len\(|\(.*,))|"""
+    r"""(?<!["'])\][ \t]*=(?!=))"""
 )
 _WRITING_CALL = re.compile(
     r"(?:\b(\w+)|[)\]])(?:\.\w+)*(?<!init)(?<!\.data)\.(?!requires_grad_|_)\w+_\(|"

@@ -80,6 +80,8 @@ class Torch:
         part: Value = value
         is_named = False
         while isinstance(part, Unknown) and part.sort is Sort.ANY:
+            if part.model and part.model.is_module:
+                break
             if part.model and (recipe := part.model.recipe):
                 assert isinstance(recipe, Recipe)
                 return None if recipe.is_input and is_named else recipe

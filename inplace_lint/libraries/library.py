@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from ..autograd.tensors import Role, Tensor, WriteKind
+from ..autograd.tensors import Role, Storage, Tensor, WriteKind
 from ..guards import FALSE, TRUE, Guard
 from ..interpreter import classes, conditions
 from ..interpreter.machine import Machine
@@ -28,6 +28,7 @@ from . import (
     layers,
     module_containers,
     modules,
+    naming,
     op_table,
     opaque_modules,
     operations,
@@ -54,6 +55,7 @@ _SYMBOLS = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "matmul": "@", "pow": "**", "mod": "%",
     "floordiv": "//", "and": "&", "or": "|", "xor": "^",
 }  # fmt: skip
+_RESULT_TYPES = frozenset({"Tensor", "Variable", "tuple", "list", "dict"})
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
 # Arrays, lists, strings and data frames have methods of these names too.
 _SHARED_METHODS = frozenset(
@@ -202,6 +204,8 @@ class TorchLibrary:
         tensor = torch.known_tensor(owner)
         if tensor is None and isinstance(owner, Unknown) and owner.sort is Sort.ANY:
             is_wanted = indexing.needs_a_tensor(torch, key) and not owner.path
+            if is_wanted:
+                _note_parameter(torch, owner)
             tensor = torch.shadow(owner) if is_wanted and torch.is_in_graph(owner) else None
         return None if isinstance(key, str) else tensor
 
@@ -221,6 +225,13 @@ class TorchLibrary:
 
     def is_instance(self, value: Value, cls: Class | Unknown) -> Guard | None:
         tensor = self.torch.known_tensor(value)
+        if tensor is None and isinstance(value, Unknown) and cls.name in _RESULT_TYPES:
+            recipe = self.torch.recipe_of(value)
+            if recipe and not recipe.is_input:  # unseen code decides the form of its results
+                guard: Guard = value.derived.setdefault(
+                    ("is", cls.name), self.torch.guards.doubtful()
+                )
+                return guard
         if tensor is None:
             return None
         if cls.name == "Parameter":
@@ -276,13 +287,13 @@ def _takes_tensor_methods(torch: Torch, owner: Unknown, name: str, given: Argume
 
 def _note_parameter(torch: Torch, value: Unknown) -> None:
     """The `weight` or `bias` of an unseen object, once used as a tensor, is a layer's parameter."""
+    layer = value.parent
+    if not (value.is_attribute and value.name in ("weight", "bias") and isinstance(layer, Unknown)):
+        return
+    learnt = opaque(value)
     if (
-        value.is_attribute
-        and value.name in ("weight", "bias")
-        and isinstance(value.parent, Unknown)
+        learnt.tensor is None
+        and not torch.known_tensor(layer)
+        and not naming.is_settings(layer.name)
     ):
-        learnt = opaque(value)
-        if learnt.tensor is None and torch.known_tensor(value.parent) is None:
-            storage = torch.shadow(value).storage
-            storage.role, storage.name = Role.PARAMETER, value.name
-            learnt.tensor = torch.leaf(storage, TRUE)
+        learnt.tensor = torch.leaf(Storage(role=Role.PARAMETER, name=value.name), TRUE)

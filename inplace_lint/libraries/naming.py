@@ -14,6 +14,11 @@ _FROZEN = frozenset(("target targ tgt teacher ema frozen pretrained vgg old ref 
 _LOSSES = frozenset(("criterion criteria loss losses objective crit mse bce ce nll").split())
 _OPTIMIZERS = frozenset(("optimizer optimiser optimizers optim opt opts adam sgd solver").split())
 _SCHEDULERS = frozenset(["scheduler", "sched", "schedule", "lr"])
+_FACTORIES = frozenset("class cls build builder create make get load init define factory".split())
+_DATA = frozenset(
+    "img imgs image images inpt samples pixel video videos audio wav obs data boxes bboxes".split()
+)
+_SETTINGS = frozenset("args opt opts options cfg config conf hparams params self".split())
 _GENERIC = frozenset(["net", "network", "model", "self"])
 _INTEGERS = frozenset(
     (
@@ -37,7 +42,10 @@ def words(name: str) -> tuple[str, ...]:
 
 def is_network(name: str) -> bool:
     parts = words(name)
-    return not is_loss(name) and any(word in _NETWORKS or word.endswith("net") for word in parts)
+    is_class = name[:1].isupper() and name[1:2].islower()
+    if is_class or is_loss(name) or not _FACTORIES.isdisjoint(parts):
+        return False
+    return any(word in _NETWORKS or word.endswith("net") for word in parts)
 
 
 def is_trained_network(name: str) -> bool:
@@ -85,3 +93,12 @@ def belong_together(optimizer: str, network: str) -> bool:
 
 def _abbreviates(first: str, second: str) -> bool:
     return first.startswith(second) or second.startswith(first)
+
+
+def is_data(name: str) -> bool:
+    """Whether an argument so named comes from a data set, and so needs no grad."""
+    return not _DATA.isdisjoint(words(name))
+
+
+def is_settings(name: str) -> bool:
+    return not _SETTINGS.isdisjoint(words(name))

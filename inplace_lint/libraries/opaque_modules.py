@@ -10,18 +10,22 @@ import re
 from ..autograd.tensors import History, Role, Storage, Tensor
 from ..guards import FALSE, TRUE, Guard
 from ..interpreter import references
-from ..interpreter.values import Arguments, Instance, Items, Sort, Table, Unknown, Value
+from ..interpreter.values import (
+    Arguments,
+    Instance,
+    Items,
+    Sort,
+    Table,
+    Unknown,
+    Value,
+    is_constant,
+)
 from ..syntax import nodes
-from . import naming
+from . import naming, vision
 from .context import Recipe, Torch, opaque
 
-# torchvision's builders whose models hold BatchNorm, and the parts of those models that do.
-_HOLDS_BATCH_NORM = re.compile(
-    r"torchvision\.models\.(?:\w+\.)?(?:resnet\d|resnext\d|wide_resnet\d|densenet\d|mobilenet_v|"
-    r"efficientnet_|regnet_|shufflenet_|mnasnet\d|inception_v3|googlenet|vgg\d+_bn|deeplabv3_|"
-    r"fcn_|lraspp_|r3d_|mc3_|r2plus1d_)"
-)
-_PARTS_WITH_BATCH_NORM = re.compile(r"layer\d|bn\d|features|backbone")
+# Asked again with the same constants, these give the same answer.
+_QUERIES = re.compile(r"(?:is|has|get|use)_|(?:r?find|startswith|endswith|lower|upper|get|keys)$")
 _RESETS = re.compile("reset|detach|clear|init|repackage")
 
 
@@ -51,7 +55,7 @@ def parameters(torch: Torch, module: Unknown) -> Tensor:
 
 def _buffers(module: Unknown) -> Tensor | None:
     owner, part = module.parent, module.name
-    is_part = isinstance(owner, Unknown) and _PARTS_WITH_BATCH_NORM.fullmatch(part)
+    is_part = isinstance(owner, Unknown) and vision.PARTS_WITH_BATCH_NORM.fullmatch(part)
     if is_part and isinstance(owner, Unknown) and owner.model:
         return _buffers(owner)
     return opaque(module).buffers
@@ -78,28 +82,33 @@ def call(torch: Torch, callee: Value, given: Arguments) -> Value:
     if not isinstance(callee, Unknown):
         callee = Unknown(nodes.callee_name(torch.vm.node), parent=callee)
     owner, values = callee.parent, given.values()
-    if (isinstance(owner, Unknown) and owner.sort is Sort.ARRAY) or callee.path.startswith(
-        "numpy."
-    ):
+    if callee.sort is Sort.ARRAY or callee.path.startswith("numpy.") or _is_array(owner):
         result.sort = Sort.ARRAY
         return result
     if callee.sort is not Sort.ANY:
         result.sort = Sort.PLAIN
         return result
+    has_receiver = callee.is_attribute and torch.is_tensor_like(owner)
+    if _QUERIES.match(callee.name) and all(map(is_constant, values)) and not has_receiver:
+        result = callee.derived.setdefault(("call", *values), result)
+    if callee.model:
+        callee.model.recipe = None  # what is called is not a tensor
     _forget_state(torch, [*values, owner] if _RESETS.search(callee.name) else values)
     _note_maker(callee, given, result)
-    if callee.is_attribute and torch.is_tensor_like(owner):
-        values.append(owner)
     if torch.graph.grad_enabled:
-        opaque(result).recipe = _recipe(torch, callee, values)
+        opaque(result).recipe = _recipe(torch, callee, [*values, owner] if has_receiver else values)
     return result
+
+
+def _is_array(value: Value) -> bool:
+    return isinstance(value, Unknown) and value.sort is Sort.ARRAY
 
 
 def _note_maker(callee: Unknown, given: Arguments, result: Unknown) -> None:
     if callee.path:
         learnt = opaque(result)
         learnt.maker, result.is_given = callee.path, True
-        if _HOLDS_BATCH_NORM.match(callee.path) and "norm_layer" not in given.keywords:
+        if vision.HOLDS_BATCH_NORM.match(callee.path) and "norm_layer" not in given.keywords:
             storage = Storage(role=Role.BUFFER, name="running statistics")
             learnt.buffers, learnt.is_module = Tensor(storage, History([])), True
 
