@@ -9,7 +9,9 @@ from tests.linting import describe, lint_file
 from tests.pytorch import OLD_TORCH_MARKS, run_program
 
 # Case name to the reason that it is missed. A miss that starts to be found fails until removed.
-KNOWN_MISSES: dict[str, str] = {}
+KNOWN_MISSES: dict[str, str] = {
+    "inplace-relu-rewrites-skip-input": "some networks intend it, so only IPL901 mentions it",
+}
 
 
 def on_their_torch(cases: list[Case]) -> list:

@@ -20,8 +20,12 @@ _LEADING_OPTION = re.compile(r"(?:Sequential\(|\[)\s*[\w.]+\([^()]*(?:inplace|Tr
 _ACTIVATION = r"(?i)(?:elu|act|drop|swish|silu|mish|nonlin)\w*\({}[,)]"
 _MAY_WRITE = re.compile(r"[-+*/&|]=|\][ \t]*=[^=]|[a-z]_\(")
 _ASSIGNMENT = re.compile(
-    r"""[ \t]*(\w+)[^=]*?(?:[-+*/&|]=(?![ \t]*(?:1$|\[|f?["']|len\(|\(.*,))|"""
+    r"""[ \t]*(\w+)[^=]*?(?:[-+*/&|]=(?![ \t]*(?:\[|f?["']|len\(|\(.*,))|"""
     r"""(?<!["'])\][ \t]*=(?!=))"""
+)
+_COUNTING = re.compile(
+    r"(?:\b[ijkn]|idx|index|count|cnt|num|step|iter|layer|id|depth|epoch|pos|level|block|stage)"
+    r"\w*\]? *[-+]= *1$"
 )
 _WRITING_CALL = re.compile(
     r"(?:\b(\w+)|[)\]])(?:\.\w+)*(?<!init)(?<!\.data)\.(?!requires_grad_|_)\w+_\(|"
@@ -44,7 +48,8 @@ class Summary:
             code.rfind("\n", 0, found.start()) + 1 for found in _MAY_WRITE.finditer(code)
         }:
             line = code[start : code.find("\n", start)][:300]
-            if found := _ASSIGNMENT.match(line) or _WRITING_CALL.search(line):
+            found = _ASSIGNMENT.match(line) or _WRITING_CALL.search(line)
+            if found and not _COUNTING.search(line):
                 roots.add(found[1] or "")
         return roots
 

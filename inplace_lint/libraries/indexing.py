@@ -46,6 +46,12 @@ def _strides_after(source: Tensor, parts: list[Value]) -> Strides:
         return source.strides
     # Cutting a middle dimension leaves rows that cannot be folded into a matrix without a copy.
     cuts_middle = any(0 < at < len(parts) - 1 and isinstance(parts[at], Slice) for at in cuts)
+    # Ranks are not tracked, but `x[:, 1:]` and `x[:, :-1]` shift a sequence, which has three.
+    second = parts[1] if len(parts) == 2 and isinstance(parts[0], Slice) else None
+    cuts_middle |= isinstance(second, Slice) and (second.lower, second.upper) in (
+        (1, None),
+        (None, -1),
+    )
     return Strides.PERMUTED if cuts_middle else Strides.STRIDED
 
 

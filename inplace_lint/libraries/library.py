@@ -32,6 +32,7 @@ from . import (
     op_table,
     opaque_modules,
     operations,
+    pretrained_models,
     tensors,
     unknown_methods,
 )
@@ -39,7 +40,15 @@ from .context import Torch, opaque
 from .registry import CLASSES, FUNCTIONS, UNKNOWN_METHODS, ClassModel
 
 # Importing these is what registers their models.
-MODELS = (distributions, einops, factories, frameworks, module_containers, unknown_methods)
+MODELS = (
+    distributions,
+    einops,
+    factories,
+    frameworks,
+    module_containers,
+    pretrained_models,
+    unknown_methods,
+)
 
 _IMPLIED = {
     "torch": "torch", "th": "torch", "nn": "torch.nn", "F": "torch.nn.functional",

@@ -122,7 +122,8 @@ def _recipe(torch: Torch, callee: Unknown, values: list[Value]) -> Recipe | None
     is_module = learnt.is_module or (naming.is_network(name) and not callee.path)
     is_loss = naming.is_loss(name)
     # Imported functions, and methods of results, have no parameters.
-    may_train = inputs and not (is_loss or callee.path or torch.is_tensor_like(callee.parent))
+    is_method_of_result = callee.is_attribute and torch.is_tensor_like(callee.parent)
+    may_train = inputs and not (is_loss or callee.path or is_method_of_result)
     passes = TRUE if is_module or is_loss or is_layer else guards.doubtful()
     weights = [(TRUE, parameters(torch, callee))] if may_train else []
     if weights and passes != TRUE:

@@ -1,0 +1,165 @@
+"""Code with no visible caller. The linter sees only the snippet; a harness runs it."""
+
+from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
+from tests.linting import lint_source
+
+IMPORTS = """\
+    import torch
+    from torch import nn
+"""
+HARNESS = """{program}
+activation = nn.Linear(4, 4)(torch.randn(2, 4))
+"""
+
+MODULES = {
+    "flag-is-tried-both-ways": """\
+    class Block(nn.Module):
+        def __init__(self, residual=False):
+            super().__init__()
+            self.fc, self.residual = nn.Linear(4, 4), residual
+        def forward(self, x):
+            out = self.fc(x)
+-           out = out.relu()
++           out = out if self.residual else out.relu()
+            if self.residual:
+                out += x  # blame
+            return out
+    OPTIONS = {"residual": True}
+""",
+    "inplace-flag-keeps-its-default": """\
+    class Block(nn.Module):
+-       def __init__(self, fast=True):
++       def __init__(self, fast=False):
+            super().__init__()
+            self.net = nn.Sequential(nn.Tanh(), nn.ReLU(inplace=fast))  # blame
+        def forward(self, x):
+            return self.net(x)
+    OPTIONS = {}
+""",
+    "evaluation-is-not-trained": """\
+    class Block(nn.Module):
+        def forward(self, x):
+            out = x.sigmoid()
+-           if self.training:
++           if not self.training:
+                out *= 2  # blame
+            return out
+    OPTIONS = {}
+""",
+    "options-that-are-refused-together": """\
+    class Block(nn.Module):
+        def __init__(self, squash=False, shift=False):
+            super().__init__()
++           if squash and shift:
++               raise ValueError("choose one")
+            self.squash, self.shift = squash, shift
+        def forward(self, x):
+            out = x.tanh() if self.squash else x * 2
+            if self.shift:
+                out += 1  # blame
+            return out
+-   OPTIONS = {"squash": True, "shift": True}
++   OPTIONS = {"squash": True}
+""",
+    "parent-hands-a-saved-tensor-to-a-child": """\
+    class Shift(nn.Module):
+        def forward(self, x):
+            x += 1  # blame
+            return x
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+-           self.net = nn.Sequential(nn.Sigmoid(), Shift())
++           self.net = nn.Sequential(nn.GELU(), Shift())
+        def forward(self, x):
+            return self.net(x)
+    OPTIONS = {}
+""",
+    "last-layer-of-an-unknown-number": """\
+    class Block(nn.Module):
+        def __init__(self, depth):
+            super().__init__()
+            self.layers = nn.ModuleList(nn.Linear(4, 4) for _ in range(depth))
+            self.depth = depth
+        def forward(self, x):
+            out = x
+            for i, layer in enumerate(self.layers):
+-               out = layer(out).relu()
++               out = layer(out).relu() if i < self.depth - 1 else layer(out)
+            out += x  # blame
+            return out
+    OPTIONS = {"depth": 3}
+""",
+    "images-need-no-grad": """\
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.fc = nn.Linear(4, 4)
+-       def forward(self, features):
+-           features /= features.norm()  # blame
+-           return self.fc(features)
++       def forward(self, images):
++           images /= images.norm()
++           return self.fc(images)
++   OPTIONS, DATA = {}, torch.randn(2, 4)
+-   OPTIONS = {}
+""",
+}
+
+FUNCTIONS = {
+    "loss-by-name": """\
+    def soft_loss(scores):
+        weights = scores.softmax(-1)
+-       weights += 1e-6  # blame
++       weights = weights + 1e-6
+        return weights.log().sum()
+    run = "soft_loss(activation).backward()"
+""",
+    "backward-shows-that-an-argument-needs-grad": """\
+    def attribute(x):
+        y = x.exp()
+-       y += 1  # blame
++       y = y + 1
+        y.sum().backward()
+    run = "attribute(activation)"
+""",
+    "helper-is-judged-by-its-callers": """\
+    def preview(x):
+        y = x.sigmoid()
+        y *= 255
+        return y
+    run = "preview(activation.detach())"
+""",
+    "weight-of-an-unseen-layer": """\
+    def widen(layer):
++     with torch.no_grad():
+        layer.weight[:, 0] = 0  # blame
+    run = "widen(nn.Linear(4, 4))"
+""",
+}
+
+
+@twins(MODULES, IMPORTS)
+def test_module(program):
+    train = "Block(**OPTIONS)(globals().get('DATA', activation)).sum().backward()"
+    assert_pytorch_agrees(program, HARNESS + train)
+    assert_linter_agrees(program)
+
+
+@twins(FUNCTIONS, IMPORTS)
+def test_function(program):
+    assert_pytorch_agrees(program, HARNESS + "exec(run)")
+    assert_linter_agrees(program)
+
+
+def test_message_names_the_option_that_fails():
+    source = "".join(
+        line[4:] + "\n"
+        for line in (IMPORTS + MODULES["flag-is-tried-both-ways"]).splitlines()
+        if not line.startswith("+")
+    )
+    (finding,) = lint_source(source)
+    assert finding.message == (
+        "`out += x` overwrites the output that `relu` saved for backward (line 9), "
+        "when `residual=True`; use `out = out + x`"
+    )

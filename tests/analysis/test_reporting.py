@@ -1,0 +1,87 @@
+"""Where a finding stands across files, and what the audit rules say."""
+
+import pytest
+
+from inplace_lint.engine import Engine, Options
+from tests.linting import lint_source
+
+SHOWS_ITS_BUG = """\
+import torch
+class Layer(torch.nn.Module):
+    def forward(self, x):
+        out = x.exp()
+        out += 1
+        return out
+"""
+NEEDS_A_CALLER = """\
+import torch
+class Layer(torch.nn.Module):
+    def forward(self, x):
+        x += 1
+        return x
+"""
+TRAINER = """\
+import torch
+from layers import Layer
+x = torch.ones(2, requires_grad=True).exp()
+Layer()(x).sum().backward()
+"""
+
+
+def check_both(folder, layers):
+    (folder / "layers.py").write_text(layers)
+    (folder / "train.py").write_text(TRAINER)
+    engine = Engine()
+    return [engine.check(folder / name).findings for name in ("layers.py", "train.py")]
+
+
+def test_bug_that_a_file_shows_is_reported_only_there(tmp_path):
+    in_layers, in_trainer = check_both(tmp_path, SHOWS_ITS_BUG)
+    assert [(each.code, each.place.line) for each in in_layers] == [("IPL102", 5)]
+    assert in_trainer == ()
+
+
+def test_caller_reports_what_the_callee_cannot_show(tmp_path):
+    in_layers, (finding,) = check_both(tmp_path, NEEDS_A_CALLER)
+    assert in_layers == ()
+    assert finding.place.line == 4
+    assert finding.message.startswith("`x += 1` (layers.py:4) overwrites the output that `exp`")
+    assert [step.place.path.name for step in finding.steps] == ["train.py", "layers.py", "train.py"]
+
+
+def audited(body):
+    lines = "".join(f"        {line}\n" for line in body)
+    header = "class Block(nn.Module):\n    def forward(self, x):\n"
+    return {each.code: each.message for each in lint_source(header + lines, audit=True)}
+
+
+@pytest.mark.parametrize(
+    ("source", "verdict"),
+    [
+        ("x * 2", "it is safe today"),
+        ("x.exp()", "it is not safe"),
+        ("self.unseen(x)", "could not be decided"),
+    ],
+)
+def test_audit_gives_each_write_a_verdict(source, verdict):
+    assert verdict in audited([f"y = {source}", "y += x", "return y"])["IPL902"]
+
+
+def test_audit_mentions_an_input_that_is_still_in_use():
+    shared = audited(["return x + F.relu(x, inplace=True)"])
+    private = audited(["return x + F.relu(x * 2, inplace=True)"])
+    assert "sees the new values" in shared["IPL901"]
+    assert "sees the new values" not in private["IPL901"]
+
+
+def test_writes_are_counted_by_verdict(tmp_path):
+    source = (
+        "class Block(nn.Module):\n"
+        "    def forward(self, x):\n"
+        "        y = x * 2\n"
+        "        y += 1\n"
+        "        x += y\n"
+        "        return x\n"
+    )
+    report = Engine(Options()).check(tmp_path / "block.py", source)
+    assert (report.safe_writes, report.undecided_writes, report.entry_points) == (1, 1, 1)
