@@ -45,29 +45,39 @@ class Engine:
                     report = Report()
                 else:
                     report = _on_large_stack(lambda: self._analyse(path, describe_line))
-            except UnreadableError as error:
-                report = Report((could_not_analyse(path, str(error), error.line),))
+            except Exception as error:
+                report = _failed(path, error)
         return replace(report, dependencies=self.project.dependencies)
 
     def _analyse(self, path: Path, describe_line: Callable[[int], str]) -> Report:
         module = self.project.read(path)
-        try:
-            is_relevant = bool(module.units) and concerns_pytorch(self.project, module)
-        except UnreadableError as error:
-            return Report((could_not_analyse(path, str(error), error.line),))
-        if not is_relevant:
+        if not (module.units and concerns_pytorch(self.project, module)):
             return Report()
         from . import analysis  # a run with nothing to analyse should not pay for importing it
 
-        try:
-            return analysis.analyse(self.project, module, self.options, describe_line)
-        except Exception as error:
-            return Report((analysis.failure_finding(path, error),))
+        return analysis.analyse(self.project, module, self.options, describe_line)
+
+
+def _failed(path: Path, error: Exception) -> Report:
+    if isinstance(error, UnreadableError):
+        return Report((could_not_analyse(path, str(error), error.line),))
+    from . import analysis
+
+    return Report((analysis.failure_finding(path, error),))
 
 
 def _on_large_stack(work: Callable[[], Report]) -> Report:
-    reports: list[Report] = []
-    thread = threading.Thread(target=lambda: reports.append(work()), daemon=True)
+    results: list[Report | Exception] = []
+
+    def perform() -> None:
+        try:
+            results.append(work())
+        except Exception as error:
+            results.append(error)
+        except BaseException as error:  # how a panic in libcst's Rust arrives
+            results.append(UnreadableError(f"libcst cannot parse it ({error})"))
+
+    thread = threading.Thread(target=perform, daemon=True)
     limit, size = sys.getrecursionlimit(), threading.stack_size(_STACK_BYTES)
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     was_collecting = gc.isenabled()
@@ -81,4 +91,7 @@ def _on_large_stack(work: Callable[[], Report]) -> Report:
             gc.enable()
         if not thread.is_alive():
             sys.setrecursionlimit(limit)
-    return reports[0]
+    result = results.pop()
+    if isinstance(result, Exception):
+        raise result
+    return result

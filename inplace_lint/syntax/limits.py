@@ -3,11 +3,10 @@
 import ast
 import warnings
 
+from .depth import count_nesting_tokens, estimated_depth
+
 MAX_CHARACTERS = 5_000_000
 MAX_DEPTH = 2_000
-
-# Each level of nesting needs at least one of these.
-_NESTING_TOKENS = (*"+-*/%@&|^~.([{<>:", "if", "and", "or", "not", "await")
 
 
 class UnreadableError(Exception):
@@ -37,13 +36,12 @@ def host_tree(text: str) -> ast.Module:
 
 
 def check_depth(text: str, line: int) -> None:
-    if len(text) <= MAX_DEPTH or sum(map(text.count, _NESTING_TOKENS)) <= MAX_DEPTH:
+    if len(text) <= MAX_DEPTH or count_nesting_tokens(text) <= MAX_DEPTH:
         return
     try:
         level: list[ast.AST] = [host_tree(text)]
     except SyntaxError:
-        # Newer syntax than the host's: the longest line is the only cheap bound on the depth.
-        if max(map(len, text.split("\n"))) > MAX_DEPTH:
+        if estimated_depth(text) > MAX_DEPTH:
             raise too_deep(line) from None
         return
     for _ in range(MAX_DEPTH):

@@ -25,6 +25,8 @@ _OPERATORS = {
     "In": "in", "NotIn": "not in",
 }  # fmt: skip
 _KEYWORD_CONSTANTS = {"True": True, "False": False, "None": None}
+# By name, since older versions of libcst lack the lazy ones.
+IMPORTS = frozenset({"Import", "ImportFrom", "LazyImport", "LazyImportFrom"})
 
 
 class Lowering(cst.CSTVisitor):
@@ -48,12 +50,12 @@ class Lowering(cst.CSTVisitor):
     def _block(self, statements: Sequence[cst.CSTNode]) -> n.Block:
         lowered: list[n.Statement] = []
         for statement in statements:
-            if isinstance(statement, cst.SimpleStatementLine):
+            if type(statement) is cst.SimpleStatementLine:
                 lowered += self._block(statement.body)
-            elif isinstance(statement, cst.Import | cst.ImportFrom):
-                lowered += self._imports(statement)
             elif lower := _STATEMENTS.get(type(statement)):
                 lowered.append(lower(self, statement))
+            elif type(statement).__name__ in IMPORTS:
+                lowered += self._imports(statement)
         return tuple(lowered)
 
     def _suite(self, clause: cst.Else | cst.Finally | None) -> n.Block:
@@ -66,9 +68,9 @@ class Lowering(cst.CSTVisitor):
     def _optional(self, node: cst.CSTNode | None) -> n.Expression | None:
         return self._value(node) if node else None
 
-    def _imports(self, node: cst.Import | cst.ImportFrom) -> list[n.Import]:
+    def _imports(self, node: Any) -> list[n.Import]:
         at = self._at(node)
-        if isinstance(node, cst.Import):
+        if not hasattr(node, "module"):
             return [n.Import(at, a.evaluated_name, 0, None, a.evaluated_alias) for a in node.names]
         module, level = _dotted(node.module), len(node.relative)
         if isinstance(node.names, cst.ImportStar):
@@ -195,11 +197,15 @@ class Lowering(cst.CSTVisitor):
         value = float(node.value) if isinstance(node, cst.Float) else int(node.value, 0)
         return n.Constant(self._at(node), value)
 
-    def _string(self, node: cst.SimpleString) -> n.Constant:
+    def _string(self, node: cst.SimpleString) -> n.Expression:
         if "\\" not in node.value and node.value[0] in "'\"":
             return n.Constant(self._at(node), node.raw_value)
-        with warnings.catch_warnings(action="ignore"):  # an invalid escape is not ours to report
-            return n.Constant(self._at(node), ast.literal_eval(node.value))
+        try:
+            with warnings.catch_warnings(action="ignore"):  # a bad escape is not ours to report
+                value = ast.literal_eval(node.value)
+        except (SyntaxError, ValueError):
+            return n.Unmodelled(self._at(node))
+        return n.Constant(self._at(node), value)
 
     def _format(self, node: cst.FormattedString) -> n.Format:
         parts: list[n.Expression] = []

@@ -15,33 +15,26 @@ def outline(path: Path, text: str) -> list[Unit]:
     """The units of a module whose lines end in LF."""
     limits.check_size(text)
     try:
-        tree = limits.host_tree(text)
+        body = limits.host_tree(text).body
     except SyntaxError as error:
-        return [_whole(path, text, error)]
+        body = _with_newer_syntax(text, error)
     except ValueError as error:
         raise limits.UnreadableError(f"it is not Python source ({error})") from None
-    return _units(path, text.split("\n"), tree.body, in_class=False)
+    return _units(path, text.split("\n"), body, in_class=False)
 
 
-def _whole(path: Path, text: str, error: SyntaxError) -> Unit:
-    """libcst knows newer syntax than the host does."""
-    refusal = limits.UnreadableError(f"syntax error: {error.msg}", error.lineno or 1)
-    unit = Unit(path, text, 1, Kind.OTHER, ())
+def _with_newer_syntax(text: str, error: SyntaxError) -> list[ast.stmt]:
+    """libcst knows newer syntax than the host does. If it fails too, the host says why best."""
+    from .skeleton import skeleton
+
+    line = error.lineno or 1
+    if error.msg.startswith("too many"):
+        raise limits.UnreadableError(f"it nests deeper than Python's limit ({error.msg})", line)
+    limits.check_depth(text, 1)
     try:
-        statements = unit.statements
-    except limits.UnreadableError:
-        raise refusal from None
-    unit.names = tuple(name for statement in statements for name in _lowered_names(statement))
-    return unit
-
-
-def _lowered_names(statement: n.Statement) -> Iterator[str]:
-    if isinstance(statement, n.Function | n.Class):
-        yield statement.name
-    elif isinstance(statement, n.Import):
-        yield statement.alias or statement.member or statement.module.partition(".")[0]
-    elif isinstance(statement, n.Assign):
-        yield from (each.name for each in statement.targets if isinstance(each, n.Name))
+        return skeleton(text)
+    except (limits.UnreadableError, SyntaxError, ValueError):
+        raise limits.UnreadableError(f"syntax error: {error.msg}", line) from None
 
 
 def _units(path: Path, lines: list[str], body: list[ast.stmt], in_class: bool) -> list[Unit]:
@@ -63,8 +56,18 @@ def _units(path: Path, lines: list[str], body: list[ast.stmt], in_class: bool) -
         unit.in_class = in_class
         if isinstance(first, ast.ClassDef) and not in_class:
             _split_class(unit, first, lines)
+        elif len(group) == 1 and isinstance(first, ast.Import | ast.ImportFrom) and not in_class:
+            unit.statements = _plain_import(first, n.Site(unit, 0))
         units.append(unit)
     return units
+
+
+def _plain_import(statement: ast.Import | ast.ImportFrom, at: n.Site) -> n.Block:
+    """As lowering would give it. Following a name through a package then needs no libcst."""
+    if isinstance(statement, ast.Import):
+        return tuple(n.Import(at, each.name, 0, None, each.asname) for each in statement.names)
+    module, level = statement.module or "", statement.level
+    return tuple(n.Import(at, module, level, each.name, each.asname) for each in statement.names)
 
 
 def _split_class(unit: Unit, node: ast.ClassDef, lines: list[str]) -> None:
@@ -94,12 +97,18 @@ def _kind(statement: ast.stmt) -> Kind:
         return Kind.SCRIPT
     if isinstance(statement, ast.Assign | ast.AnnAssign):
         return Kind.ASSIGNMENT
-    if isinstance(statement, ast.If) and "'__main__'" in ast.dump(statement.test):
+    if isinstance(statement, ast.If) and _is_main_guard(statement.test):
         return Kind.SCRIPT
     inner = {_kind(each) for each in _inner_statements(statement) if type(each) is not ast.Pass}
     if Kind.SCRIPT in inner:
         return Kind.SCRIPT
     return Kind.IMPORT if inner and inner <= {Kind.IMPORT, Kind.FUNCTION} else Kind.OTHER
+
+
+def _is_main_guard(test: ast.expr) -> bool:
+    return any(
+        isinstance(each, ast.Constant) and each.value == "__main__" for each in ast.walk(test)
+    )
 
 
 def _inner_statements(statement: ast.stmt) -> list[ast.stmt]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .lowering import Lowering
 
 
-_BEFORE_FORM_FEED = re.compile(r"^[ \t\f]*\f", re.M)
+BEFORE_FORM_FEED = re.compile(r"^[ \t\f]*\f", re.M)
 
 
 class Kind(Enum):
@@ -40,6 +40,7 @@ class Unit:
         self.members: list[Unit] | None = None  # of a class, whose `header` is then parsed alone
         self.header: str | None = None
         self.in_class = False
+        self._refusal: limits.UnreadableError | None = None
         self.notes: dict[Site, tuple[bool, bool]] = {}  # about its loops, worked out once
 
     @cached_property
@@ -59,7 +60,7 @@ class Unit:
     def _dropped(self, line: int) -> int:
         if "\f" not in self.text:
             return 0
-        found = _BEFORE_FORM_FEED.match([*self.text.split("\n"), ""][line - self.line])
+        found = BEFORE_FORM_FEED.match([*self.text.split("\n"), ""][line - self.line])
         return found.end() if found else 0
 
     def quote(self, site: Site) -> str:
@@ -73,30 +74,29 @@ class Unit:
     @cached_property
     def _spans(self) -> list[Any]:
         # Positions cost more than the parse, and libcst's tree is too large to keep: parse again.
-        from libcst.metadata import MetadataWrapper, PositionProvider
+        from . import parsing
 
         module, lowering = self._lower()
-        positions = MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
+        positions = parsing.positions(module)
         return [positions[node] for node in lowering.originals]
 
     def _lower(self) -> "tuple[cst.Module, Lowering]":
         # Importing libcst takes 0.2 s, which a run with nothing to analyse should not pay.
-        import libcst as cst
-
+        from . import parsing
         from .lowering import Lowering
 
+        if self._refusal:
+            raise self._refusal.with_traceback(None)
         text = self.header or self.text
         if "\f" in text:
-            text = _BEFORE_FORM_FEED.sub("", text)  # libcst miscounts such indents
+            text = BEFORE_FORM_FEED.sub("", text)  # libcst miscounts such indents
         if self.in_class:
             text = f"if 1:\n{text}"
-        limits.check_depth(text, self.line)
         try:
-            module = cst.parse_module(text + "\n\n")
-        except (cst.ParserSyntaxError, cst.CSTValidationError) as error:
-            line = self.line - 1 - self.in_class + getattr(error, "raw_line", 1 + self.in_class)
-            reason = " ".join(str(getattr(error, "message", error)).split())
-            raise limits.UnreadableError(f"libcst cannot parse it ({reason})", line) from None
+            module = parsing.parse(text, self.line - self.in_class)
+        except limits.UnreadableError as error:
+            self._refusal = limits.UnreadableError(str(error), max(error.line, self.line))
+            raise self._refusal from None
         lowering = Lowering(self)
         lowering.visit_Module(module)
         return module, lowering
