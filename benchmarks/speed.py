@@ -7,6 +7,7 @@ Times are medians of CPU time, unless a row says otherwise.
 
 import argparse
 import asyncio
+import compileall
 import os
 import platform
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from pathlib import Path
 from statistics import median, quantiles
 from typing import NamedTuple
 
+import inplace_lint
 from benchmarks.sources import count_lines, scratch_copies
 from benchmarks.timing.editing import edit_latencies, model_file
 from benchmarks.timing.processes import check, flake8, measure, side_by_side
@@ -131,6 +133,8 @@ def main() -> None:
     add("--large-repeats", type=int, default=1, help="the same for the jobs rows (default: 1)")
     add("--edits", type=int, default=40, help="edits for the editor row (default: 40)")
     options = parser.parse_args()
+    # As pip does on installing, or every run might pay for compiling the linter.
+    compileall.compile_dir(Path(inplace_lint.__file__).parent, quiet=2)
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
     print("| Code | Measure | Figure | Ratio | Target | Met |\n|---|---|---|---|---|---|")
     for row in all_rows(options):
