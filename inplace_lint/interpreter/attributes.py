@@ -1,8 +1,10 @@
 """Reading and setting attributes."""
 
+from typing import cast
+
 from ..guards import FALSE, TRUE, Guard
 from ..syntax.nodes import Node
-from . import builtins, calls, classes, conditions, methods, scopes
+from . import calls, classes, conditions, methods, scopes
 from .machine import Machine
 from .values import (
     MISSING,
@@ -21,6 +23,7 @@ from .values import (
     Table,
     Unknown,
     Value,
+    contents_of,
     is_constant,
 )
 
@@ -44,13 +47,16 @@ def get(vm: Machine, owner: Value, name: str) -> Value:
         return scopes.module_attribute(vm, owner, name)
     if type(owner) is Class:
         member = classes.find(vm, owner, name)
+        if member is MISSING and name == "__setattr__":
+            return Native(set_plainly, vm)
         if member is MISSING:
             return owner.name if name == "__name__" else _guess(owner, name)
         return classes.bound(vm, member, MISSING, owner)
     if type(owner) is Super:
         return _of_super(vm, owner, name)
     if owner is None:
-        vm.rule_out()  # an AttributeError
+        if not vm.fail_lookup():
+            vm.rule_out()  # an AttributeError
     elif isinstance(owner, Items | Table) or is_constant(owner):
         return methods.of_builtin(vm, owner, name)
     elif isinstance(owner, Function):
@@ -82,6 +88,9 @@ def _inherited(vm: Machine, instance: Instance, name: str) -> Value:
     if name == "__dict__":
         return Table(instance.attributes, instance.born, instance.cls.is_open)  # type: ignore[arg-type]
     if name not in instance.guessed:
+        may_exist = instance.cls.is_open or classes.has_member(instance.cls, "__getattr__")
+        if not may_exist and vm.fail_lookup():
+            return Unknown(name)
         instance.guessed[name] = _guess(instance, name)
         forwarded = classes.call_method(vm, instance, "__getattr__", name)
         if forwarded is not MISSING and not isinstance(forwarded, Unknown):
@@ -114,7 +123,7 @@ def _of_super(vm: Machine, proxy: Super, name: str) -> Value:
     if member is not MISSING:
         return classes.bound(vm, member, MISSING if instance is cls else instance, cls)
     if name == "__setattr__":
-        return Partial(builtins.named(vm, "setattr"), Arguments([instance]))
+        return Partial(Native(set_plainly, vm), Arguments([instance]))
     return Native(lambda _, given: None, None) if name == "__init__" else _guess(instance, name)
 
 
@@ -123,17 +132,22 @@ def assign(vm: Machine, owner: Value, name: str, value: Value, target: Node | No
         vm.each(owner, lambda option: assign(vm, option, name, value, target))
         return
     if isinstance(owner, Instance):
-        member = classes.find(vm, owner.cls, name) if name not in owner.attributes else None
-        if isinstance(member, Descriptor) and member.setter:
-            calls.call_with(vm, member.setter, owner, value)
-            return
-        old = owner.attributes.get(name, owner.guessed.get(name, MISSING))
-        owner.attributes[name] = vm.updated(old, value, owner.born)
+        if (
+            value is MISSING
+            or classes.call_method(vm, owner, "__setattr__", name, value) is MISSING
+        ):
+            _set_on_instance(vm, owner, name, value)
+        elif owner.contents:
+            owner.guessed.pop(name, None)
     elif isinstance(owner, Class):
+        old = MISSING if vm.guard == TRUE else classes.find(vm, owner, name)
         owner.pending.pop(name, None)
-        owner.namespace[name] = owner.found[name] = value
+        owner.namespace[name] = value if old is MISSING else vm.updated(old, value, TRUE)
+        for cls in (owner, *owner.descendants):
+            cls.found.pop(name, None)
     elif isinstance(owner, Module):
-        owner.scope.variables[name] = value
+        old = MISSING if vm.guard == TRUE else scopes.module_member(vm, owner.scope, name)
+        owner.scope.variables[name] = value if old is MISSING else vm.updated(old, value, TRUE)
     elif isinstance(owner, Function):
         owner.attributes[name] = value
     elif not vm.library.set_attribute(owner, name, value) and isinstance(owner, Unknown):
@@ -143,6 +157,26 @@ def assign(vm: Machine, owner: Value, name: str, value: Value, target: Node | No
         )
     if vm.bindings and target:
         vm.bindings.bind(owner, name, vm.now(), target, value)
+
+
+def set_plainly(vm: Machine, given: Arguments) -> None:
+    """`object.__setattr__`."""
+    owner, name = given.get(0), given.get(1)
+    if isinstance(owner, Instance) and isinstance(name, str):
+        _set_on_instance(vm, owner, name, given.get(2))
+
+
+def _set_on_instance(vm: Machine, owner: Instance, name: str, value: Value) -> None:
+    if name not in owner.attributes:
+        member = classes.find(vm, owner.cls, name)
+        if isinstance(member, Descriptor) and member.setter:
+            calls.call_with(vm, member.setter, owner, value)
+            return
+        if name == "__dict__" and isinstance(table := contents_of(value), Table):
+            owner.attributes = cast(dict[str, Value], table.entries)
+            return
+    old = owner.attributes.get(name, owner.guessed.get(name, MISSING))
+    owner.attributes[name] = vm.updated(old, value, owner.born)
 
 
 def has(vm: Machine, owner: Value, name: str) -> Guard:

@@ -4,23 +4,30 @@ import builtins as python_builtins
 from collections.abc import Callable
 from functools import partial
 
-from ..guards import FALSE, TRUE
-from . import attributes, calls, classes, conditions, containers, loops, numbers, operators, scopes
+from ..guards import TRUE
+from . import (
+    attributes,
+    classes,
+    conditions,
+    containers,
+    iteration,
+    methods,
+    numbers,
+    operators,
+    scopes,
+)
 from .machine import Machine
 from .values import (
     MISSING,
     Arguments,
     Class,
-    Count,
-    Counter,
     Descriptor,
     Function,
-    Generator,
     Instance,
     Items,
+    Module,
     Native,
     Partial,
-    Range,
     Slice,
     Sort,
     Super,
@@ -44,12 +51,15 @@ def named(vm: Machine, name: str) -> Value:
 
 def _make(vm: Machine, name: str) -> Value:
     if name in _TYPES:
-        maker = Native(lambda _, given: _construct(vm, name, given), None)
-        return Class(name, [], {"<make>": maker}, is_open=name in ("dict", "list"))
+        members = methods.inherited(vm, name) if name in ("dict", "list") else {}
+        members["<make>"] = Native(lambda _, given: _construct(vm, name, given), None)
+        if name == "dict":
+            members["fromkeys"] = Native(_from_keys, vm, binds=False)
+        return Class(name, [], members, is_open=name in ("dict", "list"))
     if name == "object":
         return Class(name, [], {})
-    if name in _FUNCTIONS:
-        return Native(_FUNCTIONS[name], vm, name, binds=False)
+    if model := _FUNCTIONS.get(name) or iteration.FUNCTIONS.get(name):
+        return Native(model, vm, name, binds=False)
     if name == "__name__":
         return ""
     return Native(lambda _, given: Unknown("", Sort.PLAIN), None, name, binds=False)
@@ -57,9 +67,19 @@ def _make(vm: Machine, name: str) -> Value:
 
 def _construct(vm: Machine, name: str, given: Arguments) -> Value:
     cls = given.get(0)
-    if isinstance(cls, Class) and cls.scope and name == "dict":
-        return Unknown()  # a subclass, whose own methods we would not follow
+    if isinstance(cls, Class) and cls.scope and name in ("dict", "list"):
+        contents = vm.new_table({}) if name == "dict" else vm.new_list([])
+        return classes.initialised(vm, Instance(cls, vm.guard, contents=contents), given.rest())
     return _TYPES[name](vm, given.rest())
+
+
+def _from_keys(vm: Machine, given: Arguments) -> Value:
+    table, keys = vm.new_table({}), containers.members(vm, given.get(0))
+    for item in keys.items:
+        present, key = vm.presence(item)
+        vm.under(present, partial(containers.set_item, vm, table, key, given.get(1)))
+    table.is_open |= keys.is_sampled
+    return table
 
 
 def type_of(vm: Machine, value: Value) -> Value:
@@ -87,7 +107,8 @@ def _collection(kind: str, vm: Machine, given: Arguments) -> Value:
         if isinstance(source, Unknown) and source.sort is not Sort.ANY:
             return source
         items = containers.members(vm, source)
-        return vm.new_list(list(items.items), kind, like=items)
+        kept = dict.fromkeys(items.items) if kind == "set" else items.items
+        return vm.new_list(list(kept), kind, like=items)
 
     return vm.each(given.get(0), convert)
 
@@ -120,148 +141,6 @@ def _numeric(name: str, vm: Machine, given: Arguments) -> Value:
 def _text(vm: Machine, given: Arguments) -> Value:
     text = numbers.as_text(given.get(0, default=""))
     return Unknown("", Sort.PLAIN) if text is None else text
-
-
-def _range(vm: Machine, given: Arguments) -> Value:
-    if len(given.positional) < 2:
-        return Range(0, given.get(0, default=Unknown()), 1)
-    return Range(given.get(0), given.get(1), given.get(2, default=1))
-
-
-def _enumerate(vm: Machine, given: Arguments) -> Value:
-    source, start = given.get(0, "iterable"), given.get(1, "start", 0)
-    if isinstance(source, Generator):
-
-        def run(consumer: Callable[[Value], None]) -> None:
-            count = Count(start, number())
-            is_last = iter([False])
-            source.run(lambda v: consumer(vm.new_tuple(Counter(count, next(is_last, True)), v)))
-
-        return Generator(run)
-    items = containers.members(vm, source)
-    found, is_whole = containers.visible(vm, items)
-    indices: list[Value] = [operators.binary(vm, "add", start, i) for i in range(len(found))]
-    if items.length and found:
-        count = Count(start, operators.binary(vm, "add", items.length, start))
-        indices = [number() for _ in found]
-        indices[-1], indices[0] = Counter(count, True), Counter(count, False)
-    elif not is_whole:
-        indices = [containers.length(vm, vm.new_list(found[:i])) for i in range(len(found))]
-        indices = [operators.binary(vm, "add", start, each) for each in indices]
-    pairs = []
-    for index, item in zip(indices, found, strict=True):
-        present, item = vm.presence(item)
-        pairs.append(vm.only_if(present, vm.new_tuple(index, item)))
-    return vm.new_list(pairs, like=items)
-
-
-def _zip(vm: Machine, given: Arguments) -> Value:
-    columns = [containers.members(vm, each) for each in given.positional]
-    rows = [containers.visible(vm, each)[0] for each in columns]
-    whole = [len(row) for row, each in zip(rows, columns, strict=True) if not each.is_sampled]
-    size = min(whole) if whole else max(map(len, rows), default=0)
-    for index, source in enumerate(given.positional):
-        if columns[index].is_sampled and len(rows[index]) != size:
-            rows[index] = _stretched(vm, source, rows[index], size)
-    result = vm.new_list([], like=None if whole else next(iter(columns), None))
-    for row in zip(*rows, strict=False):
-        present, values = TRUE, []
-        for item in row:
-            guard, value = vm.presence(item)
-            present = vm.guards.both(present, guard)
-            values.append(value)
-        result.items.append(vm.only_if(present, vm.new_tuple(*values)))
-    return result
-
-
-def _stretched(vm: Machine, source: Value, samples: list[Value], size: int) -> list[Value]:
-    if isinstance(source, Items) and samples:
-        middle = [vm.library.another_like(samples[-1]) for _ in range(size - len(samples))]
-        return [*samples[:-1], *middle, samples[-1]][:size]
-    return containers.members(vm, source, size).items
-
-
-def _map(vm: Machine, given: Arguments) -> Value:
-    result = vm.new_list([])
-
-    def apply(row: Value) -> None:
-        values = containers.unpack(vm, row, len(given.positional) - 1)
-        containers.append(vm, result, calls.call_with(vm, given.get(0), *values))
-
-    source = given.get(1)
-    if isinstance(source, Unknown) and len(given.positional) == 2:
-        return Unknown() if not vm.library.is_in_graph(source) else _map_samples(vm, given)
-    loops.for_each(vm, _zip(vm, given.rest()), apply)
-    return result
-
-
-def _map_samples(vm: Machine, given: Arguments) -> Value:
-    return _map(vm, Arguments([given.get(0), containers.members(vm, given.get(1))]))
-
-
-def _filter(vm: Machine, given: Arguments) -> Value:
-    result, test = vm.new_list([]), given.get(0)
-
-    def keep(item: Value) -> None:
-        holds = conditions.truth(vm, item if test is None else calls.call_with(vm, test, item))
-        vm.under(holds, lambda: containers.append(vm, result, item))
-
-    loops.for_each(vm, given.get(1), keep)
-    return result
-
-
-def _reversed(vm: Machine, given: Arguments) -> Value:
-    items = containers.members(vm, given.get(0), short=8)
-    return vm.new_list(items.items[::-1], like=items)
-
-
-def _sorted(vm: Machine, given: Arguments) -> Value:
-    items = containers.members(vm, given.get(0))
-    ordered = list(items.items)
-    if not given.keywords and len({type(each) for each in ordered}) == 1:
-        ordered = sorted(ordered) if isinstance(ordered[0], int | str) else ordered  # type: ignore[type-var]
-    return vm.new_list(ordered, like=items)
-
-
-def _sum(vm: Machine, given: Arguments) -> Value:
-    total = given.get(1, "start", 0)
-    items = containers.members(vm, given.get(0))
-    for item in items.items:
-        present, item = vm.presence(item)
-        if present:
-            total = vm.select(present, operators.binary(vm, "add", total, item), total)
-    return number() if items.is_sampled and is_constant(total) else total
-
-
-def _quantify(is_all: bool, vm: Machine, given: Arguments) -> Value:
-    guards, exception = vm.guards, FALSE
-    for item in containers.members(vm, given.get(0)).items:
-        present, item = vm.presence(item)
-        holds = conditions.truth(vm, item) if present else FALSE
-        differs = guards.both(present, guards.negate(holds) if is_all else holds)
-        exception = guards.either(exception, differs)
-    return vm.boolean(guards.negate(exception) if is_all else exception)
-
-
-def _iter(vm: Machine, given: Arguments) -> Value:
-    source = given.get(0)
-    if not isinstance(source, Items | Table | Instance):
-        return source
-    items = containers.members(vm, source)
-    iterator = vm.new_list(list(items.items), like=items)
-    iterator.is_iterator = True
-    return iterator
-
-
-def _next(vm: Machine, given: Arguments) -> Value:
-    source = given.get(0)
-    if not isinstance(source, Items | Generator):
-        return Unknown()
-    items = containers.members(vm, source)
-    value = containers.get_item(vm, items, 0) if items.items else given.get(1, default=Unknown())
-    if items.is_iterator and len(items.items) > items.is_sampled:
-        containers.delete_item(vm, items, 0)
-    return value
 
 
 def _getattr(vm: Machine, given: Arguments) -> Value:
@@ -324,6 +203,11 @@ def _eval(vm: Machine, given: Arguments) -> Value:
     return value
 
 
+def leave(vm: Machine, given: Arguments) -> None:
+    """Callers are taken to go on, since ruling the path out would hide what went before."""
+    vm.leave(Unknown())
+
+
 def descriptor(kind: str, vm: Machine, given: Arguments) -> Value:
     return Descriptor(kind, given.get(0), given.get(1))
 
@@ -349,18 +233,6 @@ _FUNCTIONS: dict[str, Model] = {
     "isinstance": lambda vm, given: vm.boolean(classes.is_instance(vm, given.get(0), given.get(1))),
     "pow": lambda vm, given: operators.binary(vm, "pow", given.get(0), given.get(1)),
     "vars": lambda vm, given: attributes.get(vm, given.get(0, default=Unknown()), "__dict__"),
-    "all": partial(_quantify, True),
-    "any": partial(_quantify, False),
-    "range": _range,
-    "enumerate": _enumerate,
-    "zip": _zip,
-    "map": _map,
-    "filter": _filter,
-    "reversed": _reversed,
-    "sorted": _sorted,
-    "sum": _sum,
-    "iter": _iter,
-    "next": _next,
     "getattr": _getattr,
     "setattr": _setattr,
     "delattr": _setattr,
@@ -369,4 +241,6 @@ _FUNCTIONS: dict[str, Model] = {
     "callable": _callable,
     "super": _super,
     "eval": _eval,
+    "globals": lambda vm, given: Module(vm.frame.scope.module),
+    **dict.fromkeys(("exit", "quit"), leave),
 }

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from ..guards import FALSE
+from ..guards import FALSE, Guard
 from ..moments import CallChain
 from ..syntax import nodes
 from . import classes, expressions, scopes, statements
@@ -54,10 +54,21 @@ def call(vm: Machine, callee: Value, arguments: Arguments) -> Value:
             return call(vm, classes.bound(vm, method, callee, callee.cls), arguments)
     if type(callee) is Descriptor:
         return call(vm, callee.function, arguments)
+    if type(callee) is Generator:  # a context manager, used as a decorator
+        return Native(partial(_call_within, vm, callee), arguments.get(0))
     if is_constant(callee):
-        vm.rule_out()  # a TypeError
+        if not vm.fail_lookup():
+            vm.rule_out()  # a TypeError
         return Unknown()
     return vm.library.call_unknown(callee, arguments)
+
+
+def _call_within(vm: Machine, manager: Value, callee: Value, arguments: Arguments) -> Value:
+    results: list[tuple[Guard, Value]] = []
+    statements.within(
+        vm, manager, lambda _: results.append((vm.guard, call(vm, callee, arguments)))
+    )
+    return vm.merge(results)
 
 
 def is_out_of_reach(vm: Machine, definition: nodes.Site) -> bool:
@@ -82,6 +93,15 @@ def unknown_parameter(parameter: nodes.Parameter) -> Unknown:
     value = Unknown(parameter.name, _SORTS.get(parameter.annotation, Sort.ANY))
     value.is_given |= parameter.annotation not in ("", "Any")
     return value
+
+
+def closure(node: nodes.Function, scope: "scopes.Scope") -> Function:
+    """Defaults are worked out when first needed, except names, which may be rebound by then."""
+    function = Function(node, scope)
+    for name, default, _ in node.positional + node.keyword_only:
+        if type(default) is nodes.Name and default.name in scope.variables:
+            function.defaults[name] = scope.variables[default.name]
+    return function
 
 
 def default_of(vm: Machine, function: Function, parameter: nodes.Parameter) -> Value:
@@ -127,9 +147,10 @@ def _bind(vm: Machine, function: Function, arguments: Arguments) -> scopes.Scope
 
 
 def _call_function(vm: Machine, function: Function, arguments: Arguments) -> Value:
-    # One layer class may nest in itself, whereas a tree that builds itself would never end.
-    limit = _MAX_RECURSION * (2 if function.node.name == "forward" else 1)
-    if len(vm.active) >= MAX_DEPTH or vm.active.count(function) >= limit:
+    depth = vm.active.count(function)
+    if len(vm.active) >= MAX_DEPTH or (
+        depth >= _MAX_RECURSION and not _ends(function, arguments, depth)
+    ):
         vm.was_cut_short |= len(vm.active) >= MAX_DEPTH
         return vm.library.call_unknown(Unknown(), arguments)
     if function.owner is None and is_out_of_reach(vm, function.node.at):
@@ -139,6 +160,13 @@ def _call_function(vm: Machine, function: Function, arguments: Arguments) -> Val
     if function.node.is_generator:
         return Generator(lambda consumer: _run_generator(vm, frame, consumer))
     return _run(vm, frame)
+
+
+def _ends(function: Function, arguments: Arguments, depth: int) -> bool:
+    """Nested layers and nested state end, whereas a tree that builds itself would not."""
+    first = arguments.get(0)
+    is_state = not isinstance(first, Unknown | Choice | Instance) and not is_constant(first)
+    return depth < 2 * _MAX_RECURSION and (is_state or function.node.name == "forward")
 
 
 def _run(vm: Machine, frame: Frame) -> Value:

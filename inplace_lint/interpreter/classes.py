@@ -8,6 +8,7 @@ from .machine import Frame, Machine
 from .values import (
     MISSING,
     Arguments,
+    Choice,
     Class,
     Descriptor,
     Function,
@@ -19,6 +20,7 @@ from .values import (
     Table,
     Unknown,
     Value,
+    contents_of,
     is_constant,
     options_of,
 )
@@ -56,6 +58,10 @@ def define(vm: Machine, node: nodes.Class, members: list[Unit] | None = None) ->
                 cls.fields.append(name)
     if cls.is_open:
         vm.library.complete_class(cls)
+    for ancestor in cls.ancestors:
+        ancestor.descendants.append(cls)
+        if hook := ancestor.namespace.get("<subclassed>"):
+            calls.call_with(vm, hook, cls)
     scopes.assign(vm, node.name, calls.decorate(vm, cls, node.decorators))
 
 
@@ -102,6 +108,8 @@ def has_member(cls: Class, name: str) -> bool:
 
 def bound(vm: Machine, member: Value, instance: Value, cls: Class) -> Value:
     """A class's member as seen through an instance, or through the class if that is `MISSING`."""
+    if isinstance(member, Choice):
+        return vm.each(member, lambda option: bound(vm, option, instance, cls))
     if isinstance(member, Descriptor):
         if member.kind == "staticmethod":
             return member.function
@@ -128,8 +136,22 @@ def construct(vm: Machine, cls: Class, arguments: Arguments) -> Value:
     maker = find(vm, cls, "<make>")  # a modelled class whose objects are not `Instance`s
     if maker is not MISSING:
         return calls.call(vm, maker, arguments.after(cls))
-    instance = Instance(cls, vm.guard)
-    initialiser = find(vm, cls, "__init__")
+    if (allocator := find(vm, cls, "__new__")) is not MISSING:
+        made = calls.call(vm, allocator, arguments.after(cls))
+        return vm.each(made, lambda option: _made_by_new(vm, cls, option, arguments))
+    return initialised(vm, Instance(cls, vm.guard), arguments)
+
+
+def _made_by_new(vm: Machine, cls: Class, made: Value, arguments: Arguments) -> Value:
+    if isinstance(made, Unknown):  # from `object.__new__`
+        made = Instance(cls, vm.guard)
+    if isinstance(made, Instance) and made.cls.inherits(cls):
+        return initialised(vm, made, arguments)
+    return made
+
+
+def initialised(vm: Machine, instance: Instance, arguments: Arguments) -> Instance:
+    initialiser = find(vm, instance.cls, "__init__")
     if initialiser is not MISSING:
         calls.call(vm, initialiser, arguments.after(instance))
     return instance
@@ -174,9 +196,9 @@ def _is_instance(vm: Machine, value: Value, cls: Value) -> Guard:
     if isinstance(cls, Class):
         return conditions.known(isinstance(own, Class) and own.inherits(cls))
     if cls.name in ("Iterable", "Sequence", "Collection", "List", "Tuple"):
-        return conditions.known(isinstance(value, Items | str))
+        return conditions.known(isinstance(contents_of(value), Items | str))
     if cls.name in ("Mapping", "MutableMapping", "Dict"):
-        return conditions.known(isinstance(value, Table))
+        return conditions.known(isinstance(contents_of(value), Table))
     if cls.name in ("Number", "Real", "Integral"):
         return conditions.known(isinstance(value, int | float))
     if cls.name in ("Callable", "FunctionType"):

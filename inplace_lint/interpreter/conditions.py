@@ -3,12 +3,13 @@
 import operator
 
 from ..guards import FALSE, TRUE, Guard
-from . import classes, containers, numbers
+from . import classes, containers, numbers, tables
 from .machine import Machine
 from .values import (
     MISSING,
     Choice,
     Class,
+    Counter,
     Function,
     Instance,
     Items,
@@ -16,17 +17,26 @@ from .values import (
     Native,
     Partial,
     Range,
+    Remainder,
     Sort,
     Table,
     Unknown,
     Value,
+    contents_of,
     is_constant,
     key_of,
 )
 
-_ORDER = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
+_ORDER = {
+    "lt": operator.lt,
+    "le": operator.le,
+    "gt": operator.gt,
+    "ge": operator.ge,
+    "eq": operator.eq,
+}
 _OBJECTS = (Class, Function, Module, Native, Partial, Instance)
 _MAX_EQUALITIES = 40
+_MAX_RELATED = 4
 
 
 def known(answer: object) -> Guard:
@@ -38,11 +48,23 @@ def question(
 ) -> Guard:
     """A condition on an unknown value that can go either way."""
     if not isinstance(about, Unknown):
-        return vm.guards.free()
+        return _new_atom(vm, about)
     if key not in about.derived:
-        about.derived[key] = vm.guards.free(*((if_true, if_false) if about.name else ()))
+        about.derived[key] = _new_atom(vm, about, if_true, if_false)
     answer: Guard = about.derived[key]
     return answer
+
+
+def _new_atom(vm: Machine, about: Value, if_true: str = "", if_false: str = "") -> Guard:
+    vm.questions_asked += 1
+    if not isinstance(about, Unknown):
+        return vm.guards.free()
+    base = numbers.split(about)[0]
+    if (isinstance(base, Unknown) and base.is_obscure) or (
+        isinstance(base, Counter) and base.count.is_over
+    ):
+        return vm.guards.doubtful()
+    return vm.guards.free(*((if_true, if_false) if about.name else ()))
 
 
 def truth(vm: Machine, value: Value) -> Guard:
@@ -57,9 +79,12 @@ def truth(vm: Machine, value: Value) -> Guard:
         for item in value.items if isinstance(value, Items) else value.entries.values():
             is_filled = vm.guards.either(is_filled, vm.presence(item)[0])
         return is_filled or (vm.guards.free() if getattr(value, "is_open", False) else FALSE)
-    if isinstance(value, Instance) and classes.find(vm, value.cls, "__len__") is not MISSING:
-        return truth(vm, containers.length(vm, value))
-    return TRUE if isinstance(value, _OBJECTS) else vm.guards.free()
+    for method in ("__bool__", "__len__") if isinstance(value, Instance) else ():
+        if (answer := classes.call_method(vm, value, method)) is not MISSING:
+            return truth(vm, answer)
+    if isinstance(value, _OBJECTS):
+        return TRUE
+    return question(vm, vm.stand_ins.setdefault(value, Unknown()), "true")
 
 
 def _unknown_truth(vm: Machine, value: Unknown) -> Guard:
@@ -72,7 +97,8 @@ def _unknown_truth(vm: Machine, value: Unknown) -> Guard:
             value.derived["truth"] = vm.guards.doubtful()
         else:
             is_true = question(vm, value, "true", f"`{name}` is true", f"`{name}` is false")
-            value.derived["truth"] = vm.guards.without(is_true, _equals_constant(vm, value, None))
+            is_true = vm.guards.without(is_true, _equals_constant(vm, value, None))
+            value.derived["truth"] = _in_line_with_others(vm, value, "gt", 0, is_true)
     answer: Guard = value.derived["truth"]
     return answer
 
@@ -85,15 +111,79 @@ def _equals_constant(vm: Machine, value: Unknown, constant: Value) -> Guard:
     answers = value.equalities
     if constant not in answers:
         verb = "is" if constant is None else "=="
-        words = f"`{value.name} {verb} {constant!r}`" if value.name else ""
-        answer = vm.guards.free(words, f"`{value.name}` is given" if words and verb == "is" else "")
+        words = f"`{value.name} {verb} {constant!r}`" if is_constant(constant) else ""
+        answer = _new_atom(vm, value, words, f"`{value.name}` is given" if verb == "is" else "")
         if constant is not None and len(answers) < _MAX_EQUALITIES:
             answer = vm.guards.without(answer, _equals_constant(vm, value, None))
             answer = vm.guards.without(answer, value.derived.get("equal to any", FALSE))
+            answer = _in_line_with_others(vm, value, "eq", constant, answer)
             others = value.derived.get("equal to any", FALSE)
             value.derived["equal to any"] = vm.guards.either(others, answer)
         answers[constant] = answer
     return answers[constant]
+
+
+def _in_line_with_others(
+    vm: Machine, value: Unknown, relation: str, bound: Value, answer: Guard
+) -> Guard:
+    """Makes a comparison agree with the earlier ones of that value with other numbers."""
+    guards = vm.guards
+    if isinstance(bound, int | float) and bound >= 0:
+        earlier = value.derived.setdefault("compared", [])
+        for other, other_bound, holds in earlier[:_MAX_RELATED]:
+            points = (-1, bound, other_bound, (bound + other_bound) / 2, bound + other_bound + 1)
+            ways = {(_ORDER[other](x, other_bound), _ORDER[relation](x, bound)) for x in points}
+            for was, when in ((True, holds), (False, guards.negate(holds))):
+                if (was, True) not in ways and not relation == other == "eq":
+                    answer = guards.without(answer, when)
+                elif (was, False) not in ways:
+                    answer = guards.either(answer, when)
+        earlier.append((relation, bound, answer))
+    return answer
+
+
+def _in_one_pass(vm: Machine, value: Unknown, bound: Value, answer: Guard) -> Guard:
+    """A counter equals a given number only once."""
+    counter = numbers.split(value)[0]
+    if not isinstance(counter, Counter):
+        return answer
+    answers = counter.count.answers
+    if (bound, value) not in answers:
+        before = answers.get(bound, FALSE)
+        answers[bound, value] = vm.guards.without(answer, before)
+        answers[bound] = vm.guards.either(before, answer)
+    return answers[bound, value]
+
+
+def _has_remainder(vm: Machine, value: Remainder, wanted: Value) -> Guard | None:
+    """`i % n == r` is `(i - r) % n == 0`."""
+    (base, offset), modulus = numbers.split(wanted), value.modulus
+    if type(wanted) is int and wanted > 0:
+        is_last = isinstance(modulus, int) and wanted == modulus - 1 > 1
+        shift = 1 if is_last else -wanted
+    elif base is modulus and offset == -1:
+        is_last, shift = True, 1
+    else:
+        return None
+    if modulus == 2:
+        return truth(vm, value) if wanted == 1 else FALSE
+    shifted = numbers.combine("mod", numbers.combine("add", value.dividend, shift), modulus)
+    holds = vm.guards.negate(truth(vm, shifted))
+    # One sampled pass stands for a whole window, so it may be both its first step and its last.
+    counter = numbers.split(value.dividend)[0]
+    is_first = isinstance(counter, Counter) and counter.count.start == wanted
+    return holds if is_first or is_last else vm.guards.both(holds, truth(vm, value))
+
+
+def identical(vm: Machine, left: Value, right: Value) -> Guard:
+    if isinstance(left, Choice):
+        return vm.any_option(left, lambda option: identical(vm, option, right))
+    if isinstance(right, Choice):
+        return identical(vm, right, left)
+    is_visible = not isinstance(left, Unknown) and not isinstance(right, Unknown)
+    if is_visible and not (is_constant(left) and is_constant(right)):
+        return known(left is right)
+    return equal(vm, left, right)
 
 
 def equal(vm: Machine, left: Value, right: Value) -> Guard:
@@ -106,25 +196,49 @@ def equal(vm: Machine, left: Value, right: Value) -> Guard:
     if not isinstance(left, Unknown):
         if isinstance(right, Unknown):
             return equal(vm, right, left)
-        if isinstance(left, Items) and isinstance(right, Items):
-            return _equal_items(vm, left, right)
-        return known(is_constant(left) and left == right)
+        return _equal_objects(vm, left, right)
+    if isinstance(left, Remainder) and (holds := _has_remainder(vm, left, right)) is not None:
+        return holds
     order = numbers.order(left, right)
     if order is not None:
         return known(order == 0)
     if isinstance(right, bool) or (right == 0 and is_constant(right)):
         is_true = truth(vm, left)
         return is_true if right else vm.guards.negate(is_true)
-    if is_constant(right):
-        return _equals_constant(vm, left, right)
+    if isinstance(right, _OBJECTS) and (left.path or left.sort is not Sort.ANY):
+        return FALSE
+    if is_constant(right) or isinstance(right, _OBJECTS):
+        return _in_one_pass(vm, left, right, _equals_constant(vm, left, right))
     if isinstance(right, Unknown):
-        if left.path and right.path:
-            return FALSE
-        if ("eq", left) in right.derived or left.path:
-            left, right = right, left
-    elif left.path or left.sort is not Sort.ANY:
-        return FALSE if isinstance(right, _OBJECTS) else question(vm, left, ("eq", key_of(right)))
+        return _equal_unknowns(vm, left, right)
     return question(vm, left, ("eq", key_of(right)))
+
+
+def _equal_unknowns(vm: Machine, left: Unknown, right: Unknown) -> Guard:
+    if left.path or right.path:  # an imported constant, such as a dtype or an enum's member
+        named, other = (left, right) if left.path else (right, left)
+        return FALSE if other.path else _equals_constant(vm, other, named)
+    if ("eq", left) in right.derived or right.is_obscure or isinstance(right, Counter):
+        left, right = right, left
+    are_items = not (left.is_attribute or left.is_keyed) and left.sort is Sort.ANY
+    if are_items and left.parent is right.parent is not None and ("eq", right) not in left.derived:
+        left.derived["eq", right] = vm.guards.doubtful()  # as in `item != items[-1]`
+    return _in_one_pass(vm, left, right, question(vm, left, ("eq", right)))
+
+
+def _equal_objects(vm: Machine, left: Value, right: Value) -> Guard:
+    for first, second in ((left, right), (right, left)):
+        if (answer := classes.call_method(vm, first, "__eq__", second)) is not MISSING:
+            return truth(vm, answer)
+    left, right = contents_of(left), contents_of(right)
+    if isinstance(left, Items | Table) and type(left) is type(right):
+        filled, other_filled = truth(vm, left), truth(vm, right)
+        if not (filled and other_filled):
+            return vm.guards.negate(filled or other_filled)
+        if isinstance(left, Items) and isinstance(right, Items):
+            return _equal_items(vm, left, right)
+        return vm.guards.doubtful()
+    return known(is_constant(left) and left == right)
 
 
 def _equal_items(vm: Machine, left: Items, right: Items) -> Guard:
@@ -151,9 +265,18 @@ def ordered(vm: Machine, relation: str, left: Value, right: Value) -> Guard:
     if isinstance(left, Unknown):
         if is_constant(right) and right == 0:
             return truth(vm, left)
-        words = f"`{left.name} > {right!r}`" if is_constant(right) else ""
-        return question(vm, left, ("gt", key_of(right)), words)
-    return question(vm, right, ("lt", key_of(left)))
+        if not (isinstance(right, Unknown) and right.is_obscure):
+            words = f"`{left.name} > {right!r}`" if is_constant(right) else ""
+            return _bounded(vm, left, "gt", right, words)
+    return _bounded(vm, right, "lt", left) if isinstance(right, Unknown) else _new_atom(vm, right)
+
+
+def _bounded(vm: Machine, value: Unknown, relation: str, bound: Value, words: str = "") -> Guard:
+    key = (relation, key_of(bound))
+    if key not in value.derived:
+        answer = _new_atom(vm, value, words)
+        value.derived[key] = _in_line_with_others(vm, value, relation, bound, answer)
+    return question(vm, value, key)
 
 
 def contains(vm: Machine, container: Value, item: Value) -> Guard:
@@ -166,10 +289,12 @@ def contains(vm: Machine, container: Value, item: Value) -> Guard:
         return known(item in container)
     if isinstance(container, Instance):
         answer = classes.call_method(vm, container, "__contains__", item)
-        return guards.free() if answer is MISSING else truth(vm, answer)
+        return _new_atom(vm, container) if answer is MISSING else truth(vm, answer)
     if isinstance(container, Table) and not isinstance(item, Unknown):
-        found = vm.presence(container.entries.get(key_of(item), MISSING))[0]
-        return found or (guards.free() if container.is_open else FALSE)
+        found = vm.presence(tables.entry(vm, container, item))[0]
+        if found or not container.is_open:
+            return found
+        return question(vm, tables.guess(container, item), "exists")
     if isinstance(container, Items | Table | Range):
         members = containers.members(vm, container)
         if len(members.items) <= _MAX_EQUALITIES or is_constant(item):

@@ -1,31 +1,32 @@
 """Lists, tuples and dicts whose items may be present only under some guard."""
 
 from functools import partial
-from typing import Any
 
 from ..guards import FALSE, TRUE, Guard
 from ..syntax.nodes import Node
-from . import calls, classes, conditions, numbers
-from .machine import MAX_OPTIONS, Machine
+from . import builtins, calls, classes, conditions, numbers, positions, tables
+from .machine import Machine
 from .values import (
     MISSING,
-    Arguments,
     Choice,
+    Class,
     Count,
     Counter,
     Generator,
     Instance,
     Items,
+    Module,
     Range,
     Slice,
     Sort,
     Table,
     Unknown,
     Value,
-    is_constant,
+    contents_of,
     is_number,
     key_of,
     number,
+    obscure,
 )
 
 MAX_ITEMS = 400
@@ -66,6 +67,8 @@ def members(vm: Machine, value: Value, count: int | None = None, short: int = SH
     if isinstance(value, Instance):
         inner = classes.call_method(vm, value, "__iter__")
         return members(vm, Unknown() if inner in (MISSING, value) else inner, count)
+    if isinstance(value, Class) and isinstance(listed := value.namespace.get("__members__"), Table):
+        return vm.new_list(list(listed.entries.values()))
     if rows := vm.library.rows(value, count):
         return rows
     owner = value if isinstance(value, Unknown) else Unknown()
@@ -117,18 +120,6 @@ def _successor(value: Value) -> Value:
     return value + 1 if isinstance(value, int) else numbers.combine("add", value, 1)
 
 
-def visible(vm: Machine, items: Items) -> tuple[list[Value], bool]:
-    """The items that can be present here, and whether all of them are."""
-    found, is_whole = [], True
-    for item in items.items:
-        if type(item) is Choice:
-            item = vm.narrow(item)
-            is_whole = is_whole and vm.presence(item)[0] <= TRUE
-        if item is not MISSING:
-            found.append(item)
-    return found, is_whole
-
-
 def length(vm: Machine, value: Value) -> Value:
     if isinstance(value, Choice):
         return vm.each(value, lambda option: length(vm, option))
@@ -142,85 +133,11 @@ def length(vm: Machine, value: Value) -> Value:
         if items.length:
             items.length.derived["truth"] = conditions.truth(vm, items)
             return items.length
-        found, is_whole = visible(vm, items)
-        counts = {len(found): TRUE} if is_whole else _positions(vm, found)[-1]
+        found, is_whole = positions.visible(vm, items)
+        counts = {len(found): TRUE} if is_whole else positions.counts_before(vm, found)[-1]
         if len(counts) <= SHORT_RANGE:
             return vm.merge([(guard, count) for count, guard in counts.items()])
     return number()
-
-
-def _positions(vm: Machine, items: list[Value]) -> list[dict[int, Guard]]:
-    """For each item, and for the end: under which guards how many items come before it."""
-    guards, before = vm.guards, [{0: TRUE}]
-    vm.spend(2 * len(items))
-    for item in items:
-        present, counts = vm.presence(item)[0], dict[int, Guard]()
-        for count, guard in list(before[-1].items())[:MAX_OPTIONS]:
-            for more, when in (
-                (0, guards.without(guard, present)),
-                (1, guards.both(guard, present)),
-            ):
-                if when:
-                    counts[count + more] = guards.either(counts.get(count + more, FALSE), when)
-        before.append(counts)
-    return before
-
-
-def _slots(vm: Machine, items: Items, key: Value) -> list[tuple[Guard, int]]:
-    """Which entries of `items.items` an index may mean."""
-    size = len(items.items)
-    index = key if isinstance(key, int) else numbers.position(key)
-    if not items.is_sampled and isinstance(exact := numbers.exact(key), int):
-        index = exact
-    base, offset = numbers.split(key)
-    if index is None and offset < 0 and base is items.length:
-        index = offset
-    if index is None:
-        remaining, slots = TRUE, []
-        for slot in range(size if size <= MAX_OPTIONS else 0):
-            picked = (
-                vm.guards.both(remaining, vm.guards.doubtful()) if slot < size - 1 else remaining
-            )
-            remaining = vm.guards.without(remaining, picked)
-            slots.append((picked, slot))
-        return slots
-    if items.is_sampled:
-        index = max(-size, min(index, size - 1))
-    if not any(type(item) is Choice or item is MISSING for item in items.items):
-        return [(TRUE, index % size)] if -size <= index < size else []
-    order = range(size) if index >= 0 else range(size - 1, -1, -1)
-    wanted = index if index >= 0 else -index - 1
-    before = _positions(vm, [items.items[slot] for slot in order])
-    slots = [
-        (vm.guards.both(counts.get(wanted, FALSE), vm.presence(items.items[slot])[0]), slot)
-        for slot, counts in zip(order, before, strict=False)
-    ]
-    return [each for each in slots if each[0]]
-
-
-def _is_a_sample(items: Items, key: Value) -> bool:
-    """Whether an index into a sampled list means an item that no other pass or index means."""
-    base, offset = numbers.split(key)
-    if isinstance(base, Counter) and isinstance(start := base.count.start, int):
-        size, last = len(items.items), numbers.position(key) or 0
-        return not base.is_last or max(size + last, 0) != min(start + offset, size - 1)
-    index = key if isinstance(key, int) else offset
-    return -len(items.items) < index < max(len(items.items) - 1, 1) or index == -1
-
-
-def _sliced(vm: Machine, items: Items, key: Slice) -> Value:
-    found, is_whole = visible(vm, items)
-    bounds: list[Any] = [key.lower, key.upper, key.step]
-    if all(each is None or isinstance(each, int) for each in bounds) and key.step != 0:
-        kept = range(len(found))[slice(*bounds)]
-        dropped = [item for slot, item in enumerate(found) if slot not in kept]
-        if is_whole or all(vm.presence(item)[0] == TRUE for item in dropped):
-            result = vm.new_list([found[slot] for slot in kept], items.kind)
-            if items.is_sampled:
-                result.items = result.items or found[-1:]
-                result.mark_sampled()
-            return result
-    return Unknown()
 
 
 def get_item(vm: Machine, owner: Value, key: Value) -> Value:
@@ -229,21 +146,27 @@ def get_item(vm: Machine, owner: Value, key: Value) -> Value:
     if isinstance(owner, Items | Table | str | Range) and isinstance(key, Choice):
         return vm.each(key, lambda option: get_item(vm, owner, option))
     if isinstance(owner, Table):
-        return vm.otherwise(entry(vm, owner, key), lambda: _absent_entry(vm, owner, key))
+        return tables.get_item(vm, owner, key)
     if isinstance(owner, str):
         letters = get_item(vm, members(vm, owner), key)
         return "".join(map(str, letters.items)) if isinstance(letters, Items) else letters
     if isinstance(owner, Items | Range):
         items = members(vm, owner)
         if isinstance(key, Slice):
-            return _sliced(vm, items, key)
+            return positions.sliced(vm, items, key)
         is_vague = not isinstance(key, int) and numbers.position(key) is None
         if is_vague and items.items and all(map(is_number, items.items)):
             return number()
-        options = [(g, vm.presence(items.items[slot])[1]) for g, slot in _slots(vm, items, key)]
-        if items.is_sampled and not _is_a_sample(items, key):
+        options = [
+            (g, vm.presence(items.items[slot])[1]) for g, slot in positions.slots(vm, items, key)
+        ]
+        if items.is_sampled and not positions.is_a_sample(items, key):
             return items.others.setdefault(key_of(key), vm.library.another_like(vm.merge(options)))
         return vm.merge(options)
+    if isinstance(owner, Module):  # its `globals()` or its `__dict__`
+        return calls.call_with(vm, builtins.named(vm, "getattr"), owner, key)
+    if isinstance(owner, Class) and (lookup := classes.find(vm, owner, "<item>")) is not MISSING:
+        return calls.call_with(vm, lookup, owner, key)
     if isinstance(owner, Instance):
         result = classes.call_method(vm, owner, "__getitem__", key)
         return Unknown() if result is MISSING else result
@@ -255,29 +178,6 @@ def get_item(vm: Machine, owner: Value, key: Value) -> Value:
     if isinstance(key, Slice):
         return Unknown(owner.name, owner.sort, owner)
     return vm.narrow(part_of(owner, key_of(key)))
-
-
-def entry(vm: Machine, table: Table, key: Value) -> Value:
-    """What a dict holds for a key, which may be `MISSING`."""
-    if isinstance(key, Choice):
-        return vm.each(key, lambda option: entry(vm, table, option))
-    found = table.entries.get(key_of(key), MISSING)
-    if found is not MISSING or not isinstance(key, Unknown) or table.is_open:
-        return vm.narrow(found)
-    if not table.entries or len(table.entries) > MAX_OPTIONS:
-        return Unknown() if table.entries else MISSING
-    options = [
-        (conditions.equal(vm, key, table.keys.get(k, k)), v) for k, v in table.entries.items()
-    ]
-    return vm.merge([*options, (vm.guards.negate(conditions.contains(vm, table, key)), MISSING)])
-
-
-def _absent_entry(vm: Machine, table: Table, key: Value) -> Value:
-    if table.factory is None:
-        return Unknown(key if isinstance(key, str) else "")
-    value = calls.call(vm, table.factory, Arguments([]))
-    set_item(vm, table, key, value)
-    return value
 
 
 def set_item(
@@ -297,20 +197,16 @@ def set_item(
 
 def _store(vm: Machine, owner: Value, key: Value, value: Value) -> None:
     if isinstance(owner, Table):
-        hashable = key_of(key)
-        if not is_constant(key):
-            owner.keys[hashable] = key
-            owner.is_open |= isinstance(key, Unknown)
-        owner.entries[hashable] = vm.updated(
-            owner.entries.get(hashable, MISSING), value, owner.born
-        )
+        tables.store(vm, owner, key, value)
     elif isinstance(owner, Items) and isinstance(key, Slice):
         is_all = key.lower is None and key.upper is None
         clear(vm, owner)
         extend(vm, owner, value if is_all else Unknown())
     elif isinstance(owner, Items):
         owner.others[key_of(key)] = value
-        for guard, slot in _slots(vm, owner, key):
+        for slot in positions.passed_over(owner, key):
+            owner.items[slot] = vm.updated(owner.items[slot], obscure(), owner.born)
+        for guard, slot in positions.slots(vm, owner, key):
             new = vm.select(guard, value, owner.items[slot])
             owner.items[slot] = vm.updated(owner.items[slot], new, owner.born)
     elif isinstance(owner, Unknown) and value is not MISSING:
@@ -319,7 +215,9 @@ def _store(vm: Machine, owner: Value, key: Value, value: Value) -> None:
 
 
 def delete_item(vm: Machine, owner: Value, key: Value) -> None:
-    if isinstance(owner, Items) and isinstance(key, Slice):
+    if isinstance(owner, Instance):
+        classes.call_method(vm, owner, "__delitem__", key)
+    elif isinstance(owner, Items) and isinstance(key, Slice):
         set_item(vm, owner, key, vm.new_list([]))
     elif isinstance(owner, Items | Table):
         set_item(vm, owner, key, MISSING)
@@ -328,6 +226,8 @@ def delete_item(vm: Machine, owner: Value, key: Value) -> None:
 
 
 def append(vm: Machine, items: Items, value: Value) -> None:
+    if items.kind == "set" and value in items.items:
+        return
     if vm.sampling_since >= items.born_at or len(items.items) >= MAX_ITEMS:
         items.mark_sampled()
         del items.items[MAX_ITEMS // 2 : MAX_ITEMS // 2 + 1]
@@ -363,23 +263,14 @@ def clear(vm: Machine, container: Items | Table) -> None:
         container.items = [item for item in remaining if item is not MISSING]
 
 
-def pairs(vm: Machine, table: Table) -> list[tuple[Guard, Value, Value]]:
-    found = [
-        (*vm.presence(value), table.keys.get(key, key)) for key, value in table.entries.items()
-    ]
-    return [(present, key, value) for present, value, key in found if present]
-
-
-def copy_table(vm: Machine, table: Table) -> Table:
-    return Table(dict(table.entries), vm.guard, table.is_open, table.factory, dict(table.keys))
-
-
 def update(vm: Machine, table: Table, source: Value) -> None:
+    source = contents_of(source)
     if isinstance(source, Choice):
         vm.each(source, lambda option: update(vm, table, option))
     elif isinstance(source, Table):
         table.is_open |= source.is_open
-        for present, key, value in pairs(vm, source):
+        table.guessed.update(source.guessed)
+        for present, key, value in tables.pairs(vm, source):
             vm.under(present, partial(set_item, vm, table, key, value))
     elif isinstance(source, Items | Generator):
         for item in members(vm, source).items:

@@ -7,17 +7,19 @@ from ..guards import TRUE, Guard
 from ..syntax import nodes as n
 from . import (
     attributes,
+    branching,
     calls,
     conditions,
     containers,
     loops,
     numbers,
     operators,
+    positions,
     scopes,
     statements,
 )
 from .machine import Machine
-from .values import Arguments, Choice, Function, Slice, Sort, Table, Unknown, Value
+from .values import Arguments, Choice, Slice, Sort, Table, Unknown, Value
 
 
 def evaluate(vm: Machine, node: n.Expression) -> Value:
@@ -51,7 +53,7 @@ def _call(vm: Machine, node: n.Call) -> Value:
             arguments.positional.append(value)
         elif argument.star == "*":
             items = containers.members(vm, value)
-            arguments.positional += containers.visible(vm, items)[0]
+            arguments.positional += positions.visible(vm, items)[0]
             arguments.is_open |= items.is_sampled
         else:
             _add_keywords(vm, arguments, value)
@@ -105,7 +107,7 @@ def _boolean(vm: Machine, node: n.Boolean) -> Value:
 
 
 def _conditional(vm: Machine, node: n.Conditional) -> Value:
-    holds = conditions.truth(vm, evaluate(vm, node.test))
+    holds = branching.holds(vm, node.test)
     return _either_way(
         vm, holds, lambda: evaluate(vm, node.then), lambda: evaluate(vm, node.otherwise)
     )
@@ -130,6 +132,8 @@ def _display(vm: Machine, node: n.Display) -> Value:
             containers.extend(vm, result, evaluate(vm, item.value))
         else:
             result.items.append(evaluate(vm, item))
+    if node.kind == "set":
+        result.items = list(dict.fromkeys(result.items))
     result.born_at = vm.time
     return result
 
@@ -156,8 +160,12 @@ def _format(vm: Machine, node: n.Format) -> Value:
 
 
 def _walrus(vm: Machine, node: n.Walrus) -> Value:
-    value = evaluate(vm, node.value)
+    value, frame = evaluate(vm, node.value), vm.frame
+    inner = frame.scope
+    while isinstance(frame.scope, scopes.ComprehensionScope) and frame.scope.parent:
+        frame.scope = frame.scope.parent
     statements.bind(vm, node.target, value)
+    frame.scope = inner
     return value
 
 
@@ -188,7 +196,7 @@ _EVALUATORS: dict[type, Callable[[Machine, Any], Value]] = {
     n.Format: _format,
     n.Walrus: _walrus,
     n.Yield: _yield,
-    n.Function: lambda vm, node: Function(node, vm.frame.scope),
+    n.Function: lambda vm, node: calls.closure(node, vm.frame.scope),
     n.Starred: lambda vm, node: Unknown(),
     n.Unmodelled: lambda vm, node: Unknown(),
 }

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from ..guards import FALSE
 from ..moments import Iteration
 from ..syntax import nodes
-from . import classes, conditions, containers, expressions, scopes, statements
+from . import branching, classes, containers, expressions, scopes, statements
 from .machine import MAX_STEPS, Machine
 from .values import MISSING, Generator, Instance, Items, Table, Unknown, Value
 
@@ -18,7 +18,7 @@ _MAX_NESTING = 7  # deeper loops run once, or the cost would double with each
 def looping(vm: Machine, is_sampled: bool, repeats: bool) -> Iterator[Callable[[], None]]:
     """Gives the function to call at the start of each pass."""
     outer, since = vm.iteration, vm.sampling_since
-    started = vm.now().time
+    started, counts = vm.now().time, len(vm.counts_by_hand)
     if is_sampled:
         vm.sampling_since = started - 1
     vm.loop_depth += 1
@@ -32,6 +32,8 @@ def looping(vm: Machine, is_sampled: bool, repeats: bool) -> Iterator[Callable[[
     finally:
         vm.iteration, vm.sampling_since = outer, since
         vm.loop_depth -= 1
+        while is_sampled and len(vm.counts_by_hand) > counts:
+            vm.counts_by_hand.pop().is_over = True
 
 
 def for_each(
@@ -126,7 +128,7 @@ def _uses_of_counter(loop: nodes.For) -> tuple[bool, bool]:
             for each in body
         )
         is_counted = nodes.callee_name(loop.source) in ("range", "enumerate")
-        tests = [each for each in body if isinstance(each, nodes.Compare | nodes.Format)]
+        tests: list[nodes.Node] = [n for n in body if isinstance(n, nodes.Compare | nodes.Format)]
         tests += [each.key for each in body if isinstance(each, nodes.Subscript)]
         known[loop.at] = walks_layers, is_counted and any(map(mentions, tests))
     return known[loop.at]
@@ -142,7 +144,7 @@ def run_while(vm: Machine, node: nodes.While) -> None:
             if not vm.guard:
                 break
             begin_pass()
-            holds = conditions.truth(vm, expressions.evaluate(vm, node.test))
+            holds = branching.holds(vm, node.test)
             left = vm.guards.either(left, vm.guards.without(vm.guard, holds))
             vm.guard = vm.guards.both(vm.guard, holds)
             _run_body(vm, node.body)
@@ -190,7 +192,7 @@ def comprehend(vm: Machine, node: nodes.Comprehension) -> Value:
             statements.bind(vm, clause.target, item)
             for test in clause.tests:
                 if vm.guard:
-                    holds = conditions.truth(vm, expressions.evaluate(vm, test))
+                    holds = branching.holds(vm, test)
                     vm.guard = vm.guards.both(vm.guard, holds)
             if vm.guard:
                 run(depth + 1)
@@ -201,7 +203,7 @@ def comprehend(vm: Machine, node: nodes.Comprehension) -> Value:
         if isinstance(source, Items) and source.length and not clause.tests and not depth:
             result.length = source.length
 
-    frame.scope = scopes.Scope(outer, guard)
+    frame.scope = scopes.ComprehensionScope(outer, guard)
     run(0)
     frame.scope, vm.guard = outer, guard
     if node.kind != "dict":

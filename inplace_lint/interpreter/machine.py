@@ -18,6 +18,7 @@ from .values import (
     CONSTANT_TYPES,
     MISSING,
     Choice,
+    Count,
     Function,
     Items,
     Sort,
@@ -52,6 +53,16 @@ class Frame:
     consumer: Callable[[Value], None] | None = None
 
 
+@dataclass(slots=True, eq=False)
+class Attempt:
+    """The body of a `try` that has handlers."""
+
+    frame: Frame
+    guard: Guard
+    is_probe: bool  # so short that it is there to see whether a lookup fails
+    caught: Guard = FALSE
+
+
 class Machine:
     library: "Library"
     frame: Frame
@@ -62,12 +73,16 @@ class Machine:
         self.guards = Guards()
         self.guard: Guard = TRUE
         self.raised: Guard = FALSE  # paths that raised and have not yet met the rest again
-        self.caught: Guard | None = None  # those that raised inside the innermost `try`
+        self.attempt: Attempt | None = None
         self.node: Node = Unmodelled(Site(script.units[0], 0))
         self.calls: CallChain | None = None
         self.iteration: Iteration | None = None
         self.sampling_since = -1  # when the innermost loop began that is not run in full
         self.loop_depth = 0
+        self.counts_by_hand: list[Count] = []
+        self.questions_asked = 0
+        self.stand_ins: dict[Value, Unknown] = {}  # to keep the answers about tensors
+        self.answers: dict[object, tuple[Guard, set[Site]]] = {}  # to tests that hold a call
         self.loops_met: set[tuple[Site, ...]] = set()
         self.active: list[Function] = []
         self.time = 0
@@ -145,6 +160,7 @@ class Machine:
         sorts = {Sort.NUMBER if is_number(v) else getattr(v, "sort", Sort.ANY) for _, v in blank}
         blend = Unknown(unknowns[0].name, sorts.pop() if len(sorts) == 1 else Sort.ANY)
         blend.is_given = len(unknowns) < len(blank) or any(each.is_given for each in unknowns)
+        blend.is_obscure = any(each.is_obscure for each in unknowns)
         if len(blank) == len(options):
             return [(TRUE, blend)]
         guard = FALSE
@@ -197,6 +213,22 @@ class Machine:
     def rule_out(self) -> None:
         """No run that gets anywhere comes this way."""
         self.guards.assume(FALSE, self.guard)
+
+    def fail_lookup(self) -> bool:
+        """A key or an attribute is not there. Gives whether a `try` was waiting for that."""
+        attempt = self.attempt
+        if not (attempt and attempt.is_probe and attempt.frame is self.frame):
+            return False
+        attempt.caught = self.guards.either(attempt.caught, self.guard)
+        return True
+
+    def leave(self, result: Value) -> None:
+        """Return from the current function."""
+        frame = self.frame
+        frame.results.append((self.guard, result))
+        frame.returned = self.guards.either(frame.returned, self.guard)
+        frame.scope.born = self.guards.without(frame.scope.born, self.guard)
+        self.guard = FALSE
 
     def under(self, guard: Guard, run: Callable[[], Value]) -> Value:
         outer = self.guard

@@ -4,7 +4,19 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from .values import MISSING, Counter, Offset, Sort, Unknown, Value, is_constant, is_number, key_of
+from ..guards import FALSE
+from .values import (
+    MISSING,
+    Counter,
+    Offset,
+    Remainder,
+    Sort,
+    Unknown,
+    Value,
+    is_constant,
+    is_number,
+    key_of,
+)
 
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     name: getattr(operator, f"__{name}__")
@@ -49,16 +61,13 @@ def combine(name: str, left: Value, right: Value) -> Value:
             return base.derived.setdefault(("+", offset), Offset(base, offset)) if offset else base
     base, offset = split(left)
     if name == "mod" and isinstance(base, Counter):
-        if not base.is_last and base.count.start == -offset:
-            return 0
-        # `(i + 1) % n` in one pass is `i % n` in the next.
-        key = (base.is_last + offset, key_of(right))
-        return base.count.remainders.setdefault(key, Unknown("", Sort.NUMBER))
+        return _remainder(base, offset, Remainder(left, right))
     sorts = [each.sort for each in (left, right) if isinstance(each, Unknown)]
     if Sort.ARRAY in sorts:
         return Unknown("", Sort.ARRAY)
     result = Unknown("", Sort.NUMBER if is_number(left) and is_number(right) else Sort.ANY)
     result.is_given = True
+    result.is_obscure = name != "mod" and any(map(_follows_a_counter, (left, right)))
     if isinstance(left, Unknown) and left.sort is Sort.NUMBER:
         return left.derived.setdefault((name, key_of(right)), result)
     if name == "mod":
@@ -66,6 +75,21 @@ def combine(name: str, left: Value, right: Value) -> Value:
         if isinstance(owner, Unknown):
             return owner.derived.setdefault((name, key_of(other)), result)
     return result
+
+
+def _follows_a_counter(value: Value) -> bool:
+    base = split(value)[0]
+    return isinstance(base, Unknown) and (base.is_obscure or type(base) is Counter)
+
+
+def _remainder(counter: Counter, offset: int, new: Remainder) -> Remainder:
+    if not counter.is_last and counter.count.start == -offset and not counter.count.is_over:
+        new.derived["truth"] = FALSE
+        return new
+    # `(i + 1) % n` in one pass is `i % n` in the next.
+    key = (counter.is_last + offset, key_of(new.modulus))
+    new.derived = counter.count.remainders.setdefault(key, new).derived
+    return new
 
 
 def position(value: Value) -> int | None:
@@ -112,10 +136,13 @@ def order(left: Value, right: Value) -> int | None:
         return None if reverse is None else -reverse
     start, (stop, stop_offset) = base.count.start, split(base.count.stop)
     if isinstance(right, int | float):
-        if exact(left) is not MISSING:
+        if exact(left) is not MISSING and not base.count.is_over:
             return order(exact(left), right)
         return 1 if isinstance(start, int) and right <= start + offset else None
-    if not isinstance(other, Unknown) or isinstance(other, Counter):
+    if isinstance(other, Counter):
+        is_other_pass = other.count is base.count and offset == other_offset
+        return base.is_last - other.is_last if is_other_pass else None
+    if not isinstance(other, Unknown):
         return None
     # Compared with `n - 1`, or as `i + 1` with `n`, the counter is taken to run up to that `n`.
     if other is stop or other_offset - offset == -1:

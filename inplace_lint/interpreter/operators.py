@@ -2,7 +2,7 @@
 
 import re
 
-from . import classes, conditions, containers, numbers
+from . import classes, conditions, containers, numbers, tables
 from .machine import Machine
 from .values import (
     MISSING,
@@ -44,7 +44,7 @@ def binary(vm: Machine, name: str, left: Value, right: Value, in_place: bool = F
     if isinstance(left, Items) or isinstance(right, Items):
         return _on_lists(vm, name, left, right, in_place)
     if isinstance(left, Table) and name == "or":
-        merged = left if in_place else containers.copy_table(vm, left)
+        merged = left if in_place else tables.copy(vm, left)
         containers.update(vm, merged, right)
         return merged
     return numbers.combine(name, left, right)
@@ -93,7 +93,7 @@ def compare(vm: Machine, relation: str, left: Value, right: Value) -> Value:
     if relation in ("in", "not in"):
         holds = conditions.contains(vm, right, left)
     elif relation in ("is", "is not"):
-        holds = conditions.equal(vm, left, right)
+        holds = conditions.identical(vm, left, right)
     elif right is not None and (mask := vm.library.operate(relation, [left, right])) is not MISSING:
         return mask
     elif relation in ("eq", "ne"):

@@ -16,7 +16,7 @@ def parts_of(value: Value) -> list[Value]:
     if isinstance(value, Table):
         return list(value.entries.values())
     if isinstance(value, Instance):
-        return list(value.attributes.values())
+        return [*value.attributes.values(), value.contents]
     if isinstance(value, Unknown):
         return [*value.attributes.values(), *value.derived.values()]
     return []

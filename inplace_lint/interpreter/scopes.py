@@ -3,15 +3,17 @@
 import builtins as python_builtins
 import re
 from collections.abc import Iterable
+from functools import partial
 
 from ..guards import FALSE, TRUE, Guard
+from ..project.definitions import decorated_as
 from ..project.modules import SourceModule
 from ..syntax import nodes
 from ..syntax.limits import UnreadableError
 from ..syntax.units import Kind, Unit
 from . import attributes, builtins, classes, statements, stdlib
 from .machine import Frame, Machine
-from .values import MISSING, Instance, Items, Module, Table, Unknown, Value
+from .values import MISSING, Class, Instance, Items, Module, Table, Unknown, Value
 
 _MAX_STAR_DEPTH = 6
 
@@ -25,6 +27,10 @@ class Scope:
         self.module: ModuleScope = parent.module
         self.born = born
         self.declared: dict[str, Scope] | None = None  # by `global` and `nonlocal`
+
+
+class ComprehensionScope(Scope):
+    __slots__ = ()
 
 
 class ModuleScope(Scope):
@@ -85,6 +91,7 @@ def _run_unit(vm: Machine, scope: ModuleScope, unit: Unit) -> None:
 def run_aside(vm: Machine, scope: Scope, units: Iterable[Unit]) -> None:
     """Run definitions that were put off, as if at import time."""
     state = vm.frame, vm.guard, vm.raised, vm.node, vm.calls, vm.iteration, vm.sampling_since
+    attempt, vm.attempt = vm.attempt, None
     try:
         for unit in units:
             vm.frame, vm.guard, vm.raised = Frame(scope), TRUE, FALSE
@@ -98,6 +105,7 @@ def run_aside(vm: Machine, scope: Scope, units: Iterable[Unit]) -> None:
             raise
     finally:
         vm.frame, vm.guard, vm.raised, vm.node, vm.calls, vm.iteration, vm.sampling_since = state
+        vm.attempt = attempt
 
 
 def lookup(vm: Machine, name: str) -> Value:
@@ -155,7 +163,7 @@ def module_member(vm: Machine, scope: ModuleScope, name: str, depth: int = 0) ->
     value = scope.variables.get(name, MISSING)
     if value is MISSING and depth < _MAX_STAR_DEPTH and not name.startswith("_"):
         return _from_stars(vm, scope, name, depth)
-    if isinstance(value, Table | Instance | Items) and not scope.is_running:
+    if isinstance(value, Table | Instance | Items | Class) and not scope.is_running:
         _fill(vm, scope, name, value)
     return value
 
@@ -163,8 +171,10 @@ def module_member(vm: Machine, scope: ModuleScope, name: str, depth: int = 0) ->
 def _fill(vm: Machine, scope: ModuleScope, name: str, value: Value) -> None:
     """Run the statements of a module that add to one of its containers, such as a registry."""
     is_registry = isinstance(value, Instance) or (isinstance(value, Table) and not value.entries)
-    if isinstance(value, Table):
-        value.is_open |= is_registry  # other modules may add to it too
+    for table in value.attributes.values() if isinstance(value, Instance) else [value]:
+        if isinstance(table, Table) and not table.entries:
+            table.is_open |= table is value  # other modules may add to it too
+            table.load = partial(_register, vm, scope, set())
     run_aside(
         vm,
         scope,
@@ -180,15 +190,24 @@ def _fill(vm: Machine, scope: ModuleScope, name: str, value: Value) -> None:
     )
 
 
+def _register(vm: Machine, home: ModuleScope, asked: set[str], key: str) -> None:
+    """Run the imported definitions that a decorator from `home` may register under a key."""
+    if key in asked:
+        return
+    asked.add(key)
+    for source, unit in decorated_as(vm.project, vm.script, home.source, key):
+        scope = module_scope(vm, source)
+        if unit not in scope.done:
+            run_aside(vm, scope, [unit])
+
+
 def _from_stars(vm: Machine, scope: ModuleScope, name: str, depth: int) -> Value:
     for unit in reversed(scope.source.binders.get("*", [])):
         for dots, path in reversed(re.findall(r"from\s+(\.*)([\w.]*)\s+import\s+\*", unit.text)):
             module = import_module(vm, scope, path, len(dots))
             if isinstance(module, Unknown):
                 value = vm.library.imported(f"{module.path}.{name}")
-            elif isinstance(module, Module) and (
-                name in module.scope.source.text or "import *" in module.scope.source.text
-            ):
+            elif isinstance(module, Module) and module.scope.source.may_export(name):
                 value = module_member(vm, module.scope, name, depth + 1)
             else:
                 continue
@@ -199,7 +218,7 @@ def _from_stars(vm: Machine, scope: ModuleScope, name: str, depth: int) -> Value
 
 def module_attribute(vm: Machine, module: Module, name: str) -> Value:
     scope = module.scope
-    value = module_member(vm, scope, name)
+    value = module if name == "__dict__" else module_member(vm, scope, name)
     if value is MISSING and scope.source.is_package:
         source = vm.project.resolve(name, 1, scope.source, vm.script)
         value = Module(module_scope(vm, source)) if source else MISSING

@@ -1,13 +1,14 @@
 """Runs statements."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 from ..guards import FALSE, TRUE, Guard
 from ..syntax import nodes as n
 from . import (
     attributes,
+    branching,
     calls,
     classes,
     conditions,
@@ -17,20 +18,19 @@ from . import (
     operators,
     scopes,
 )
-from .machine import Machine
+from .machine import Attempt, Machine
 from .values import (
     MISSING,
     Count,
     Counter,
-    Function,
     Generator,
-    Instance,
     Slice,
     Unknown,
     Value,
-    number,
     options_of,
 )
+
+_LONGEST_PROBE = 3  # statements
 
 
 def run_block(vm: Machine, block: n.Block) -> None:
@@ -39,6 +39,12 @@ def run_block(vm: Machine, block: n.Block) -> None:
             return
         vm.spend()
         _RUNNERS[type(statement)](vm, statement)
+        if vm.attempt:
+            _skip_caught(vm, vm.attempt)
+
+
+def _skip_caught(vm: Machine, attempt: Attempt) -> None:
+    vm.guard = vm.guards.without(vm.guard, attempt.caught)
 
 
 def bind(vm: Machine, target: n.Expression, value: Value) -> None:
@@ -74,9 +80,23 @@ def _bind_each(vm: Machine, targets: tuple[n.Expression, ...], value: Value) -> 
 def _assign(vm: Machine, node: n.Assign) -> None:
     if node.value is not None:
         value = expressions.evaluate(vm, node.value)
-        for target in node.targets:
+        if type(value) is int and type(total := node.value) is n.Binary and total.operator == "add":
+            is_own = n.last_name(total.left) == n.last_name(node.targets[0])
+            if is_own and type(total.right) is n.Constant:
+                value = _counted(vm, value, total.right.value)
+        if vm.attempt:
+            _skip_caught(vm, vm.attempt)
+        for target in node.targets if vm.guard else ():
             vm.node = node
             bind(vm, target, value)
+
+
+def _counted(vm: Machine, total: int, step: Value) -> Value:
+    """A number that is raised in a sampled loop goes on rising in the passes that are not run."""
+    if vm.sampling_since < 0 or step != 1:
+        return total
+    vm.counts_by_hand.append(Count(total, None))
+    return Counter(vm.counts_by_hand[-1], is_last=False)
 
 
 def _augmented_assign(vm: Machine, node: n.AugmentedAssign) -> None:
@@ -90,8 +110,8 @@ def _augmented_assign(vm: Machine, node: n.AugmentedAssign) -> None:
     operand = expressions.evaluate(vm, node.value)
     vm.node = node
     new = operators.binary(vm, node.operator, old, operand, in_place=True)
-    if type(new) is int and operand == 1 and vm.sampling_since >= 0:
-        new = Counter(Count(new, number()), is_last=False)  # it goes on counting in later passes
+    if type(new) is int and node.operator == "add":
+        new = _counted(vm, new, operand)
     if isinstance(target, n.Subscript):
         containers.set_item(vm, owner, key, new, target)
     else:
@@ -123,7 +143,7 @@ def _branch(vm: Machine, branches: Iterable[tuple[Callable[[], Guard], n.Block]]
 
 
 def _test(vm: Machine, test: n.Expression | None) -> Guard:
-    return TRUE if test is None else conditions.truth(vm, expressions.evaluate(vm, test))
+    return TRUE if test is None else branching.holds(vm, test)
 
 
 def _if(vm: Machine, node: n.If) -> None:
@@ -158,25 +178,28 @@ def _matches(vm: Machine, pattern: n.Pattern, subject: Value) -> Guard:
         for part, item in zip(pattern.parts, containers.unpack(vm, subject, count), strict=True):
             holds = vm.guards.both(holds, _matches(vm, part, item))
         return holds
-    return TRUE if pattern.kind == "any" else vm.guards.free()
+    return TRUE if pattern.kind == "any" else vm.guards.doubtful()
 
 
 def _try(vm: Machine, node: n.Try) -> None:
-    """A handler runs only for a `raise` that we see, since other failures are rare."""
-    guards, before, outer = vm.guards, vm.guard, vm.caught
-    vm.caught = FALSE if node.handlers else outer
-    run_block(vm, node.body)
+    """A handler runs only for a failure that we see, since others are rare."""
+    guards, before, outer = vm.guards, vm.guard, vm.attempt
     if node.handlers:
-        caught, vm.caught = vm.caught or FALSE, outer
-        vm.guard = guards.without(vm.guard, caught)
+        vm.attempt = attempt = Attempt(vm.frame, before, len(node.body) <= _LONGEST_PROBE)
+        run_block(vm, node.body)
+        vm.attempt = outer
         run_block(vm, node.otherwise)
-        finished, vm.guard = vm.guard, caught
-        run_block(vm, node.handlers[0])
+        finished, vm.guard = vm.guard, attempt.caught
+        if attempt.caught:  # the exception's type is not followed
+            tests = [guards.doubtful] * (len(node.handlers) - 1) + [lambda: TRUE]
+            _branch(vm, zip(tests, node.handlers, strict=True))
         vm.guard = guards.either(vm.guard, finished)
+    else:
+        run_block(vm, node.body)
     if node.finally_:
-        finished, vm.guard = vm.guard, before
+        finished, vm.guard, vm.attempt = vm.guard, before, None
         run_block(vm, node.finally_)
-        vm.guard = guards.both(vm.guard, finished)
+        vm.guard, vm.attempt = guards.both(vm.guard, finished), outer
 
 
 def _with(vm: Machine, node: n.With, position: int = 0) -> None:
@@ -197,46 +220,52 @@ def _with(vm: Machine, node: n.With, position: int = 0) -> None:
 
 def within(vm: Machine, manager: Value, run_body: Callable[[Value], None]) -> None:
     """Run something inside a context manager."""
-    before = vm.guard
-    generator = next((v for _, v in options_of(manager) if isinstance(v, Generator)), None)
-    if generator is manager and isinstance(generator, Generator):
-        ends: list[Guard] = []
-
-        def run_once(entered: Value) -> None:
-            here = vm.guard
-            run_body(entered)
-            ends.append(vm.guard)
-            vm.guard = here
-
-        generator.run(run_once)
-        vm.guard = before
-        if not ends:
-            run_once(Unknown())
-        vm.guard = FALSE
-        for end in ends:
-            vm.guard = vm.guards.either(vm.guard, end)
+    before, attempt = vm.guard, vm.attempt
+    if any(isinstance(option, Generator) for _, option in options_of(manager)):
+        _within_generator(vm, manager, run_body)
         return
+    run_body(send_to_manager(vm, manager, "__enter__"))
+    finished, vm.guard, vm.attempt = vm.guard, before, None
+    send_to_manager(vm, manager, "__exit__", None, None, None)
+    vm.guard, vm.attempt = finished, attempt
 
-    def send(method: str, *arguments: Value) -> Value:
-        def to(option: Value) -> Value:
-            is_known = isinstance(option, Instance)
-            result = classes.call_method(vm, option, method, *arguments) if is_known else MISSING
-            return Unknown() if result is MISSING else result
 
-        return vm.each(manager, to)
+def send_to_manager(vm: Machine, manager: Value, method: str, *arguments: Value) -> Value:
+    def to(option: Value) -> Value:
+        result = classes.call_method(vm, option, method, *arguments)
+        return Unknown() if result is MISSING else result
 
-    run_body(send("__enter__"))
-    finished, vm.guard = vm.guard, before
-    send("__exit__", None, None, None)
-    vm.guard = finished
+    return vm.each(manager, to)
+
+
+def _within_generator(vm: Machine, manager: Value, run_body: Callable[[Value], None]) -> None:
+    ends: list[Guard] = []
+
+    def run_once(entered: Value) -> None:
+        here = vm.guard
+        run_body(entered)
+        ends.append(vm.guard)
+        vm.guard = here
+
+    def enter(option: Value) -> None:
+        here, count = vm.guard, len(ends)
+        if isinstance(option, Generator):
+            option.run(run_once)
+        else:
+            within(vm, option, run_once)
+        vm.guard = here
+        if len(ends) == count:
+            run_once(Unknown())
+
+    vm.each(manager, enter)
+    vm.guard = reduce(vm.guards.either, ends, FALSE)
 
 
 def _return(vm: Machine, node: n.Return) -> None:
-    value, frame = expressions.evaluate(vm, node.value) if node.value else None, vm.frame
-    frame.results.append((vm.guard, value))
-    frame.returned = vm.guards.either(frame.returned, vm.guard)
-    frame.scope.born = vm.guards.without(frame.scope.born, vm.guard)
-    vm.guard = FALSE
+    value = expressions.evaluate(vm, node.value) if node.value else None
+    if vm.attempt:
+        _skip_caught(vm, vm.attempt)
+    vm.leave(value)
 
 
 def _jump(vm: Machine, node: n.Jump) -> None:
@@ -245,8 +274,9 @@ def _jump(vm: Machine, node: n.Jump) -> None:
         frame.broken = guards.either(frame.broken, vm.guard)
     elif node.kind == "continue":
         frame.continued = guards.either(frame.continued, vm.guard)
-    elif vm.caught is not None:
-        vm.caught = guards.either(vm.caught, vm.guard)
+    elif vm.attempt and (vm.attempt.frame is frame or vm.attempt.guard == vm.guard):
+        # A check deep inside some callee is taken to pass, as it is outside a `try`.
+        vm.attempt.caught = guards.either(vm.attempt.caught, vm.guard)
     else:
         vm.rule_out()
         vm.raised = guards.either(vm.raised, vm.guard)
@@ -272,7 +302,7 @@ def _delete(vm: Machine, target: n.Expression) -> None:
 
 def _define(vm: Machine, node: n.Function) -> None:
     scope = vm.frame.scope
-    function = Function(node, scope)
+    function = calls.closure(node, scope)
     if owner := classes.being_defined(scope):
         function.scope, function.owner = scope.parent or scope, owner
     scopes.assign(vm, node.name, calls.decorate(vm, function, node.decorators))

@@ -1,13 +1,24 @@
 """The parts of the standard library, and of its usual companions, that model code leans on."""
 
-import re
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
-from . import attributes, builtins, calls, classes, containers, loops, operators
+from . import (
+    attributes,
+    builtins,
+    calls,
+    command_line,
+    containers,
+    loops,
+    operators,
+    records,
+    scopes,
+    statements,
+    tables,
+)
 from .machine import Machine
 from .values import (
-    MISSING,
     Arguments,
     Choice,
     Class,
@@ -17,7 +28,6 @@ from .values import (
     Native,
     Partial,
     Range,
-    Sort,
     Table,
     Unknown,
     Value,
@@ -32,18 +42,17 @@ def imported(vm: Machine, path: str) -> Value:
         return Native(_FUNCTIONS[path], vm, path, binds=False)
     if path in ("collections.OrderedDict", "typing.OrderedDict"):
         return builtins.named(vm, "dict")
-    if path == "typing.NamedTuple":
-        return Class("NamedTuple", [], {"<make>": Native(_make_named_tuple, vm)})
     if path == "argparse.ArgumentParser":
-        methods = {name: Native(model, vm) for name, model in _PARSER_METHODS.items()}
-        return Class("ArgumentParser", [], dict(methods), is_open=True)
+        return command_line.parser_class(vm)
+    if path == "contextlib.ExitStack":
+        return Class("ExitStack", [], {name: Native(run, vm) for name, run in _STACK.items()}, True)
     if path == "typing.TYPE_CHECKING":
         return True  # the imports under it are the ones that can be followed
     if path in ("math.pi", "math.inf", "math.e"):
         return number()
     if path.startswith(("math.", "random.rand", "random.uniform", "time.")):
         return Native(lambda _, given: number(), None, path, binds=False)
-    return MISSING
+    return records.imported(vm, path)
 
 
 def _first(vm: Machine, given: Arguments) -> Value:
@@ -52,57 +61,6 @@ def _first(vm: Machine, given: Arguments) -> Value:
 
 def _unchanging_decorator(vm: Machine, given: Arguments) -> Value:
     return Native(_first, vm)
-
-
-def _named_tuple_class(vm: Machine, given: Arguments) -> Value:
-    names = given.get(1, "field_names")
-    listed = (
-        re.findall(r"\w+", names) if isinstance(names, str) else containers.members(vm, names).items
-    )
-    cls = Class(str(given.get(0)), [], {"<make>": Native(_make_named_tuple, vm)})
-    cls.fields = [name for name in listed if isinstance(name, str)]
-    return cls
-
-
-def _make_named_tuple(vm: Machine, given: Arguments) -> Value:
-    cls = given.get(0)
-    assert isinstance(cls, Class)
-    result = vm.new_tuple(*classes.field_values(vm, cls, given.rest()).values())
-    result.cls = cls
-    if not cls.inherits(tuple_class := _class(builtins.named(vm, "tuple"))):
-        cls.ancestors.append(tuple_class)
-    return result
-
-
-def _class(value: Value) -> Class:
-    assert isinstance(value, Class)
-    return value
-
-
-def _dataclass(vm: Machine, given: Arguments) -> Value:
-    cls = given.get(0)
-    if not isinstance(cls, Class):
-        return Native(_dataclass, vm)
-    if classes.own_member(vm, cls, "__init__") is MISSING:
-        attributes.assign(vm, cls, "__init__", Native(_initialise_fields, vm))
-    return cls
-
-
-def _initialise_fields(vm: Machine, given: Arguments) -> None:
-    instance = given.get(0)
-    if isinstance(instance, Instance):
-        instance.attributes.update(classes.field_values(vm, instance.cls, given.rest()))
-        if not instance.cls.is_open:
-            classes.call_method(vm, instance, "__post_init__")
-
-
-def _field(vm: Machine, given: Arguments) -> Value:
-    factory = given.get(None, "default_factory")
-    return Descriptor("staticmethod", factory) if factory else given.get(None, "default", Unknown())
-
-
-def _namespace(vm: Machine, given: Arguments) -> Value:
-    return Instance(Class("Namespace", [], {}, given.is_open), vm.guard, dict(given.keywords))
 
 
 def _default_dict(vm: Machine, given: Arguments) -> Value:
@@ -144,7 +102,9 @@ def _shallow_copy(vm: Machine, given: Arguments) -> Value:
     if isinstance(value, Items | Table):
         return calls.call_with(vm, attributes.get(vm, value, "copy"))
     if isinstance(value, Instance):
-        return Instance(value.cls, vm.guard, dict(value.attributes), model=value.model)
+        result = Instance(value.cls, vm.guard, dict(value.attributes), model=value.model)
+        result.contents = cast(Items | Table | None, _shallow_copy(vm, Arguments([value.contents])))
+        return result
     return value if isinstance(value, Choice) else vm.library.copy(value)
 
 
@@ -159,11 +119,12 @@ def deep_copy(vm: Machine, value: Value, copies: dict[int, Value]) -> Value:
         result = copies[id(value)] = vm.new_list([], value.kind, like=value)
         result.items += [deep_copy(vm, each, copies) for each in value.items]
     elif isinstance(value, Table):
-        result = copies[id(value)] = containers.copy_table(vm, value)
+        result = copies[id(value)] = tables.copy(vm, value)
         result.entries = {key: deep_copy(vm, v, copies) for key, v in value.entries.items()}
     elif isinstance(value, Instance):
         result = copies[id(value)] = Instance(value.cls, vm.guard, model=value.model)
         result.attributes = {key: deep_copy(vm, v, copies) for key, v in value.attributes.items()}
+        result.contents = cast(Items | Table | None, deep_copy(vm, value.contents, copies))
     elif isinstance(value, Partial):
         bound = value.arguments
         positional = [deep_copy(vm, each, copies) for each in bound.positional]
@@ -174,57 +135,58 @@ def deep_copy(vm: Machine, value: Value, copies: dict[int, Value]) -> Value:
     return result
 
 
-def _add_argument(vm: Machine, given: Arguments) -> None:
-    """Switches and choices are tried every way; other options keep only a text default."""
-    parser, flags = given.get(0), [each for each in given.positional[1:] if isinstance(each, str)]
-    if not isinstance(parser, Instance) or not flags:
-        return
-    flag = next((each for each in flags if each.startswith("--")), flags[0])
-    name = str(given.get(None, "dest", flag.lstrip("-").replace("-", "_")))
-    action = given.get(None, "action")
-    default = given.get(
-        None, "default", {"store_true": False, "store_false": True}.get(str(action))
-    )
-    choices, value = given.get(None, "choices"), Value()
-    if isinstance(default, bool):
-        value = vm.flag(name, default, not default)
-    elif isinstance(default, str) and isinstance(choices, Items):
-        value = default
-        for other in choices.items[:8]:
-            if other != default:
-                value = vm.select(vm.guards.free(f"`{flag} {other}`", "", False), other, value)
-    elif isinstance(default, str) and not re.search("path|dir|file|resume", name):
-        value = default
-    else:
-        value = Unknown(name, Sort.NUMBER if isinstance(default, int | float) else Sort.ANY)
-    parser.attributes[name] = value
+def _import_module(vm: Machine, given: Arguments) -> Value:
+    def load(name: Value) -> Value:
+        if not isinstance(name, str) or not name:
+            return Unknown()
+        path, package = name.lstrip("."), given.get(1, "package")
+        if name == f".{path}" and isinstance(package, str) and package not in ("", "__main__"):
+            name = path = package + name
+        return scopes.import_module(vm, vm.frame.scope.module, path, len(name) - len(path))
+
+    return vm.each(given.get(0, "name"), load)
 
 
-def _parse_arguments(vm: Machine, given: Arguments) -> Value:
-    parser = given.get(0)
-    options = parser.attributes if isinstance(parser, Instance) else {}
-    return _namespace(vm, Arguments([], options, is_open=True))
+def _single_dispatch(vm: Machine, given: Arguments) -> Value:
+    """The function as written is only the fallback, so running it would mislead."""
+    return Native(lambda _, inner: vm.library.call_unknown(Unknown(), inner), None)
 
 
-_PARSER_METHODS: dict[str, Model] = {
-    "add_argument": _add_argument,
-    "add_argument_group": _first,
-    "add_mutually_exclusive_group": _first,
-    "parse_args": _parse_arguments,
-    "parse_known_args": lambda vm, given: vm.new_tuple(_parse_arguments(vm, given), Unknown()),
+def _entered(stack: Value) -> list[Value]:
+    if not isinstance(stack, Instance):
+        return []
+    stack.model = stack.model or []
+    return cast(list[Value], stack.model)
+
+
+def _enter_context(vm: Machine, given: Arguments) -> Value:
+    _entered(given.get(0)).append(vm.only_if(vm.guard, given.get(1)))
+    return statements.send_to_manager(vm, given.get(1), "__enter__")
+
+
+def _unwind(vm: Machine, given: Arguments) -> None:
+    managers = _entered(given.get(0))
+    while managers:
+        statements.send_to_manager(vm, managers.pop(), "__exit__", None, None, None)
+
+
+_STACK: dict[str, Model] = {
+    "__enter__": _first,
+    "__exit__": _unwind,
+    "close": _unwind,
+    "enter_context": _enter_context,
 }
 _FUNCTIONS: dict[str, Model] = {
+    "importlib.import_module": _import_module,
+    "sys.exit": lambda vm, given: builtins.leave(vm, given),
+    "types.MethodType": lambda vm, given: Partial(given.get(0), given.rest()),
+    "functools.singledispatch": _single_dispatch,
     "functools.partial": lambda vm, given: Partial(given.get(0), given.rest()),
     "functools.wraps": _unchanging_decorator,
     "functools.reduce": _reduce,
     "functools.cached_property": lambda vm, given: Descriptor("cached_property", given.get(0)),
-    "collections.namedtuple": _named_tuple_class,
     "collections.defaultdict": _default_dict,
     "collections.deque": _deque,
-    "dataclasses.dataclass": _dataclass,
-    "dataclasses.field": _field,
-    "types.SimpleNamespace": _namespace,
-    "argparse.Namespace": _namespace,
     "itertools.chain": _chain,
     "itertools.repeat": _repeat,
     "itertools.count": lambda vm, given: Range(given.get(0, "start", 0), number(), 1),

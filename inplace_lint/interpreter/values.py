@@ -29,8 +29,8 @@ class Unknown:
     """A value that we cannot see. It has an identity, so questions about it keep their answers."""
 
     __slots__ = (
-        "attributes", "derived", "equalities", "is_attribute", "is_given", "is_keyed", "model",
-        "name", "parent", "path", "sort",
+        "attributes", "derived", "equalities", "is_attribute", "is_given", "is_keyed",
+        "is_obscure", "model", "name", "parent", "path", "sort",
     )  # fmt: skip
 
     def __init__(self, name: str = "", sort: Sort = Sort.ANY, parent: Value = None) -> None:
@@ -40,6 +40,7 @@ class Unknown:
         self.is_attribute = False
         self.is_keyed = False  # an item looked up by a string
         self.is_given = sort is Sort.NUMBER  # known not to be None
+        self.is_obscure = False  # the program determines it, but we have lost track of how
         self.path = ""  # its dotted name, if it was imported
         self.model: Any = None  # what the library has learnt about it
         self.attributes: dict[str, Value] = {}
@@ -63,8 +64,10 @@ class Count:
     """A loop that is sampled by two passes: its first and its last."""
 
     start: Value
-    stop: Value
-    remainders: dict[object, Unknown] = field(default_factory=dict)
+    stop: Value  # None for a count that is kept by hand
+    remainders: "dict[object, Remainder]" = field(default_factory=dict)
+    answers: dict[object, Guard] = field(default_factory=dict)  # given in earlier passes
+    is_over: bool = False  # it was kept by hand, in a loop that had more passes than we ran
 
 
 class Counter(Unknown):
@@ -74,6 +77,17 @@ class Counter(Unknown):
         super().__init__("", Sort.NUMBER)
         self.count = count
         self.is_last = is_last
+
+
+class Remainder(Unknown):
+    """`dividend % modulus`, where the dividend follows a counter."""
+
+    __slots__ = ("dividend", "modulus")
+
+    def __init__(self, dividend: Value, modulus: Value) -> None:
+        super().__init__("", Sort.NUMBER)
+        self.dividend = dividend
+        self.modulus = modulus
 
 
 @dataclass(slots=True, eq=False)
@@ -114,6 +128,10 @@ class Table:
     is_open: bool = False  # it may have other keys
     factory: Value = None
     keys: dict[object, Value] = field(default_factory=dict)  # those that are not their own key
+    guessed: dict[object, Unknown] = field(default_factory=dict)  # read, but never seen set
+    filled_at: int = 0  # when the loop began that last gave it unknown keys
+    load: Callable[[str], None] | None = None  # runs the code that would register a name in it
+    mirror: Value = None  # an object that gets its entries as attributes
 
 
 @dataclass(slots=True, eq=False)
@@ -203,6 +221,7 @@ class Class:
     fields: list[str] = field(default_factory=list)
     at: nodes.Site | None = None
     found: dict[str, Value] = field(default_factory=dict)
+    descendants: "list[Class]" = field(default_factory=list)
 
     def inherits(self, other: "Class") -> bool:
         return other is self or other in self.ancestors
@@ -215,6 +234,7 @@ class Instance:
     attributes: dict[str, Value] = field(default_factory=dict)
     guessed: dict[str, Value] = field(default_factory=dict)  # read, but never seen set
     model: Any = None  # the state of a modelled class
+    contents: Items | Table | None = None  # where its class derives from `list` or `dict`
 
 
 @dataclass(slots=True, eq=False)
@@ -234,6 +254,16 @@ def is_constant(value: Value) -> bool:
 
 def number(name: str = "") -> Unknown:
     return Unknown(name, Sort.NUMBER)
+
+
+def obscure(sort: Sort = Sort.ANY) -> Unknown:
+    value = Unknown("", sort)
+    value.is_obscure = value.is_given = True
+    return value
+
+
+def contents_of(value: Value) -> Value:
+    return value.contents or value if isinstance(value, Instance) else value
 
 
 def is_number(value: Value) -> bool:

@@ -63,9 +63,32 @@ def _make_sequential(torch: Torch, given: Arguments) -> None:
 @_LIST.method("add_module")
 def _add_module(torch: Torch, given: Arguments) -> None:
     name, layer = given.get(1, "name"), given.get(2, "module")
-    containers.append(torch.vm, _items(torch, given), layer)
-    if isinstance(name, str):
-        receiver(given).guessed[name] = layer
+    if not _replace_layer(torch, given, name, layer):
+        containers.append(torch.vm, _items(torch, given), layer)
+        if isinstance(name, str):
+            receiver(given).guessed[name] = layer
+
+
+@_SEQUENTIAL.method("__setattr__")
+@_LIST.method("__setattr__")
+def _set_attribute(torch: Torch, given: Arguments) -> None:
+    name, items = given.get(1), _items(torch, given)
+    if _replace_layer(torch, given, name, given.get(2)):
+        return
+    if isinstance(name, str) and name.isdecimal() and int(name) < len(items.items):
+        containers.set_item(torch.vm, items, int(name), given.get(2))
+    else:
+        attributes.set_plainly(torch.vm, given)
+
+
+def _replace_layer(torch: Torch, given: Arguments, name: Value, layer: Value) -> bool:
+    """A new layer under a name that is in use takes the old one's place."""
+    named, items = receiver(given).guessed, _items(torch, given)
+    if not isinstance(name, str) or name not in named or named[name] not in items.items:
+        return False
+    slot = items.items.index(named[name])
+    named[name] = items.items[slot] = torch.vm.updated(named[name], layer, items.born)
+    return True
 
 
 @_SEQUENTIAL.method("forward")
@@ -99,6 +122,9 @@ def _change_list(name: str, torch: Torch, given: Arguments) -> Value:
 
 for _model in (_LIST, _SEQUENTIAL):
     _model.method("__getitem__")(_get_layer)
+    _model.method("__delitem__")(
+        lambda torch, given: containers.delete_item(torch.vm, _items(torch, given), given.get(1))
+    )
     _model.method("__iter__")(_layers)
     _model.method("__len__")(
         lambda torch, given: containers.length(torch.vm, _layers(torch, given))
@@ -127,6 +153,14 @@ def _get_entry(torch: Torch, given: Arguments) -> Value:
 @_DICT.method("__setitem__", "add_module")
 def _set_entry(torch: Torch, given: Arguments) -> None:
     containers.set_item(torch.vm, _table(torch, given), given.get(1), given.get(2))
+
+
+@_DICT.method("__setattr__")
+def _set_entry_or_attribute(torch: Torch, given: Arguments) -> None:
+    if given.get(1) in _table(torch, given).entries:
+        _set_entry(torch, given)
+    else:
+        attributes.set_plainly(torch.vm, given)
 
 
 @_DICT.method("__contains__")

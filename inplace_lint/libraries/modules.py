@@ -162,7 +162,9 @@ def _as_table(torch: Torch, found: list[Named]) -> Table:
 
 @MODULE.getter("_modules")
 def _child_table(torch: Torch, given: Arguments) -> Value:
-    return _as_table(torch, children(torch, receiver(given)))
+    table = _as_table(torch, children(torch, receiver(given)))
+    table.mirror = given.get(0)
+    return table
 
 
 @MODULE.method("state_dict")

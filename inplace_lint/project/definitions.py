@@ -1,5 +1,8 @@
 """Follows a name through imports to the statements that define it, without running anything."""
 
+import re
+from collections.abc import Iterator
+
 from ..syntax import nodes
 from ..syntax.limits import UnreadableError
 from ..syntax.units import Kind, Unit
@@ -8,6 +11,8 @@ from .modules import Project, SourceModule
 Definition = tuple[SourceModule, Unit]
 
 _MAX_HOPS = 6
+_MAX_MODULES_SEARCHED = 60
+_DECORATED = re.compile(r"@(\w+).*?^(?:def|class) \w+", re.S | re.M)
 _NEVER_THE_PROJECTS = frozenset({"torch", "numpy"})
 
 
@@ -35,7 +40,7 @@ class Definitions:
     def _search(self, module: SourceModule, dotted: str, hops: int) -> list[Definition]:
         name, _, rest = dotted.partition(".")
         found: list[Definition] = []
-        for unit in module.binders.get(name) or module.binders.get("*", ()):
+        for unit in module.binders.get(name) or module.binders.get("*", []):
             if unit.kind is not Kind.IMPORT and name in unit.names:
                 found.append((module, unit))
             for node in _imports(unit):
@@ -61,6 +66,28 @@ class Definitions:
             )
             path = rest
         return []
+
+
+def decorated_as(
+    project: Project, script: SourceModule, home: SourceModule, key: str
+) -> Iterator[Definition]:
+    """The definitions in a program that have a decorator from `home`, and `key` for a name."""
+    named, modules = re.compile(rf"\b{re.escape(key)}\b", re.I), [script]
+    for module in modules:
+        try:
+            for unit in module.units if "\n@" in module.text and named.search(module.text) else ():
+                head = _DECORATED.match(unit.text)
+                if head and head[1] in home.binders and named.search(head[0]):
+                    yield module, unit
+        except UnreadableError:
+            continue
+        for name, level in module.imports:
+            if (
+                len(modules) < _MAX_MODULES_SEARCHED
+                and name.partition(".")[0] not in _NEVER_THE_PROJECTS
+            ):
+                found = project.resolve(name, level, module, script)
+                modules += [found] if found and found not in modules else []
 
 
 def _imports(unit: Unit) -> list[nodes.Import]:

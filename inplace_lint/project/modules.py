@@ -17,8 +17,9 @@ from ..syntax.units import Unit
 
 _MODULES_KEPT = 400
 _ROOT_MARKS = (".git", "pyproject.toml", "setup.py")
-_PATH_EDIT = re.compile(r"sys\.path\.(?:append|insert)\((.*)")
-_LITERAL = re.compile(r"""["']([^"']+)["']""")
+_PATH_EDIT = re.compile(r"sys\.path\.(append|insert)\((.*)")
+_EXPORTS = re.compile(r"""^__all__ = [\[(]((?:\s*["']\w+["'],?)*)\s*[\])]$""", re.M)
+_LITERAL_OR_NAME = re.compile(r"""["']([^"']+)["']|(\w+)""")
 _IMPORT = re.compile(
     r"^[ \t]*(?:from[ \t]+(\.*)([\w.]*)[ \t]+import[ \t]*(\([^)]*|.*)|import[ \t]+(.*))", re.M
 )
@@ -63,10 +64,31 @@ class SourceModule:
         return [(name, level) for name, level in dict.fromkeys(found) if name or level]
 
     @cached_property
-    def added_paths(self) -> list[str]:
-        """The folders that it adds to `sys.path`, relative to some folder above it."""
-        edits = _PATH_EDIT.findall(self.text)
-        return ["/".join(_LITERAL.findall(edit)).lstrip("/") or "." for edit in edits]
+    def added_paths(self) -> list[tuple[str, bool]]:
+        """What it adds to `sys.path`, relative to some folder above it, and whether in front."""
+        return [
+            ("/".join(self._literals(edit)).lstrip("/") or ".", method == "insert")
+            for method, edit in _PATH_EDIT.findall(self.text)
+        ]
+
+    def _literals(self, code: str, depth: int = 2) -> Iterator[str]:
+        """The strings in an expression, and in the assignments of the names that it uses."""
+        for literal, name in _LITERAL_OR_NAME.findall(code):
+            if literal:
+                yield literal
+            elif depth and (assigned := re.search(rf"^{name} = (.*)", self.text, re.M)):
+                yield from self._literals(assigned[1], depth - 1)
+
+    def may_export(self, name: str) -> bool:
+        """Whether `from module import *` may bind a name."""
+        if self._exports is not None:
+            return name in self._exports
+        return name in self.text or "import *" in self.text
+
+    @cached_property
+    def _exports(self) -> list[str] | None:
+        listed = _EXPORTS.search(self.text) if self.text.count("__all__") == 1 else None
+        return re.findall(r"\w+", listed[1]) if listed else None
 
 
 class Project:
@@ -182,13 +204,14 @@ class Project:
             if is_root or len(folders) > 8 or folder.parent.parent == folder.parent:
                 break
         added = [
-            Path(os.path.normpath(folder / extra))
-            for extra in module.added_paths
+            (Path(os.path.normpath(folder / extra)), is_first and extra != ".")
+            for extra, is_first in module.added_paths
             for folder in folders[:3]
         ]
+        first = [folder for folder, is_first in added if is_first]
         sources = [folder / "src" for folder in folders if "src" in self._listing(folder)]
         outside = [folder for folder in folders if "__init__.py" not in self._listing(folder)]
-        return [*outside[:1], *added, *folders, *sources]
+        return [*first, *outside[:1], *(folder for folder, _ in added), *folders, *sources]
 
     def _find(self, folder: Path, parts: list[str]) -> Path | None:
         for depth, part in enumerate(parts, 1):

@@ -1,0 +1,107 @@
+"""Where an index falls in a list whose items may be absent, or be only samples."""
+
+from typing import Any
+
+from ..guards import FALSE, TRUE, Guard
+from . import numbers
+from .machine import MAX_OPTIONS, Machine
+from .values import MISSING, Choice, Counter, Items, Slice, Unknown, Value
+
+
+def visible(vm: Machine, items: Items) -> tuple[list[Value], bool]:
+    """The items that can be present here, and whether all of them are."""
+    found, is_whole = [], True
+    for item in items.items:
+        if type(item) is Choice:
+            item = vm.narrow(item)
+            is_whole = is_whole and vm.presence(item)[0] <= TRUE
+        if item is not MISSING:
+            found.append(item)
+    return found, is_whole
+
+
+def counts_before(vm: Machine, items: list[Value]) -> list[dict[int, Guard]]:
+    """For each item, and for the end: under which guards how many items come before it."""
+    guards, before = vm.guards, [{0: TRUE}]
+    vm.spend(2 * len(items))
+    for item in items:
+        present, counts = vm.presence(item)[0], dict[int, Guard]()
+        for count, guard in list(before[-1].items())[:MAX_OPTIONS]:
+            for more, when in (
+                (0, guards.without(guard, present)),
+                (1, guards.both(guard, present)),
+            ):
+                if when:
+                    counts[count + more] = guards.either(counts.get(count + more, FALSE), when)
+        before.append(counts)
+    return before
+
+
+def slots(vm: Machine, items: Items, key: Value) -> list[tuple[Guard, int]]:
+    """Which entries of `items.items` an index may mean."""
+    size = len(items.items)
+    index = key if isinstance(key, int) else numbers.position(key)
+    if not items.is_sampled and isinstance(exact := numbers.exact(key), int):
+        index = exact
+    base, offset = numbers.split(key)
+    if index is None and offset < 0 and base is items.length:
+        index = offset
+    if index is None:
+        remaining, found = TRUE, []
+        for slot in range(size if size <= MAX_OPTIONS else 0):
+            picked = (
+                vm.guards.both(remaining, vm.guards.doubtful()) if slot < size - 1 else remaining
+            )
+            remaining = vm.guards.without(remaining, picked)
+            found.append((picked, slot))
+        return found
+    if items.is_sampled:
+        index = max(-size, min(index, size - 1))
+    if not any(type(item) is Choice or item is MISSING for item in items.items):
+        return [(TRUE, index % size)] if -size <= index < size else []
+    order = range(size) if index >= 0 else range(size - 1, -1, -1)
+    wanted = index if index >= 0 else -index - 1
+    before = counts_before(vm, [items.items[slot] for slot in order])
+    found = [
+        (vm.guards.both(counts.get(wanted, FALSE), vm.presence(items.items[slot])[0]), slot)
+        for slot, counts in zip(order, before, strict=False)
+    ]
+    return [each for each in found if each[0]]
+
+
+def is_a_sample(items: Items, key: Value) -> bool:
+    """Whether an index into a sampled list means an item that no other pass or index means."""
+    base, offset = numbers.split(key)
+    if isinstance(base, Counter) and isinstance(start := base.count.start, int):
+        size, last = len(items.items), numbers.position(key) or 0
+        return not base.is_last or max(size + last, 0) != min(start + offset, size - 1)
+    index = key if isinstance(key, int) else offset
+    return -len(items.items) < index < max(len(items.items) - 1, 1) or index == -1
+
+
+def sliced(vm: Machine, items: Items, key: Slice) -> Value:
+    found, is_whole = visible(vm, items)
+    bounds: list[Any] = [key.lower, key.upper, key.step]
+    if all(each is None or isinstance(each, int) for each in bounds) and key.step != 0:
+        kept = range(len(found))[slice(*bounds)]
+        dropped = [item for slot, item in enumerate(found) if slot not in kept]
+        if is_whole or all(vm.presence(item)[0] == TRUE for item in dropped):
+            result = vm.new_list([found[slot] for slot in kept], items.kind)
+            if items.is_sampled:
+                result.items = result.items or found[-1:]
+                result.mark_sampled()
+            return result
+    return Unknown()
+
+
+def passed_over(items: Items, key: Value) -> range:
+    """The slots that a loop's counter may mean in the passes that are not run."""
+    counter, offset = numbers.split(key)
+    if not isinstance(counter, Counter) or items.is_sampled:
+        return range(0)
+    start, index = counter.count.start, numbers.exact(key)
+    if counter.is_last and isinstance(start, int):
+        return range(len(items.items))[start + offset + 1 : index if isinstance(index, int) else -1]
+    if counter.count.stop is None and offset and isinstance(index, int):
+        return range(len(items.items))[index + 1 :]
+    return range(0)

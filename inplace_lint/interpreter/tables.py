@@ -1,0 +1,74 @@
+"""Dicts, whose keys may be unknown and whose entries may be present only under some guard."""
+
+from ..guards import Guard
+from . import attributes, calls, conditions
+from .machine import MAX_OPTIONS, Machine
+from .values import MISSING, Arguments, Choice, Table, Unknown, Value, is_constant, key_of
+
+
+def entry(vm: Machine, table: Table, key: Value) -> Value:
+    """What a dict holds for a key, which may be `MISSING`."""
+    if isinstance(key, Choice):
+        return vm.each(key, lambda option: entry(vm, table, option))
+    if table.load and isinstance(key, str) and key not in table.entries:
+        table.load(key)
+    found = table.entries.get(key_of(key), MISSING)
+    if found is not MISSING or not isinstance(key, Unknown) or table.is_open:
+        return vm.narrow(found)
+    if not table.entries or len(table.entries) > MAX_OPTIONS:
+        return guess(table, key) if table.entries else MISSING
+    options = [
+        (conditions.equal(vm, key, table.keys.get(k, k)), v) for k, v in table.entries.items()
+    ]
+    return vm.merge([*options, (vm.guards.negate(conditions.contains(vm, table, key)), MISSING)])
+
+
+def guess(table: Table, key: Value) -> Unknown:
+    """An entry that we have not seen stored. The same key gives the same one."""
+    return table.guessed.setdefault(key_of(key), Unknown(key if isinstance(key, str) else ""))
+
+
+def get_item(vm: Machine, table: Table, key: Value) -> Value:
+    def absent() -> Value:
+        if table.factory is None:
+            if not table.is_open:
+                vm.fail_lookup()
+            return guess(table, key)
+        value = calls.call(vm, table.factory, Arguments([]))
+        store(vm, table, key, value)
+        return value
+
+    return vm.otherwise(entry(vm, table, key), absent)
+
+
+def store(vm: Machine, table: Table, key: Value, value: Value) -> None:
+    hashable = key_of(key)
+    if not is_constant(key):
+        if isinstance(key, Unknown) and hashable not in table.entries:
+            table.is_open = True
+            _forget_earlier_round(vm, table)
+        table.keys[hashable] = key
+    table.entries[hashable] = vm.updated(table.entries.get(hashable, MISSING), value, table.born)
+    if table.mirror and isinstance(key, str):
+        attributes.assign(vm, table.mirror, key, value)
+
+
+def _forget_earlier_round(vm: Machine, table: Table) -> None:
+    """A loop that stores under unknown keys may replace what an earlier loop stored so."""
+    if vm.iteration and vm.iteration.loop_started > table.filled_at:
+        table.filled_at = vm.iteration.loop_started
+        for key, old in table.entries.items():
+            if isinstance(key, Unknown):
+                table.entries[key] = vm.updated(old, MISSING, table.born)
+
+
+def pairs(vm: Machine, table: Table) -> list[tuple[Guard, Value, Value]]:
+    found = [
+        (*vm.presence(value), table.keys.get(key, key)) for key, value in table.entries.items()
+    ]
+    return [(present, key, value) for present, value, key in found if present]
+
+
+def copy(vm: Machine, table: Table) -> Table:
+    entries, keys, guessed = dict(table.entries), dict(table.keys), dict(table.guessed)
+    return Table(entries, vm.guard, table.is_open, table.factory, keys, guessed)

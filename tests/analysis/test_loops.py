@@ -1,0 +1,491 @@
+"""Loops are sampled, which must neither hide carried state nor invent it."""
+
+import pytest
+
+from tests.analysis.twin_programs import twins
+
+PRELUDE = """
+cell = nn.RNNCell(4, 4)
+opt = torch.optim.SGD(cell.parameters(), lr=0.1)
+loader = torch.utils.data.DataLoader(torch.randn(24, 4), batch_size=2)
+k = int(torch.tensor(3).item())
+h = torch.zeros(2, 4)
+def update(loss):
+    opt.zero_grad()
+    loss.backward()
+    opt.step()
+"""
+
+RESETS = """
+=== delete-slice
+losses = []
+for x in loader:
+    losses.append(cell(x).sum())  # blame
+    update(sum(losses))
+    del losses[:]  # safe
+=== clear-every-k
+losses = []
+for i, x in enumerate(loader):
+    losses.append(cell(x).sum())  # blame
+    if (i + 1) % k == 0:
+        update(torch.stack(losses).sum())
+        losses.clear()  # safe
+=== clear-when-full
+losses = []
+for x in loader:
+    losses.append(cell(x).sum())  # blame
+    if len(losses) >= k:
+        update(torch.stack(losses).sum())
+        losses = []  # safe
+=== drain-by-pop
+losses = []
+for episode in range(5):
+    for x in loader:
+        losses.append(cell(x).sum())
+    total = 0
+    while losses:
+        total = total + losses.pop()
+    update(total)
+=== drain-by-count
+losses = []
+for episode in range(5):
+    for x in loader:
+        losses.append(cell(x).sum())
+    update(sum(losses.pop() for _ in range(len(losses))))
+=== delete-prefix
+losses = []
+for x in loader:
+    losses.append(cell(x).sum())
+    update(sum(losses))
+    del losses[: len(losses)]
+=== remove-item
+losses = []
+for x in loader:
+    loss = cell(x).sum()
+    losses.append(loss)  # blame
+    update(sum(losses))
+    losses.remove(loss)  # safe
+=== popitem
+losses = {}
+for i, x in enumerate(loader):
+    losses[i] = cell(x).sum()
+    update(sum(losses.values()))
+    losses.popitem()
+=== clear-each-attribute
+class Memory:
+    def __init__(self):
+        self.values, self.rewards = [], []
+    def forget(self):
+        for kept in vars(self).values():
+            kept.clear()
+memory = Memory()
+for x in loader:
+    memory.values.append(cell(x).sum())  # blame
+    update(sum(memory.values))
+    memory.forget()  # safe
+=== reset-by-init
+class Memory:
+    def __init__(self):
+        self.values = []
+memory = Memory()
+for x in loader:
+    memory.values.append(cell(x).sum())  # blame
+    update(sum(memory.values))
+    memory.__init__()  # safe
+=== global-reset
+def forget():
+    global losses
+    losses = []
+forget()
+for x in loader:
+    losses.append(cell(x).sum())  # blame
+    update(sum(losses))
+    forget()  # safe
+=== recent-slice
+losses = []
+for epoch in range(5):
+    start = len(losses)
+    for x in loader:
+        losses.append(cell(x).sum())
+    update(sum(losses[start:]))
+=== latest-of-history
+losses = []
+for i, x in enumerate(loader):
+    losses.append(cell(x).sum())
+    update(losses[i] + losses[-1])
+=== history-keyed-by-step
+losses = {}
+for i, x in enumerate(loader):
+    losses[f"step{i}"] = cell(x).sum()
+    update(losses[f"step{i}"])
+=== refill-slots
+losses = [None] * 12
+for epoch in range(5):
+    for i, x in enumerate(loader):
+        losses[i] = cell(x).sum()
+    update(sum(losses))
+=== refill-slots-by-range
+losses = [0] * 6
+for x in loader:
+    for i in range(6):
+        losses[i] = cell(x).sum()
+    update(sum(losses))
+=== refill-keys
+losses = {}
+for epoch in range(5):
+    for i, x in enumerate(loader):
+        losses[i] = cell(x).sum()
+    update(sum(losses.values()))
+=== refill-unknown-keys
+import os
+names, losses = os.path.split("a/b"), {}
+for x in loader:
+    for name in names:
+        losses[name] = cell(x).sum()
+    update(sum(losses.values()))
+=== detach-slots
+states = [torch.zeros(2, 4) for _ in range(k)]
+for x in loader:
+    for i in range(k):
+        x = states[i] = cell(x, states[i])  # blame
+    update(x.sum())
+    for i in range(len(states)):  # safe
+        states[i] = states[i].detach()  # safe
+=== detach-many-slots
+states = [h, h, h, h, h, h]
+for x in loader:
+    for i, state in enumerate(states):
+        x = states[i] = cell(x, state)  # blame
+    update(x.sum())
+    for i in range(6):  # safe
+        states[i] = states[i].detach()  # safe
+=== detach-slots-in-while
+states = [h, h, h, h, h]
+for x in loader:
+    for i, state in enumerate(states):
+        x = states[i] = cell(x, state)
+    update(x.sum())
+    i = 0
+    while i < len(states):
+        states[i] = states[i].detach()
+        i += 1
+=== bounded-deque
+from collections import deque
+losses = deque(maxlen=1)  # safe
+losses = deque()  # bug
+for x in loader:
+    losses.append(cell(x).sum())  # blame
+    update(sum(losses))
+"""
+
+CONDITIONS = """
+=== detach-at-window-start
+loss = 0
+for i, x in enumerate(loader):
+    if i % k == 0:
+        h = h.detach()  # safe
+        loss = 0
+    h = cell(x, h)  # blame
+    loss = loss + h.sum()
+    if i % k == k - 1:
+        update(loss)
+=== constant-window
+for i, x in enumerate(loader):
+    if i % 4 == 0:
+        h = h.detach()  # safe
+        print(i)
+    h = cell(x, h)  # blame
+    if i % 4 == 3:
+        update(h.sum())
+=== window-from-one
+for i, x in enumerate(loader, 1):
+    if i % 4 == 1:
+        h = h.detach()
+    h = cell(x, h)
+    if i % 4 == 0:
+        update(h.sum())
+=== window-by-hand
+step = 0
+for x in loader:
+    if step % k == 0:
+        h = h.detach()
+    h = cell(x, h)
+    step += 1
+    if step % k == 0:
+        update(h.sum())
+=== window-by-hand-across-epochs
+step = 0
+for epoch in range(10):
+    for x in loader:
+        if step % 3 == 0:
+            h = h.detach()
+        h = cell(x, h)
+        step = step + 1
+        if step % 3 == 0:
+            update(h.sum())
+=== countdown
+left = k
+for x in loader:
+    if left == 0:
+        h, left = h.detach(), k
+    h = cell(x, h)
+    left -= 1
+    if left == 0:
+        update(h.sum())
+=== multiple-of-window
+for i, x in enumerate(loader):
+    h = cell(x, h)
+    if i % 4 == 0:
+        update(h.sum())
+    if i % 2 == 0:
+        h = h.detach()
+=== alternate-parity
+for i, x in enumerate(loader):
+    loss = cell(x).sum()
+    if i % 2 == 0:
+        update(loss)
+    if i % 2 == 1:
+        update(-loss)
+=== phases
+for epoch in range(k * 3):
+    loss = cell(h).sum()
+    if epoch < k:
+        update(loss)
+    if epoch >= k:
+        update(-loss)
+=== thresholds
+import random
+for x in loader:
+    loss, draw = cell(x).sum(), random.random()
+    if draw < 0.9:
+        loss.backward()
+    if draw > 0.95:  # safe
+    if draw > 0.1:  # bug
+        loss.backward()  # blame
+=== equal-or-above
+for x in loader:
+    loss = cell(x).sum()
+    if k == 1:
+        update(loss)
+    if k > 1:
+        update(loss / k)
+=== repeated-question
+import os
+for x in loader:
+    h = cell(x, h)
+    if os.path.exists("."):
+        update(h.sum())
+    if os.path.exists("."):
+        h = h.detach()
+=== repeated-item
+for x in loader:
+    h = cell(x, h)
+    if x.sum().item() > 0:
+        update(h.sum())
+    if x.sum().item() > 0:
+        h = h.detach()
+=== repeated-tensor-test
+for x in loader:
+    h = cell(x, h)
+    done = x.sum() > 0
+    if done:
+        update(h.sum())
+    if done:
+        h = h.detach()
+=== repeated-any
+for x in loader:
+    h = cell(x, h)
+    done = x > 2
+    if done.any():
+        update(h.sum())
+    if done.any():
+        h = h.detach()
+=== after-the-first
+for i, x in enumerate(loader):
+    if i > 0:  # safe
+        h = h.detach()  # safe
+    h = cell(x, h)  # blame
+    update(h.sum())
+=== first-flag
+first = True
+for x in loader:
+    if not first:
+        h = h.detach()
+    first = False
+    h = cell(x, h)
+    update(h.sum())
+=== only-the-last
+for i, x in enumerate(loader):
+    h = cell(x, h)
+    if i == len(loader) - 1:
+        update(h.sum())
+=== only-at-one-step
+for i, x in enumerate(loader):
+    h = cell(x, h)
+    if i == k:
+        update(h.sum())
+=== only-at-a-constant-step
+for i in range(k * 3):
+    h = cell(h, h)
+    if i == 5:
+        update(h.sum())
+=== retain-until-the-last
+for x in loader:
+    out = cell(x)
+    for j in range(k):
+        out[:, j].sum().backward(retain_graph=j < k - 1)  # safe
+        out[:, j].sum().backward()  # bug blame
+=== retain-until-the-last-by-hand
+for x in loader:
+    out, j = cell(x), 0
+    while j < k:
+        j += 1
+        out.sum().backward(retain_graph=j < k)
+=== retain-counting-down
+for x in loader:
+    out = cell(x)
+    for j in reversed(range(k)):
+        out.sum().backward(retain_graph=j > 0)
+=== retain-by-item
+for x in loader:
+    out = cell(x)
+    columns = list(range(k))
+    for j in columns:
+        out[:, j].sum().backward(retain_graph=j != columns[-1])
+=== last-window-by-stride
+for t in range(0, 12, k):
+    h = cell(h, h)
+    if t + k >= 12:
+        update(h.sum())
+=== count-after-loop
+count = 0
+for x in loader:
+    count = count + 1
+y = cell(h)
+if count == 2:
+    y += 1
+y.sum().backward()
+=== detach-when-count-is-reached
+seen = 0
+for x in loader:
+    h = cell(x, h)
+    seen += 2
+    if seen > 20:
+        h = h.detach() + cell(x)
+    if seen > 22:
+        update(h.sum())
+=== break-after-one
+for x in loader:
+    h = cell(x, h)  # blame
+    update(h.sum())
+    break  # safe
+=== continue-skips-detach
+for x in loader:
+    h = cell(x, h)  # blame
+    update(h.sum())
+    if x.sum() < 100:  # bug
+        continue  # bug
+    h = h.detach()
+=== detach-in-handler
+state = (h,)
+for x in loader:
+    state = (cell(x, state[0]),)  # blame
+    update(state[0].sum())
+    try:
+        state = state.detach()
+    except AttributeError:
+        state = tuple(each.detach() for each in state)  # safe
+        print()
+=== loop-else
+for epoch in range(5):
+    for x in loader:
+        h = cell(x, h)
+        if x.sum() > 100:
+            update(h.sum())
+            h = h.detach()
+            break
+    else:
+        update(h.sum())
+        h = h.detach()
+=== single-pass-while
+done = False
+while not done:
+    h = cell(h, h)
+    update(h.sum())
+    done = True
+=== reset-on-exhaustion
+batches = iter(loader)
+for step in range(30):
+    try:
+        x = next(batches)
+    except StopIteration:
+        batches = iter(loader)
+        x = next(batches)
+    h = cell(x, h)  # blame
+    update(h.sum())
+    h = h.detach()  # safe
+=== detach-in-finally
+for x in loader:
+    try:
+        h = cell(x, h)  # blame
+        update(h.sum())
+        continue
+    finally:
+        h = h.detach()  # safe
+        print()
+=== recursive-helper
+def repackage(state):
+    if isinstance(state, torch.Tensor):
+        return state.detach()  # safe
+        return state  # bug
+    if isinstance(state, dict):
+        return {key: repackage(value) for key, value in state.items()}
+    return type(state)(repackage(each) for each in state)
+state = {"layers": [(h, h)]}
+for x in loader:
+    state = repackage(state)  # blame
+    out = cell(x, state["layers"][0][0])
+    state = {"layers": [(out, out)]}  # blame
+    update(out.sum())
+=== lazy-generator-expression
+for loss in (cell(x).sum() for x in loader):
+    update(loss)
+=== lazy-map
+for out in map(cell, [h, h, h]):
+    update(out.sum())
+=== lazy-enumerate-zip
+outputs = (cell(x) for x in loader)
+for i, (out, x) in enumerate(zip(outputs, loader)):
+    update((out - x).sum())
+=== generator-by-next
+def outputs():
+    while True:
+        yield cell(cell(h))
+stream = outputs()
+for step in range(10):
+    update(next(stream).sum())
+=== generator-in-zip
+def outputs():
+    for x in loader:
+        yield cell(cell(x))
+for step, out in zip(range(10), outputs()):
+    update(out.sum())
+=== break-out-of-generator
+def outputs():
+    yield cell(h)
+    yield cell(h)
+first = cell(h).sum()
+for out in outputs():
+    update(first)
+    break
+=== iterator-is-consumed
+losses = iter([cell(h).sum(), cell(h).sum()])
+next(losses).backward()
+for loss in losses:
+    loss.backward()
+"""
+
+
+@pytest.mark.parametrize("twin", twins(RESETS + CONDITIONS, PRELUDE))
+def test_linter_agrees_with_pytorch(twin, tmp_path):
+    twin.check(tmp_path)
