@@ -153,7 +153,8 @@ class Guards:
 
     @property
     def work(self) -> int:
-        return len(self._conjunctions)
+        # Each node keeps a bit for every atom before it.
+        return len(self._conjunctions) + len(self._nodes) * len(self._atoms) // 1024
 
     def verdict(self, guard: Guard) -> tuple[bool, list[str] | None]:
         """Whether a guard can hold and, if doubt cannot prevent it, on which conditions."""
