@@ -19,6 +19,7 @@ __all__ = ["Engine", "Options"]
 # libcst's parser and our own passes recurse as deep as the code nests, up to the stated limit.
 _STACK_BYTES = 256 * 2**20
 _RECURSION_LIMIT = 40_000
+_BLOCKS_BETWEEN_COLLECTIONS = 1_500_000
 
 
 class Engine:
@@ -27,6 +28,7 @@ class Engine:
     def __init__(self, options: Options | None = None) -> None:
         self.options = options or Options()
         self.project = Project()
+        self._blocks_in_use = sys.getallocatedblocks()
 
     def check(
         self,
@@ -55,7 +57,14 @@ class Engine:
             return Report()
         from . import analysis  # a run with nothing to analyse should not pay for importing it
 
+        self._collect_old_garbage()
         return analysis.analyse(self.project, module, self.options, describe_line)
+
+    def _collect_old_garbage(self) -> None:
+        """Paused during every check, the collector seldom gets to its oldest generation."""
+        if sys.getallocatedblocks() > self._blocks_in_use + _BLOCKS_BETWEEN_COLLECTIONS:
+            gc.collect()
+            self._blocks_in_use = sys.getallocatedblocks()
 
 
 def _failed(path: Path, error: Exception) -> Report:
