@@ -16,6 +16,7 @@ _PYTORCH = re.compile(r"torch|\bnn\.|\bF\.|backward|inplace|def forward|training
 _RUNS_SOMETHING = re.compile(r"^(?:if __name__|for |while |with |[\w.]+\()", re.M)
 _MAKES_LEAF = re.compile(r"requires_grad|Parameter\(|\.(?:weight|bias)\b.*=|\.parameters\(")
 _MAY_BE_MODULE = re.compile(r"(?s).*?class \w+(?:\[.*?\])?\s*\((?!object\)|\))")
+_CALL_STATEMENT = re.compile(r"(?!register|warn|log)[\w.]+\(")
 _CALLED = re.compile(r"(\w+)\(")
 _MAX_IMPORTS_SEARCHED = 200
 
@@ -106,19 +107,15 @@ def _training_functions(functions: list[Unit]) -> list[Unit]:
 
 
 def _is_script(module: SourceModule, training: set[str]) -> bool:
-    made = {name for unit in module.units if unit.kind is Kind.ASSIGNMENT for name in unit.names}
+    """Whether its top level does more than define things."""
     for unit in module.units:
         if unit.kind is Kind.SCRIPT:
             return True
+        if unit.kind is Kind.OTHER and (_CALL_STATEMENT.match(unit.text) or summary(unit).writes):
+            return True
         if unit.kind in (Kind.OTHER, Kind.ASSIGNMENT):
-            if summary(unit).mentions_training or not training.isdisjoint(
-                _CALLED.findall(unit.text)
-            ):
-                return True
-            uses_object = re.match(r"(\w+)[.(]", unit.text)
-            if uses_object and uses_object[1] in made:
-                return True
-            if summary(unit).writes and _MAKES_LEAF.search(module.text) and unit.kind is Kind.OTHER:
+            calls_training = not training.isdisjoint(_CALLED.findall(unit.text))
+            if calls_training or summary(unit).mentions_training:
                 return True
     return False
 

@@ -4,7 +4,7 @@ from functools import cache, partial
 
 from ..autograd.tensors import History, Role, Storage, Tensor
 from ..guards import TRUE
-from ..interpreter import calls, conditions
+from ..interpreter import attributes, calls, conditions
 from ..interpreter.values import MISSING, Arguments, Choice, Items, Value
 from ..moments import Moment
 from . import modules, op_table, operations
@@ -31,6 +31,8 @@ def class_model(path: str) -> ClassModel | None:
     ]
     model = ClassModel(layer.name, f"torch.nn.{known[0]}" if known else "torch.nn.Module")
     model.methods = {"__init__": partial(_construct, layer), "forward": partial(_forward, layer)}
+    if "inplace" in layer.options:
+        model.methods["__setattr__"] = _set_option
     if name == "Embedding":
         model.class_methods["from_pretrained"] = _from_pretrained
     if name == "SyncBatchNorm":
@@ -71,6 +73,12 @@ def _construct(layer: Layer, torch: Torch, given: Arguments) -> None:
         else:
             buffer = Tensor(Storage(), History([]), is_float=True)
             modules.register_buffer(torch, Arguments([given.get(0), each.name, buffer]))
+
+
+def _set_option(torch: Torch, given: Arguments) -> None:
+    if given.get(1) == "inplace" and modules.receiver(given).attributes.get("inplace") is not True:
+        modules.receiver(given).attributes[_MADE] = torch.vm.now()
+    attributes.set_plainly(torch.vm, given)
 
 
 def _forward(layer: Layer, torch: Torch, given: Arguments) -> Value:

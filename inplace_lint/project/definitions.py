@@ -58,8 +58,7 @@ class Definitions:
         module = self._project.resolve(start, node.level, importer, self._script)
         while module and path:
             name, _, rest = path.partition(".")
-            is_mentioned = name in module.text or "import *" in module.text
-            if is_mentioned and (found := self.of(module, path, hops)):
+            if module.may_bind(name) and (found := self.of(module, path, hops)):
                 return found
             module = (
                 self._project.resolve(name, 1, module, self._script) if module.is_package else None

@@ -16,6 +16,7 @@ from ..syntax.outline import outline
 from ..syntax.units import Unit
 
 _MODULES_KEPT = 400
+_MAX_STAR_IMPORTS = 60
 _ROOT_MARKS = (".git", "pyproject.toml", "setup.py")
 _PATH_EDIT = re.compile(r"sys\.path\.(append|insert)\((.*)")
 _EXPORTS = re.compile(r"""^__all__ = [\[(]((?:\s*["']\w+["'],?)*)\s*[\])]$""", re.M)
@@ -40,9 +41,18 @@ class SourceModule:
         self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         self.is_package = path.name == "__init__.py"
 
-    @cached_property
+    @property
     def units(self) -> list[Unit]:
-        return outline(self.path, self.text)
+        if isinstance(self._outline, UnreadableError):
+            raise self._outline.with_traceback(None)
+        return self._outline
+
+    @cached_property
+    def _outline(self) -> list[Unit] | UnreadableError:
+        try:
+            return outline(self.path, self.text)
+        except UnreadableError as refusal:
+            return refusal
 
     @cached_property
     def binders(self) -> dict[str, list[Unit]]:
@@ -83,7 +93,15 @@ class SourceModule:
         """Whether `from module import *` may bind a name."""
         if self._exports is not None:
             return name in self._exports
-        return name in self.text or "import *" in self.text
+        return self.may_bind(name)
+
+    def may_bind(self, name: str) -> bool:
+        """A package that star-imports hundreds of modules is not searched."""
+        return name in self.text or 0 < self._star_imports <= _MAX_STAR_IMPORTS
+
+    @cached_property
+    def _star_imports(self) -> int:
+        return self.text.count("import *")
 
     @cached_property
     def _exports(self) -> list[str] | None:
