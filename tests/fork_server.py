@@ -2,9 +2,11 @@
 
 `tests.pytorch` starts this file as a script, perhaps with another interpreter, so it imports
 nothing from the project. Requests and replies are lines of JSON on stdin and stdout.
+Its arguments name further modules to import first.
 """
 
 import gc
+import importlib
 import json
 import os
 import runpy
@@ -71,6 +73,8 @@ def run_in_fork(program: Path) -> dict:
 def serve() -> None:
     sys.dont_write_bytecode = True
     torch.set_num_threads(1)
+    for name in sys.argv[1:]:
+        importlib.import_module(name)
     # A collection in a child would touch, and so copy, every page of torch's objects.
     gc.freeze()
     for request in sys.stdin:

@@ -37,13 +37,16 @@ class Outcome:
         return self.error is not None and any(text in self.error for text in texts)
 
 
-def run_program(path: Path, *, old_torch: bool = False) -> Outcome:
-    """Run a script, or a folder's `main.py`, in an empty working directory, with seed 0."""
+def run_program(path: Path, *, old_torch: bool = False, preload: tuple[str, ...] = ()) -> Outcome:
+    """Run a script, or a folder's `main.py`, in an empty working directory, with seed 0.
+
+    The modules in `preload` are imported once for all programs that name the same ones.
+    """
     python = old_torch_python() if old_torch else sys.executable
     if python is None:
         raise RuntimeError("no old torch is set up; mark the test with @needs_old_torch")
     script = path / "main.py" if path.is_dir() else path
-    server = _server(python)
+    server = _server(python, preload)
     server.stdin.write(json.dumps(str(script.resolve())) + "\n")
     server.stdin.flush()
     reply = server.stdout.readline()
@@ -52,12 +55,12 @@ def run_program(path: Path, *, old_torch: bool = False) -> Outcome:
     return Outcome(**json.loads(reply))
 
 
-def run_source(source: str, *, old_torch: bool = False) -> Outcome:
+def run_source(source: str, *, old_torch: bool = False, preload: tuple[str, ...] = ()) -> Outcome:
     """Run a program given as text."""
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "main.py")
         script.write_text(source, encoding="utf-8")
-        return run_program(script, old_torch=old_torch)
+        return run_program(script, old_torch=old_torch, preload=preload)
 
 
 def installed_torch() -> tuple[int, ...]:
@@ -89,7 +92,7 @@ def needs_old_torch(test):
 
 
 @cache
-def _server(python: str) -> subprocess.Popen:
+def _server(python: str, preload: tuple[str, ...]) -> subprocess.Popen:
     environment = {
         **os.environ,
         # Thread pools and GPU contexts do not survive a fork.
@@ -99,7 +102,7 @@ def _server(python: str) -> subprocess.Popen:
         "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     }
     server = subprocess.Popen(
-        [python, str(Path(__file__).with_name("fork_server.py"))],
+        [python, str(Path(__file__).with_name("fork_server.py")), *preload],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,

@@ -12,6 +12,7 @@ from .context import Torch, opaque
 from .registry import class_model
 
 _MODULE = "torch.nn.Module"
+_IGNORED = "_ddp_params_and_buffers_to_ignore"
 _DDP = class_model(
     "torch.nn.parallel.DistributedDataParallel",
     "torch.nn.parallel.distributed.DistributedDataParallel",
@@ -71,7 +72,16 @@ def _broadcasts(torch: Torch, wrapper: Instance) -> Guard:
             return torch.graph.maybe
         return conditions.truth(torch.vm, option)
 
-    return torch.vm.any_option(wrapper.attributes.get("broadcast_buffers"), test)
+    broadcasts = torch.vm.any_option(wrapper.attributes.get("broadcast_buffers"), test)
+    module = wrapper.attributes.get("module")
+    if isinstance(module, Instance | Unknown) and _IGNORED in module.attributes:
+        return torch.guards.both(broadcasts, torch.graph.maybe)
+    return broadcasts
+
+
+@_DDP.class_method("_set_params_and_buffers_to_ignore_for_model")
+def _ignore(torch: Torch, given: Arguments) -> None:
+    attributes.assign(torch.vm, given.get(1, "module"), _IGNORED, Unknown())
 
 
 @_DDP.method("forward")

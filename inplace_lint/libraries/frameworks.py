@@ -1,30 +1,30 @@
-"""Lightning, transformers and apex. Accelerate, Fabric and GradScaler go by their method names."""
+"""Lightning, which runs the training loop itself and calls the user's hooks from it."""
 
+from dataclasses import dataclass, field
 from functools import partial
 
-from ..guards import FALSE, TRUE
-from ..interpreter import attributes, calls, classes, conditions, loops, references
+from ..guards import FALSE, Guard
+from ..interpreter import attributes, calls, classes, conditions, containers, loops, statements
 from ..interpreter.values import (
     MISSING,
     Arguments,
     Choice,
     Function,
-    Generator,
     Instance,
     Items,
+    Native,
     Range,
     Table,
     Unknown,
     Value,
     number,
 )
-from . import gradients, modules, optimizers
-from .context import Torch, opaque
-from .registry import class_model, function, nothing
+from ..syntax import nodes
+from . import gradients, lightning_optimizers, modes, modules, optimizers
+from .context import ModuleCall, Torch
+from .registry import class_model, nothing
 
-_MODULE = "torch.nn.Module"
 _PACKAGES = ("lightning", "lightning.pytorch", "pytorch_lightning")
-_OPTIMIZERS = "<optimizers>"
 
 LIGHTNING = class_model(
     *[f"{package}.LightningModule" for package in _PACKAGES],
@@ -33,143 +33,160 @@ LIGHTNING = class_model(
         for package in _PACKAGES[1:]
         for each in ("", "module.", "lightning.")
     ],
-    base=_MODULE,
+    base="torch.nn.Module",
     is_open=True,
 )
 LIGHTNING.constants["automatic_optimization"] = True
 LIGHTNING.method("log", "log_dict", "save_hyperparameters", "clip_gradients", "print")(nothing)
-LIGHTNING.method("manual_backward")(lambda torch, given: gradients.backward(torch, given.rest()))
+LIGHTNING.method("manual_backward")(gradients.backward_of_argument)
+LIGHTNING.method("toggle_optimizer")(lightning_optimizers.toggle)
+LIGHTNING.method("untoggle_optimizer")(lightning_optimizers.untoggle)
+
+
+@LIGHTNING.method("toggled_optimizer")
+def _toggled(torch: Torch, given: Arguments) -> Value:
+    return lightning_optimizers.toggled(torch, modules.receiver(given), given.get(1, "optimizer"))
 
 
 @LIGHTNING.method("optimizers")
 def _optimizers(torch: Torch, given: Arguments) -> Value:
-    found = _configured(torch, modules.receiver(given))
+    found = lightning_optimizers.configured(torch, modules.receiver(given))
     return found[0] if len(found) == 1 else torch.vm.new_list(list(found))
 
 
-def _configured(torch: Torch, module: Instance) -> list[Value]:
-    """The optimizers in what `configure_optimizers` returns, in any of its forms."""
-    if _OPTIMIZERS not in module.guessed:
-        found: list[Value] = []
-        pending = [classes.call_method(torch.vm, module, "configure_optimizers")]
-        while pending:
-            value = pending.pop(0)
-            if isinstance(value, Table):
-                pending.insert(0, value.entries.get("optimizer"))
-            elif isinstance(value, Items):
-                has_schedulers = value.items and isinstance(value.items[0], Items)
-                pending[:0] = value.items[:1] if has_schedulers else value.items
-            elif isinstance(value, Choice) and any(
-                isinstance(v, Items | Table) for _, v in value.options
-            ):
-                pending.insert(0, value.options[0][1])
-            elif value is not None and value is not MISSING:
-                found.append(value)
-        module.guessed[_OPTIMIZERS] = torch.vm.new_list(found or [Unknown()])
-    return references.parts_of(module.guessed[_OPTIMIZERS])
+@LIGHTNING.method("optimizer_step")
+def _optimizer_step(torch: Torch, given: Arguments) -> None:
+    # Before Lightning 2, the optimizer's index stood between it and the closure.
+    closure = next((each for each in given.values() if isinstance(each, Native)), Unknown())
+    calls.call_with(torch.vm, closure)
+    optimizers.step(torch, given.get(3, "optimizer"))
 
 
-def _toggle(is_on: bool, torch: Torch, given: Arguments) -> None:
-    """While one optimizer is toggled, the others' parameters are frozen."""
-    vm = torch.vm
-
-    def owned(optimizer: Value) -> list[Value]:
-        return [t for _, t in torch.operands(attributes.get(vm, optimizer, "param_groups"))]
-
-    kept = set(owned(given.get(1, "optimizer")))
-    for other in _configured(torch, modules.receiver(given)):
-        for tensor in owned(other):
-            if tensor not in kept:
-                torch.graph.set_requires_grad(torch.as_tensor(tensor), FALSE if is_on else TRUE)
+def _set_trainable(is_trainable: bool, torch: Torch, given: Arguments) -> None:
+    for method in ("requires_grad_", "train"):
+        classes.call_method(torch.vm, given.get(0), method, is_trainable)
 
 
-LIGHTNING.method("toggle_optimizer")(partial(_toggle, True))
-LIGHTNING.method("untoggle_optimizer")(partial(_toggle, False))
+LIGHTNING.method("freeze")(partial(_set_trainable, False))
+LIGHTNING.method("unfreeze")(partial(_set_trainable, True))
+
+
+@dataclass(slots=True)
+class _Loop:
+    torch: Torch
+    module: Instance
+    callbacks: list[Value] = field(default_factory=list)
+    is_mixed_precision: Guard = FALSE
+
+    def run(self) -> None:
+        if not classes.has_member(self.module.cls, "training_step"):
+            return
+        self._hook("setup", "fit")
+        self._hook("configure_model")
+        lightning_optimizers.configured(self.torch, self.module)
+        for hook in ("on_fit_start", "on_train_start", "on_train_epoch_start"):
+            self._hook(hook)
+        loops.for_each(self.torch.vm, Range(0, number(), 1), self._run_batch)
+
+    def _hook(self, name: str, *values: Value) -> None:
+        vm, extended = self.torch.vm, (Unknown("trainer"), self.module, *values)
+        for callback in self.callbacks:
+            vm.each(callback, lambda each: classes.call_method(vm, each, name, *extended))
+        classes.call_method(vm, self.module, name, *values)
+
+    def _parameters_of(self, method: str) -> list[str]:
+        found = classes.find(self.torch.vm, self.module.cls, method)
+        return [p.name for p in found.node.positional[1:]] if isinstance(found, Function) else []
+
+    def _run_batch(self, index: Value) -> None:
+        vm, batch = self.torch.vm, Unknown("batch")
+        for hook in ("on_before_batch_transfer", "on_after_batch_transfer", "on_train_batch_start"):
+            self._hook(hook, batch, index)
+        automatic = conditions.truth(vm, attributes.get(vm, self.module, "automatic_optimization"))
+        vm.under(automatic, partial(self._optimise, batch, index))
+        vm.under(vm.guards.negate(automatic), partial(self._training_step, batch, index, 0))
+        self._hook("on_train_batch_end", Unknown(), batch, index)
+
+    def _training_step(self, *values: Value) -> Value:
+        torch, count = self.torch, len(self._parameters_of("training_step")) or 2
+        step = attributes.get(torch.vm, self.module, "training_step")
+        manager = modes.switching(torch, torch, "autocast", self.is_mixed_precision)
+        return modes.call_within(torch, manager, step, Arguments(list(values[:count])))
+
+    def _optimise(self, batch: Value, index: Value) -> None:
+        """Before Lightning 2, several optimizers could take turns."""
+        torch, found = self.torch, lightning_optimizers.configured(self.torch, self.module)
+        if "optimizer_idx" not in self._parameters_of("training_step"):
+            self._take_turn(batch, index, 0, found[0])
+            return
+        for turn, optimizer in enumerate(found):
+            manager = lightning_optimizers.toggled(torch, self.module, optimizer)
+            take_turn = partial(self._take_turn, batch, index, turn, optimizer)
+            statements.within(torch.vm, manager, take_turn)
+
+    def _take_turn(
+        self, batch: Value, index: Value, turn: int, optimizer: Value, *_: Value
+    ) -> None:
+        closure = Native(lambda *_: self._compute_gradients(optimizer, batch, index, turn), None)
+        turns = [turn] if "optimizer_idx" in self._parameters_of("optimizer_step") else []
+        values = (number(), index, optimizer, *turns, closure)
+        classes.call_method(self.torch.vm, self.module, "optimizer_step", *values)
+
+    def _compute_gradients(self, optimizer: Value, *values: Value) -> Value:
+        vm, graph = self.torch.vm, self.torch.graph
+        passes, steps = len(graph.backwards), len(graph.step_times)
+        result = self._training_step(*values)
+        is_lightning = classes.has_member(self.module.cls, "configure_optimizers")
+        if len(graph.step_times) > steps or (len(graph.backwards) > passes and not is_lightning):
+            return result  # a base class or a loop that we cannot see leaves the work to the step
+        loss = vm.each(result, lambda v: v.entries.get("loss") if isinstance(v, Table) else v)
+        self._hook("on_before_zero_grad", optimizer)
+        calls.call_with(vm, attributes.get(vm, optimizer, "zero_grad"))
+        self._hook("on_before_backward", loss)
+        if classes.call_method(vm, self.module, "backward", loss) is MISSING:
+            caller, vm.node = vm.node, self._handover() or vm.node
+            gradients.backward(self.torch, Arguments([loss]))
+            vm.node = caller
+        self._hook("on_after_backward")
+        self._hook("on_before_optimizer_step", optimizer)
+        return loss
+
+    def _handover(self) -> nodes.Return | None:
+        """Lightning's backward has no line of the user's, but the loss's `return` is near it."""
+        step = classes.find(self.torch.vm, self.module.cls, "training_step")
+        if isinstance(step, Function) and step.node.at.unit.path == self.torch.vm.script.path:
+            return next((each for each in step.node.body if isinstance(each, nodes.Return)), None)
+        return None
 
 
 def fit(torch: Torch, module: Instance) -> None:
-    """Lightning's training loop, whose body is `training_step`."""
-    vm = torch.vm
-    step = classes.find(vm, module.cls, "training_step")
-    if step is MISSING:
-        return
-    names = [each.name for each in step.node.positional[1:]] if isinstance(step, Function) else []
-    found = _configured(torch, module)
-    for hook in ("on_fit_start", "on_train_start", "on_train_epoch_start"):
-        classes.call_method(vm, module, hook)
-
-    def run_batch(index: Value) -> None:
-        batch = Unknown("batch")
-        is_automatic = conditions.truth(vm, attributes.get(vm, module, "automatic_optimization"))
-        classes.call_method(vm, module, "on_train_batch_start", batch, index)
-        takes_turns = "optimizer_idx" in names and is_automatic == TRUE
-        for turn, optimizer in enumerate(found if takes_turns else found[:1]):
-            values = [batch, index, turn][: len(names)] if names else [batch, index]
-            result = classes.call_method(vm, module, "training_step", *values)
-            vm.under(is_automatic, partial(_optimise, torch, module, result, optimizer))
-        classes.call_method(vm, module, "on_train_batch_end", Unknown(), batch, index)
-
-    loops.for_each(vm, Range(0, number(), 1), run_batch)
+    """Train a module as a `Trainer` with the default options would."""
+    _Loop(torch, module).run()
 
 
-def _optimise(torch: Torch, module: Instance, result: Value, optimizer: Value) -> None:
-    vm = torch.vm
-    loss = vm.each(result, lambda v: v.entries.get("loss") if isinstance(v, Table) else v)
-    calls.call_with(vm, attributes.get(vm, optimizer, "zero_grad"))
-    if classes.call_method(vm, module, "backward", loss) is MISSING:
-        gradients.backward(torch, Arguments([loss]))
-    optimizers.step(torch, optimizer)
+_TRAINER = class_model(*[f"{package}.Trainer" for package in _PACKAGES], is_open=True)
 
 
-@class_model(*[f"{package}.Trainer" for package in _PACKAGES], is_open=True).method("fit")
-def _fit(torch: Torch, given: Arguments) -> None:
-    torch.vm.each(
-        given.get(1, "model"), lambda m: fit(torch, m) if isinstance(m, Instance) else None
+@_TRAINER.method("__init__")
+def _keep_options(torch: Torch, given: Arguments) -> None:
+    callbacks = given.get(None, "callbacks")
+    if not isinstance(callbacks, Items | Choice):
+        callbacks = torch.vm.new_list([callbacks])
+    modules.receiver(given).attributes.update(
+        callbacks=callbacks, precision=given.get(None, "precision", "32-true")
     )
 
 
-@function("lightning.Fabric", "lightning.fabric.Fabric", "lightning_fabric.Fabric")
-def _fabric(torch: Torch, given: Arguments) -> Value:
-    fabric = Unknown()
-    opaque(fabric).maker = "fabric"
-    fabric.attributes["strategy"] = given.get(1, "strategy")
-    return fabric
+@_TRAINER.method("fit")
+def _fit(torch: Torch, given: Arguments) -> None:
+    vm, trainer = torch.vm, given.get(0)
+    callbacks = containers.members(vm, attributes.get(vm, trainer, "callbacks")).items
+    is_mixed = modes.is_mixed_precision(torch, attributes.get(vm, trainer, "precision"))
 
+    def train(module: Value) -> None:
+        if isinstance(module, Instance):
+            _Loop(torch, module, callbacks, is_mixed).run()
+            # These options are the real ones, so the class is not judged again without them.
+            torch.module_calls.append(ModuleCall(module.cls, None, True, False))
 
-_PRETRAINED = class_model(
-    "transformers.PreTrainedModel",
-    "transformers.modeling_utils.PreTrainedModel",
-    base=_MODULE,
-    is_open=True,
-)
-_PRETRAINED.method("post_init", "init_weights", "tie_weights")(nothing)
-
-
-@_PRETRAINED.method("__init__")
-def _keep_config(torch: Torch, given: Arguments) -> None:
-    modules.receiver(given).attributes["config"] = given.get(1, "config", Unknown("config"))
-
-
-@_PRETRAINED.class_method("from_pretrained")
-def _from_pretrained(torch: Torch, given: Arguments) -> Value:
-    config = given.get(None, "config", Unknown("config"))
-    return calls.call(torch.vm, given.get(0), Arguments([config], is_open=True))
-
-
-@function("apex.amp.scale_loss")
-def _scale_loss(torch: Torch, given: Arguments) -> Value:
-    return Generator(lambda body: body(torch.computed("*", torch.operands(given.get(0)))))
-
-
-@function("apex.amp.initialize")
-def _initialise_amp(torch: Torch, given: Arguments) -> Value:
-    return torch.vm.new_tuple(*given.positional) if given.get(1) else given.get(0)
-
-
-@function("torch.func.functional_call", "torch.nn.utils.stateless.functional_call")
-def _functional_call(torch: Torch, given: Arguments) -> Value:
-    """The module's own weights take no part, so its result depends on the given ones alone."""
-    inputs = [each for value in given.values()[1:] for each in torch.operands(value)]
-    result = Unknown()
-    opaque(result).recipe = torch.recipe("functional_call", inputs)
-    return result
+    vm.each(given.get(1, "model"), train)

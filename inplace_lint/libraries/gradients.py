@@ -31,6 +31,15 @@ def backward(torch: Torch, given: Arguments) -> None:
     _backpropagate(torch, given.get(0), given, 2, given.get(4, "inputs"), True)
 
 
+def loss_argument(given: Arguments) -> Value:
+    return given.get(1, "loss", given.get(None, "tensor"))
+
+
+def backward_of_argument(torch: Torch, given: Arguments) -> None:
+    """A framework's `backward(loss, ...)`."""
+    backward(torch, given.rest(2).after(loss_argument(given)))
+
+
 @function("torch.autograd.backward")
 def _backward_of_many(torch: Torch, given: Arguments) -> None:
     _backpropagate(torch, given.get(0, "tensors"), given, 2, given.get(5, "inputs"), True)
@@ -52,6 +61,15 @@ def _grad(torch: Torch, given: Arguments) -> Value:
     count = 1 if type(inputs) is Tensor else len(wanted.items)
     gradients: list[Value] = [gradient() for _ in range(count)]
     return torch.vm.new_list(gradients, "tuple", like=None if type(inputs) is Tensor else wanted)
+
+
+@function("torch.func.functional_call", "torch.nn.utils.stateless.functional_call")
+def _functional_call(torch: Torch, given: Arguments) -> Value:
+    """The module's own weights take no part, so its result depends on the given ones alone."""
+    inputs = [each for value in given.values()[1:] for each in torch.operands(value)]
+    result = Unknown()
+    opaque(result).recipe = torch.recipe("functional_call", inputs)
+    return result
 
 
 _FUNCTION = class_model(

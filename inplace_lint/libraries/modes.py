@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from ..guards import FALSE, TRUE, Guard
-from ..interpreter import calls, conditions, statements
+from ..interpreter import calls, classes, conditions, statements
 from ..interpreter.values import (
+    MISSING,
     Arguments,
     Function,
     Instance,
@@ -73,6 +74,10 @@ def without_grad(torch: Torch) -> Instance:
     return switching(torch, torch.graph, "grad_enabled", FALSE)
 
 
+def with_grad(torch: Torch) -> Instance:
+    return switching(torch, torch.graph, "grad_enabled", TRUE)
+
+
 def _grad_mode(wanted: Guard, torch: Torch, given: Arguments) -> Value:
     first = given.get(0, "mode", True)
     if isinstance(first, Function | Native | Partial):  # a decorator without parentheses
@@ -107,6 +112,16 @@ function("torch.autocast", "torch.amp.autocast", "torch.amp.autocast_mode.autoca
 function("torch.cuda.amp.autocast", "torch.cpu.amp.autocast")(partial(_autocast, 0))
 
 
+def is_mixed_precision(torch: Torch, setting: Value) -> Guard:
+    """Whether a framework's setting, such as `16` or `"bf16-mixed"`, turns autocast on."""
+
+    def test(option: Value) -> Guard:
+        text = str(option) if isinstance(option, int | str) else ""
+        return conditions.known("16" in text and not text.endswith("-true"))
+
+    return torch.vm.any_option(setting, test)
+
+
 @function("torch.autograd.graph.allow_mutation_on_saved_tensors")
 def _saving_copies(torch: Torch, given: Arguments) -> Value:
     return switching(torch, torch.graph, "saves_originals", FALSE)
@@ -128,3 +143,28 @@ def _null_context(torch: Torch, given: Arguments) -> Value:
 
 
 function("contextlib.contextmanager")(first_argument)
+
+_STACK = class_model("contextlib.ExitStack", is_open=True)
+_STACK.method("__enter__")(first_argument)
+
+
+@_STACK.method("enter_context")
+def _push(torch: Torch, given: Arguments) -> Value:
+    vm, stack = torch.vm, given.get(0)
+    assert isinstance(stack, Instance)
+
+    def enter(manager: Value) -> Value:
+        entered = classes.call_method(vm, manager, "__enter__")
+        stack.model = [manager, *(stack.model or ())]
+        return Unknown() if entered is MISSING else entered
+
+    return vm.each(given.get(1, "cm"), enter)
+
+
+@_STACK.method("__exit__", "close")
+def _unwind(torch: Torch, given: Arguments) -> None:
+    stack = given.get(0)
+    assert isinstance(stack, Instance)
+    managers, stack.model = stack.model or (), None
+    for manager in managers:
+        classes.call_method(torch.vm, manager, "__exit__", None, None, None)

@@ -1,18 +1,19 @@
 """Optimizers. A step overwrites those of its parameters that have a gradient."""
 
+from functools import partial
 from itertools import combinations
 
 from ..autograd.tensors import Role, Tensor, WriteKind
 from ..guards import FALSE, Guard
-from ..interpreter import attributes, calls, containers
+from ..interpreter import attributes, calls, containers, loops
 from ..interpreter.values import Arguments, Instance, Table, Unknown, Value, options_of
 from ..moments import Moment
-from . import modules, naming, opaque_modules
+from . import modes, modules, naming, opaque_modules
 from .context import Torch, opaque
 from .registry import class_model
 
 _BUILT_IN = (
-    "SGD Adam AdamW Adamax Adadelta Adagrad Adafactor ASGD LBFGS Muon NAdam RAdam RMSprop Rprop "
+    "SGD Adam AdamW Adamax Adadelta Adagrad Adafactor ASGD Muon NAdam RAdam RMSprop Rprop "
     "SparseAdam"
 ).split()
 _BASE = class_model("torch.optim.Optimizer", "torch.optim.optimizer.Optimizer", is_open=True)
@@ -22,7 +23,9 @@ _OPTIMIZER = class_model(
     "transformers.AdamW",
     base=_BASE.name,
 )
+_LBFGS = class_model("torch.optim.LBFGS", "torch.optim.lbfgs.LBFGS", base=_OPTIMIZER.name)
 _FUSED = "<fused>"
+_REPEATS = "<repeats>"
 
 
 @_BASE.method("__init__")
@@ -71,9 +74,28 @@ def _zero_grad(torch: Torch, given: Arguments) -> None:
 @_OPTIMIZER.method("step")
 def _step(torch: Torch, given: Arguments) -> Value:
     closure, optimizer = given.get(1, "closure"), modules.receiver(given)
-    loss = torch.vm.each(closure, lambda each: each and calls.call_with(torch.vm, each))
+    evaluate = partial(modes.call_within, torch, modes.with_grad(torch), given=Arguments([]))
+    loss = torch.vm.each(closure, lambda each: each and evaluate(each))
     is_fused = optimizer.attributes.get(_FUSED) is True
     _update(torch, _parameters(torch, optimizer), torch.vm.now(), is_fused)
+    return loss
+
+
+@_LBFGS.method("__init__")
+def _construct_lbfgs(torch: Torch, given: Arguments) -> None:
+    _construct(torch, given)
+    modules.receiver(given).attributes[_REPEATS] = given.get(3, "max_iter") != 1
+
+
+@_LBFGS.method("step")
+def _step_repeatedly(torch: Torch, given: Arguments) -> Value:
+    """One step evaluates its closure again after each update."""
+    if not modules.receiver(given).attributes.get(_REPEATS):
+        return _step(torch, given)
+    with loops.looping(torch.vm, is_sampled=False, repeats=True) as begin_pass:
+        for _ in range(2):
+            begin_pass()
+            loss = _step(torch, given)
     return loss
 
 
@@ -114,7 +136,7 @@ def _ownership(torch: Torch, optimizer: Unknown) -> list[tuple[Guard, list[modul
 
 
 def zero_opaque(torch: Torch, optimizer: Unknown) -> None:
-    if naming.is_optimizer(optimizer.name):
+    if naming.is_optimizer(optimizer.name) or optimizer in torch.opaque_optimizers:
         for _, parameters in _ownership(torch, optimizer):
             modules.clear_gradients(torch, parameters, Arguments([]))
 
@@ -128,6 +150,11 @@ def step_opaque(torch: Torch, optimizer: Unknown) -> None:
     torch.opaque_optimizers.setdefault(optimizer, []).append(owns_one)
 
 
+def _namesakes(torch: Torch, optimizer: Unknown) -> list[Value]:
+    networks = torch.networks.items()
+    return [each for each, name in networks if naming.belong_together(optimizer.name, name)]
+
+
 def settle_ownership(torch: Torch) -> None:
     """Once the whole entry point has been seen, say which ownerships are plausible."""
     guards = torch.guards
@@ -136,14 +163,16 @@ def settle_ownership(torch: Torch) -> None:
         for each in torch.opaque_optimizers
         if naming.is_optimizer(each.name) or opaque(each).is_zeroed
     }
+    namesakes = {each: _namesakes(torch, each) for each in optimizers}
+    # Where each optimizer is named for a network, any other network may be frozen.
+    has_spare = not all(namesakes.values())
     for network, name in torch.networks.items():
         if isinstance(network, Unknown) and not opaque(network).is_evaluated:
-            is_named = optimizers and naming.is_trained_network(name)
-            if is_named or opaque(network).is_zeroed:
+            may_be_owned = has_spare or any(network in each for each in namesakes.values())
+            if (may_be_owned and naming.is_trained_network(name)) or opaque(network).is_zeroed:
                 guards.assume(opaque_modules.trains(torch, network))
     for optimizer, owns in optimizers.items():
-        names = {network: torch.networks[network] for network in owns}
-        named = [each for each in owns if naming.belong_together(optimizer.name, names[each])]
+        named = [each for each in namesakes[optimizer] if each in owns]
         is_lone = len(optimizers) == 1 and not naming.subject(optimizer.name)
         for network in owns if is_lone else named if len(named) == 1 else ():
             if not isinstance(network, Instance) or network.attributes.get("training") is not False:

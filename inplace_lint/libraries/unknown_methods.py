@@ -5,8 +5,9 @@ from functools import partial
 from ..autograd.tensors import Role
 from ..interpreter import calls
 from ..interpreter.values import MISSING, Arguments, Items, Sort, Unknown, Value
-from . import distributed, gradients, modes, modules, naming, opaque_modules, operations, optimizers
+from . import gradients, launchers, modules, naming, opaque_modules, optimizers, scalers
 from .context import Torch, opaque
+from .recognition import is_called
 from .registry import unknown_method
 
 
@@ -14,11 +15,6 @@ def _self(given: Arguments) -> Unknown:
     owner = given.get(0)
     assert isinstance(owner, Unknown)
     return owner
-
-
-def _is_called(owner: Unknown, *words: str) -> bool:
-    text = f"{owner.name} {opaque(owner).maker}".lower()
-    return any(word in text for word in words)
 
 
 @unknown_method("to", "cuda", "cpu", "float", "half", "double", "type", "type_as")
@@ -94,7 +90,7 @@ def _zero_grad(torch: Torch, given: Arguments) -> None:
 @unknown_method("step")
 def _step(torch: Torch, given: Arguments) -> Value:
     owner, first = _self(given), given.get(1, "closure", given.get(None, "optimizer"))
-    if _is_called(owner, "scaler"):
+    if scalers.is_scaler(owner):
         return optimizers.step(torch, first)
     is_optimizer = naming.is_optimizer(owner.name) or opaque(owner).is_zeroed
     if first is not None and not is_optimizer:
@@ -104,43 +100,17 @@ def _step(torch: Torch, given: Arguments) -> Value:
     return loss
 
 
-@unknown_method("scale")
-def _scale(torch: Torch, given: Arguments) -> Value:
-    if not _is_called(_self(given), "scaler") or not torch.is_tensor_like(given.get(1)):
-        return MISSING
-    return operations.run(
-        torch, operations.Call("Tensor.__mul__", "*"), Arguments([given.get(1), 2.0])
-    )
-
-
 @unknown_method("backward", "manual_backward")
 def _backward(torch: Torch, given: Arguments) -> Value:
     """`loss.backward()`, or a launcher's `accelerator.backward(loss)`."""
-    is_launcher = not torch.is_tensor_like(given.get(0)) and torch.is_tensor_like(given.get(1))
-    if is_launcher and not _is_called(
-        _self(given), "accel", "fabric", "self", "engine", "strategy"
-    ):
-        return MISSING
-    gradients.backward(torch, given.rest() if is_launcher else given)
+    owner = _self(given)
+    if torch.is_tensor_like(owner) or not torch.is_tensor_like(gradients.loss_argument(given)):
+        gradients.backward(torch, given)
+    elif launchers.is_launcher(owner) or is_called(owner, "self", "engine", "strategy", "optim"):
+        gradients.backward_of_argument(torch, given)
+    else:
+        return MISSING  # such as the inverse of a flow
     return None
-
-
-@unknown_method("prepare", "prepare_model", "setup", "setup_module", "setup_optimizers")
-@unknown_method("setup_dataloaders", "unwrap_model")
-def _prepare(torch: Torch, given: Arguments) -> Value:
-    launcher, values = _self(given), given.positional[1:]
-    if not _is_called(launcher, "accel", "fabric") or not values:
-        return MISSING
-    strategy = launcher.attributes.get("strategy")
-    if isinstance(strategy, str) and strategy.startswith("ddp"):
-        values = [distributed.wrap(torch, v) if torch.is_module(v) else v for v in values]
-    return values[0] if len(values) == 1 else torch.vm.new_tuple(*values)
-
-
-@unknown_method("autocast")
-def _autocast(torch: Torch, given: Arguments) -> Value:
-    """Whether a launcher's autocast does anything is a setting that we cannot see."""
-    return modes.switching(torch, torch, "autocast", torch.guards.free())
 
 
 @unknown_method("optimizers")
