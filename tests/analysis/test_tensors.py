@@ -180,7 +180,7 @@ PROGRAMS = {
 }
 
 
-@twins(PROGRAMS, BEFORE, AFTER)
+@twins({name: diff + AFTER for name, diff in PROGRAMS.items()}, BEFORE)
 def test_linter_and_pytorch_agree(program):
     assert_pytorch_agrees(program)
     assert_linter_agrees(program)
