@@ -82,8 +82,9 @@ def _run(project: Project, module: SourceModule, locator: Locator, audits: bool)
         outcome.narrowed += run.torch.vm.was_narrowed
         if run.failure:
             outcome.failures.append(run.failure)
+        del run, doubts
         if gc.get_count()[0] > _YOUNG_OBJECTS:
-            gc.collect(0)
+            gc.collect(1)  # the run that is still held now is freed the next time
     return outcome
 
 

@@ -161,9 +161,10 @@ class Guards:
         if guard <= TRUE:
             return guard == TRUE, [] if guard else None
         if guard not in self._verdicts:
-            limit = self._verdict_limit or len(self._conjunctions) + _TOTAL_VERDICT_FUEL
-            self._verdict_limit, self._verdicts[guard] = limit, (True, None)
-            if len(self._conjunctions) < limit:
+            if not self._verdicts:
+                self._verdict_limit = len(self._conjunctions) + _TOTAL_VERDICT_FUEL
+            self._verdicts[guard] = True, None
+            if len(self._conjunctions) < self._verdict_limit:
                 with suppress(_OutOfFuelError):
                     self._verdicts[guard] = self._decide(guard)
         return self._verdicts[guard]
@@ -190,6 +191,7 @@ class Guards:
         """The assumptions that bear on a guard. One that contradicts earlier ones is dropped."""
         supports, feasible = self._supports, TRUE
         atoms, related = supports[guard], []
+        self._verdict_limit -= len(self._assumptions) // 8
         for _ in range(_ASSUMPTION_ROUNDS):
             related = [(h, w) for h, w in self._assumptions if (supports[h] | supports[w]) & atoms]
             for holds, where in related:

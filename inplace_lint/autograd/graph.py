@@ -17,6 +17,7 @@ class Program(Protocol):
 
     guards: Guards
     guard: Guard
+    loops_carrying: set[int]
 
     def now(self) -> Moment: ...
 
@@ -174,6 +175,12 @@ class Graph:
         self.backwards.append(backward)
         self.awaits_backward = retains != FALSE
         self.hazards += backward.hazards()
+        iteration = backward.moment.iteration
+        while iteration and retains and not self.hazards:
+            earlier = range(iteration.loop_started, iteration.started)
+            if any(node.moment.time in earlier and not node.leaf for node in backward.nodes):
+                self._program.loops_carrying.add(iteration.loop_started)
+            iteration = iteration.outer
         for node in backward.nodes:
             if node.holds_tensors:
                 node.freed_by = (*node.freed_by[-3:], backward)

@@ -17,7 +17,7 @@ from ..interpreter.values import (
     Unknown,
     Value,
 )
-from ..libraries import frameworks, naming, optimizers
+from ..libraries import lightning, naming, optimizers
 from ..libraries.context import Recipe, Torch, opaque
 from ..libraries.library import TorchLibrary
 from ..project.definitions import Definitions
@@ -126,7 +126,7 @@ def _repeat_step(torch: Torch, callee: Value, definition: nodes.Function, skippe
     takes_self = skipped or [each.name for each in definition.positional[:1]] == ["self"]
     receiver = Unknown("self")
     with loops.looping(vm, is_sampled=False, repeats=True) as begin_pass:
-        for _ in range(2):
+        for _ in loops.and_again(vm, range(2)):
             begin_pass()
             arguments = _arguments(torch, definition, skipped, False)
             if takes_self and not skipped:
@@ -142,9 +142,9 @@ def _train_module(torch: Torch, cls: Class) -> bool:
     if not cls.inherits(torch.module_class):
         return False
     if classes.has_member(cls, "training_step") and cls.inherits(
-        torch.modelled(frameworks.LIGHTNING.name)
+        torch.modelled(lightning.LIGHTNING.name)
     ):
-        frameworks.fit(torch, _construct(torch, cls))
+        lightning.fit(torch, _construct(torch, cls))
         return True
     module = _construct(torch, cls)
     name = "__call__" if "__call__" in {*cls.pending, *cls.namespace} else "forward"

@@ -126,7 +126,8 @@ def _numeric(name: str, vm: Machine, given: Arguments) -> Value:
     if name in ("min", "max") and len(values) == 1:
         items = containers.members(vm, values[0])
         values = [Unknown()] if items.is_sampled else items.items
-    if values and all(isinstance(each, int | float | str) for each in values):
+    is_cheap = name != "round" or len(values) == 1
+    if is_cheap and values and all(isinstance(each, int | float | str) for each in values):
         try:
             result = getattr(python_builtins, name)(*values)
             return numbers.fold("pos", result) if is_number(result) else result

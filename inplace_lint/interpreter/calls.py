@@ -1,5 +1,6 @@
 """Calls: binding arguments and running a function's body."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -27,6 +28,11 @@ from .values import (
 )
 
 MAX_DEPTH = 48
+_SHORT_DECORATOR = 30  # lines
+_DECORATOR_EFFECTS = re.compile(
+    r"no_grad|grad_enabled|inference_mode|\.detach|autocast|regist\w*\["
+)
+_INITIALISES_WEIGHTS = frozenset({"post_init", "init_weights", "tie_weights", "named_apply"})
 _MAX_RECURSION = 3
 _SORTS = {"int": Sort.NUMBER, "float": Sort.NUMBER, "str": Sort.PLAIN, "ndarray": Sort.ARRAY}
 
@@ -155,6 +161,9 @@ def _call_function(vm: Machine, function: Function, arguments: Arguments) -> Val
         return vm.library.call_unknown(Unknown(), arguments)
     if function.owner is None and is_out_of_reach(vm, function.node.at):
         return vm.library.call_unknown(Unknown(), arguments)
+    is_foreign = function.node.at.unit.path != vm.script.path
+    if is_foreign and function.node.name in _INITIALISES_WEIGHTS:
+        return None  # it walks every layer, and whether it may write them is judged in its own file
     vm.units_run.add(function.node.at.unit)
     frame = Frame(_bind(vm, function, arguments), function, arguments.get(0), vm.frame)
     if function.node.is_generator:
@@ -200,9 +209,21 @@ def _run_generator(vm: Machine, start: Frame, consumer: Callable[[Value], None])
     _run(vm, frame)
 
 
+def _is_bookkeeping(vm: Machine, node: nodes.Expression) -> bool:
+    """Libraries decorate everything for docs and deprecation, at great cost and to no effect."""
+    name = node.function if isinstance(node, nodes.Call) else node
+    function = scopes.lookup(vm, name.name) if isinstance(name, nodes.Name) else None
+    if not isinstance(function, Function) or function.node.at.unit.path == node.at.unit.path:
+        return False
+    text = function.node.at.unit.text
+    return text.count("\n") > _SHORT_DECORATOR and not _DECORATOR_EFFECTS.search(text)
+
+
 def decorate(vm: Machine, value: Value, decorators: tuple[nodes.Expression, ...]) -> Value:
     """A decorator that we cannot see, or whose result we cannot follow, changes nothing."""
     for node in reversed(decorators):
+        if _is_bookkeeping(vm, node):
+            continue
         decorator = expressions.evaluate(vm, node)
         if not isinstance(decorator, Unknown):
             vm.node = node

@@ -19,7 +19,7 @@ from . import (
     statements,
 )
 from .machine import Machine
-from .values import Arguments, Choice, Slice, Sort, Table, Unknown, Value
+from .values import Arguments, Choice, Slice, Table, Unknown, Value
 
 
 def evaluate(vm: Machine, node: n.Expression) -> Value:
@@ -154,7 +154,7 @@ def _format(vm: Machine, node: n.Format) -> Value:
 
     def joined(chosen: Value) -> Value:
         texts = [numbers.as_text(chosen if part in varying else part) for part in parts]
-        return Unknown("", Sort.PLAIN) if None in texts else "".join(map(str, texts))
+        return numbers.text_of(texts)
 
     return vm.each(varying[0], joined) if len(varying) == 1 else joined(Unknown())
 

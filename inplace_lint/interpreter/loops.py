@@ -1,13 +1,14 @@
 """Loops. Short ones run in full; others run twice, as their first pass and their last."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from ..guards import FALSE
 from ..moments import Iteration
 from ..syntax import nodes
 from . import branching, classes, containers, expressions, scopes, statements
-from .machine import MAX_STEPS, Machine
+from .machine import MAX_STEPS, Frame, Machine
 from .values import MISSING, Generator, Instance, Items, Table, Unknown, Value
 
 _MAX_PASSES = 64
@@ -34,6 +35,15 @@ def looping(vm: Machine, is_sampled: bool, repeats: bool) -> Iterator[Callable[[
         vm.loop_depth -= 1
         while is_sampled and len(vm.counts_by_hand) > counts:
             vm.counts_by_hand.pop().is_over = True
+
+
+def and_again(vm: Machine, passes: Iterable[Value]) -> Iterator[Value]:
+    """Adds a pass if a backward met an earlier pass's graph, which the first may not complete."""
+    last = MISSING
+    for last in passes:
+        yield last
+    if vm.iteration and vm.iteration.loop_started in vm.loops_carrying and last is not MISSING:
+        yield vm.library.another_like(last)
 
 
 def for_each(
@@ -64,7 +74,7 @@ def for_each(
     if may_run_once and is_sampled and is_stream:
         passes = passes[:1]
     with looping(vm, is_sampled, is_stream) as begin_pass:
-        for item in passes:
+        for item in and_again(vm, passes) if is_sampled else passes:
             before = vm.guard
             present, item = vm.presence(item)
             vm.guard = here = vm.guards.both(before, present)
@@ -89,7 +99,7 @@ def _is_stream(vm: Machine, source: Value, items: Items) -> bool:
 
 
 def run_for(vm: Machine, node: nodes.For) -> None:
-    source = expressions.evaluate(vm, node.source)
+    source = evaluate_lazily(vm, node.source)
 
     def run(item: Value) -> None:
         vm.node = node
@@ -140,7 +150,7 @@ def run_while(vm: Machine, node: nodes.While) -> None:
     is_counted = isinstance(node.test, nodes.Compare) and vm.loop_depth < 3
     passes = 1 if vm.loop_depth >= _MAX_NESTING else 2 + is_counted
     with _jumps(vm, node.otherwise), looping(vm, True, True) as begin_pass:
-        for _ in range(passes):
+        for _ in and_again(vm, range(passes)):
             if not vm.guard:
                 break
             begin_pass()
@@ -177,35 +187,67 @@ def _jumps(vm: Machine, otherwise: nodes.Block) -> Iterator[None]:
     vm.guard = before
 
 
-def comprehend(vm: Machine, node: nodes.Comprehension) -> Value:
-    result = vm.new_list([], "set" if node.kind == "set" else "list")
+def _generate(
+    vm: Machine, node: nodes.Comprehension, consume: Callable[[Value], None]
+) -> Items | None:
+    """Hands each element to a consumer. Gives the source, if there is one element for each item."""
     frame, outer, guard = vm.frame, vm.frame.scope, vm.guard
+    inner = frame.scope = scopes.ComprehensionScope(outer, guard)
 
-    def run(depth: int) -> None:
+    def run(depth: int) -> Value:
         if depth == len(node.clauses):
-            containers.append(vm, result, expressions.evaluate(vm, node.element))
-            return
+            element = expressions.evaluate(vm, node.element)
+            frame.scope = outer
+            consume(element)
+            frame.scope = inner
+            return None
         clause = node.clauses[depth]
 
         def run_pass(item: Value) -> None:
-            before = frame.scope.born = vm.guard
+            before = inner.born = vm.guard
             statements.bind(vm, clause.target, item)
             for test in clause.tests:
                 if vm.guard:
-                    holds = branching.holds(vm, test)
-                    vm.guard = vm.guards.both(vm.guard, holds)
+                    vm.guard = vm.guards.both(vm.guard, branching.holds(vm, test))
             if vm.guard:
                 run(depth + 1)
             vm.guard = before
 
         source = expressions.evaluate(vm, clause.source)
         for_each(vm, source, run_pass)
-        if isinstance(source, Items) and source.length and not clause.tests and not depth:
-            result.length = source.length
+        return None if clause.tests else source
 
-    frame.scope = scopes.ComprehensionScope(outer, guard)
-    run(0)
+    source = run(0)
     frame.scope, vm.guard = outer, guard
+    return source if isinstance(source, Items) else None
+
+
+def evaluate_lazily(vm: Machine, node: nodes.Expression) -> Value:
+    """A generator expression that a loop may read does its work between that loop's passes."""
+    if not isinstance(node, nodes.Comprehension) or node.kind != "generator":
+        return expressions.evaluate(vm, node)
+    home = vm.frame
+
+    def run(consumer: Callable[[Value], None]) -> None:
+        reader, scope = vm.frame, vm.frame.scope
+
+        def hand_over(element: Value) -> None:
+            inside, vm.frame, reader.scope = vm.frame, reader, scope
+            consumer(element)
+            vm.frame = inside
+
+        vm.frame = Frame(home.scope, home.function, home.receiver, reader)
+        _generate(vm, node, hand_over)
+        vm.frame = reader
+
+    return Generator(run)
+
+
+def comprehend(vm: Machine, node: nodes.Comprehension) -> Value:
+    result = vm.new_list([], "set" if node.kind == "set" else "list")
+    source = _generate(vm, node, partial(containers.append, vm, result))
+    if source and source.length:
+        result.length = source.length
     if node.kind != "dict":
         return result
     table = vm.new_table({})

@@ -79,6 +79,7 @@ class Machine:
         self.iteration: Iteration | None = None
         self.sampling_since = -1  # when the innermost loop began that is not run in full
         self.loop_depth = 0
+        self.loops_carrying: set[int] = set()  # by start: a backward met an earlier pass's graph
         self.counts_by_hand: list[Count] = []
         self.questions_asked = 0
         self.stand_ins: dict[Value, Unknown] = {}  # to keep the answers about tensors

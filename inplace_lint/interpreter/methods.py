@@ -63,17 +63,19 @@ def inherited(vm: Machine, base: str) -> dict[str, Value]:
 
 def _text_method(vm: Machine, text: str, name: str, given: Arguments) -> Value:
     plain = [tuple(each.items) if isinstance(each, Items) else each for each in given.positional]
+    if name == "join":
+        parts = containers.members(vm, given.get(0)).items
+        return numbers.text_of([each if isinstance(each, str) else None for each in parts], text)
     try:
         if name == "format":
             fields = [numbers.as_text(each) for each in given.values()]
             if None not in fields and not any(spec for _, _, spec, _ in Formatter().parse(text)):
-                return text.format(
-                    *fields, **dict(zip(given.keywords, fields[len(plain) :], strict=True))
-                )
-        elif name == "join":
-            return text.join(containers.members(vm, given.get(0)).items)  # type: ignore[arg-type]
+                named = dict(zip(given.keywords, fields[len(plain) :], strict=True))
+                return numbers.text_of([text.format(*fields, **named)])
         elif name in _TEXT_METHODS and len(text) < 1_000:
             result = getattr(text, name)(*plain)
+            if isinstance(result, str):
+                return numbers.text_of([result])
             return result if is_constant(result) else vm.new_list(list(result))
     except (AttributeError, LookupError, TypeError, ValueError):
         pass

@@ -1,7 +1,7 @@
 """Arithmetic on constants, unknown numbers and loop counters."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..guards import FALSE
@@ -149,3 +149,14 @@ def order(left: Value, right: Value) -> int | None:
         last = (stop_offset if other is stop else 0) - 1 + offset
         return order(last, other_offset) if base.is_last else -1
     return None
+
+
+def text_of(parts: Sequence[str | None], separator: str = "") -> Value:
+    """Joined, unless a part is unknown or the whole is too long to be a name."""
+    known = [part for part in parts if part is not None]
+    if (
+        len(known) < len(parts)
+        or sum(map(len, known)) + len(separator) * len(known) > _LONGEST_TEXT
+    ):
+        return Unknown("", Sort.PLAIN)
+    return separator.join(known)

@@ -63,7 +63,7 @@ def _on_lists(vm: Machine, name: str, left: Value, right: Value, in_place: bool)
     if name != "mul" or not isinstance(items, Items):
         return Unknown()
     if isinstance(times, int) and times * len(items.items) <= _MAX_REPEATS:
-        return vm.new_list(items.items * max(times, 0), items.kind, like=items)
+        return vm.new_list(items.items * min(max(times, 0), _MAX_REPEATS), items.kind, like=items)
     result = vm.new_list(items.items[:_MAX_REPEATS] * 2, items.kind)
     result.mark_sampled()
     return result
@@ -73,7 +73,9 @@ def _percent_format(template: str, values: list[Value]) -> Value:
     pieces, texts = re.split("%[dsi]", template), [numbers.as_text(each) for each in values]
     if len(pieces) != len(texts) + 1 or None in texts:
         return Unknown("", Sort.PLAIN)
-    return "".join(f"{piece}{text}" for piece, text in zip(pieces, [*texts, ""], strict=True))
+    return numbers.text_of(
+        [each for pair in zip(pieces, [*texts, ""], strict=True) for each in pair]
+    )
 
 
 def unary(vm: Machine, name: str, operand: Value) -> Value:

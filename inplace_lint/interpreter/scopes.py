@@ -202,7 +202,9 @@ def _register(vm: Machine, home: ModuleScope, asked: set[str], key: str) -> None
 
 
 def _from_stars(vm: Machine, scope: ModuleScope, name: str, depth: int) -> Value:
-    for unit in reversed(scope.source.binders.get("*", [])):
+    for unit in (
+        reversed(scope.source.binders.get("*", [])) if scope.source.has_star_imports else ()
+    ):
         for dots, path in reversed(re.findall(r"from\s+(\.*)([\w.]*)\s+import\s+\*", unit.text)):
             module = import_module(vm, scope, path, len(dots))
             if isinstance(module, Unknown):

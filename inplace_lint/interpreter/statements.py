@@ -79,7 +79,7 @@ def _bind_each(vm: Machine, targets: tuple[n.Expression, ...], value: Value) -> 
 
 def _assign(vm: Machine, node: n.Assign) -> None:
     if node.value is not None:
-        value = expressions.evaluate(vm, node.value)
+        value = loops.evaluate_lazily(vm, node.value)
         if type(value) is int and type(total := node.value) is n.Binary and total.operator == "add":
             is_own = n.last_name(total.left) == n.last_name(node.targets[0])
             if is_own and type(total.right) is n.Constant:

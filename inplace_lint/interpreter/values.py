@@ -272,10 +272,10 @@ def is_number(value: Value) -> bool:
     return isinstance(value, int | float)
 
 
-def key_of(value: Value) -> object:
+def key_of(value: Value, depth: int = 2) -> object:
     """A hashable stand-in, equal for equal keys."""
-    if isinstance(value, Items):
-        return tuple(map(key_of, value.items))
+    if isinstance(value, Items) and depth:
+        return tuple(key_of(item, depth - 1) for item in value.items)
     return value
 
 

@@ -78,6 +78,13 @@ def _parameter(torch: Torch, given: Arguments) -> Value:
     return torch.leaf(storage, needs_grad)
 
 
+@function("torch.nn.Buffer", "torch.nn.parameter.Buffer")
+def _buffer(torch: Torch, given: Arguments) -> Value:
+    buffer = torch.as_tensor(given.get(0, "data")).detached()
+    buffer.storage.role = Role.BUFFER
+    return buffer
+
+
 @function("torch.from_numpy", "torch.as_tensor", "torch.asarray")
 def _from_array(torch: Torch, given: Arguments) -> Value:
     source = given.get(0)

@@ -23,9 +23,9 @@ from . import (
     distributions,
     einops,
     factories,
-    frameworks,
     indexing,
     layers,
+    lightning,
     module_containers,
     modules,
     naming,
@@ -44,7 +44,7 @@ MODELS = (
     distributions,
     einops,
     factories,
-    frameworks,
+    lightning,
     module_containers,
     pretrained_models,
     unknown_methods,
@@ -134,7 +134,7 @@ class TorchLibrary:
         torch = self.torch
         if not cls.inherits(torch.module_class):
             if classes.has_member(cls, "training_step"):
-                cls.ancestors += [torch.modelled(frameworks.LIGHTNING.name), torch.module_class]
+                cls.ancestors += [torch.modelled(lightning.LIGHTNING.name), torch.module_class]
             elif classes.has_member(cls, "forward") and not classes.has_member(cls, "backward"):
                 cls.ancestors.append(torch.module_class)
 

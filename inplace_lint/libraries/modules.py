@@ -103,7 +103,12 @@ def _own_state(torch: Torch, owner: Value, role: Role) -> Iterator[tuple[Guard, 
         listed = owner.attributes.get(ITEMS)
         values = list(owner.attributes.items())
         if role is Role.BUFFER:
-            values = [each for each in values if each[0] in _listed(torch, owner, _BUFFERS).items]
+            registered = _listed(torch, owner, _BUFFERS).items
+            values = [
+                (name, value)
+                for name, value in values
+                if name in registered or (type(value) is Tensor and value.storage.role is role)
+            ]
         elif isinstance(listed, Items | Table):
             parts = listed.items if isinstance(listed, Items) else listed.entries.values()
             values += [("", each) for each in parts]

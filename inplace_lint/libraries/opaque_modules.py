@@ -21,7 +21,7 @@ from ..interpreter.values import (
     is_constant,
 )
 from ..syntax import nodes
-from . import naming, vision
+from . import naming, operations, vision
 from .context import Recipe, Torch, opaque
 
 # Asked again with the same constants, these give the same answer.
@@ -66,7 +66,7 @@ def called_parts(module: Unknown) -> list[Unknown]:
     parts = [module]
     for part in parts:
         inner = [each for each in references.parts_of(part) if isinstance(each, Unknown)]
-        parts += [each for each in inner if each.parent is part]
+        parts += dict.fromkeys(each for each in inner if each.parent is part)
     return [each for each in parts[1:] if each.model and each.model.parameters]
 
 
@@ -74,7 +74,9 @@ def state(torch: Torch, module: Unknown, role: Role) -> list[Tensor]:
     if role is Role.BUFFER:
         buffers = _buffers(module)
         return [buffers] if buffers else []
-    return [parameters(torch, each) for each in (module, *called_parts(module))]
+    parts = [module, *called_parts(module)]
+    torch.vm.spend(len(parts))
+    return [parameters(torch, each) for each in parts]
 
 
 def call(torch: Torch, callee: Value, given: Arguments) -> Value:
@@ -91,13 +93,28 @@ def call(torch: Torch, callee: Value, given: Arguments) -> Value:
     has_receiver = callee.is_attribute and torch.is_tensor_like(owner)
     if _QUERIES.match(callee.name) and all(map(is_constant, values)) and not has_receiver:
         result = callee.derived.setdefault(("call", *values), result)
+    if _is_residual_stage(callee):
+        opaque(callee).is_module = True
     if callee.model:
         callee.model.recipe = None  # what is called is not a tensor
     _forget_state(torch, [*values, owner] if _RESETS.search(callee.name) else values)
     _note_maker(callee, given, result)
     if torch.graph.grad_enabled:
         opaque(result).recipe = _recipe(torch, callee, [*values, owner] if has_receiver else values)
+    if _is_residual_stage(callee):
+        return operations.run(
+            torch,
+            operations.Call("torch.relu", f"the ReLU that ends `{callee.name}`"),
+            Arguments([result]),
+        )
     return result
+
+
+def _is_residual_stage(callee: Unknown) -> bool:
+    network = callee.parent
+    if not (isinstance(network, Unknown) and network.model and vision.STAGE.fullmatch(callee.name)):
+        return False
+    return bool(vision.RESIDUAL_NETWORK.match(network.model.maker))
 
 
 def _is_array(value: Value) -> bool:

@@ -4,7 +4,7 @@ from functools import partial
 from itertools import combinations
 
 from ..autograd.tensors import Role, Tensor, WriteKind
-from ..guards import FALSE, Guard
+from ..guards import FALSE, TRUE, Guard
 from ..interpreter import attributes, calls, containers, loops
 from ..interpreter.values import Arguments, Instance, Table, Unknown, Value, options_of
 from ..moments import Moment
@@ -142,12 +142,17 @@ def zero_opaque(torch: Torch, optimizer: Unknown) -> None:
 
 
 def step_opaque(torch: Torch, optimizer: Unknown) -> None:
-    moment, owns_one = torch.vm.now(), FALSE
-    for owns, parameters in _ownership(torch, optimizer):
+    guards, moment, owns_one, is_trained = torch.guards, torch.vm.now(), FALSE, FALSE
+    candidates = _ownership(torch, optimizer)
+    for owns, parameters in candidates:
         if _update(torch, parameters, moment, False):
-            owned = torch.graph.needs_grad([(g, torch.as_tensor(p)) for g, _, p in parameters])
-            owns_one = torch.guards.either(owns_one, torch.guards.both(owns, owned))
-    torch.opaque_optimizers.setdefault(optimizer, []).append(owns_one)
+            trains = torch.graph.needs_grad([(TRUE, torch.as_tensor(p)) for _, _, p in parameters])
+            owns_one = guards.either(owns_one, guards.both(owns, trains))
+            is_trained = guards.either(is_trained, trains)
+    # A step shows which network it may own, but not that some unknown call was a network.
+    is_plausible = guards.either(owns_one, guards.negate(is_trained))
+    may_stand_in = len(candidates) < len(torch.networks)  # for a visible one, on another branch
+    torch.opaque_optimizers.setdefault(optimizer, []).append(TRUE if may_stand_in else is_plausible)
 
 
 def _namesakes(torch: Torch, optimizer: Unknown) -> list[Value]:

@@ -40,7 +40,8 @@ class Definitions:
     def _search(self, module: SourceModule, dotted: str, hops: int) -> list[Definition]:
         name, _, rest = dotted.partition(".")
         found: list[Definition] = []
-        for unit in module.binders.get(name) or module.binders.get("*", []):
+        stars = module.binders.get("*", []) if module.has_star_imports else []
+        for unit in module.binders.get(name) or stars:
             if unit.kind is not Kind.IMPORT and name in unit.names:
                 found.append((module, unit))
             for node in _imports(unit):

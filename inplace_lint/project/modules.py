@@ -19,6 +19,7 @@ _MODULES_KEPT = 400
 _MAX_STAR_IMPORTS = 60
 _ROOT_MARKS = (".git", "pyproject.toml", "setup.py")
 _PATH_EDIT = re.compile(r"sys\.path\.(append|insert)\((.*)")
+_STAR_IMPORT = re.compile(r"import\s*\*")
 _EXPORTS = re.compile(r"""^__all__ = [\[(]((?:\s*["']\w+["'],?)*)\s*[\])]$""", re.M)
 _LITERAL_OR_NAME = re.compile(r"""["']([^"']+)["']|(\w+)""")
 _IMPORT = re.compile(
@@ -96,12 +97,12 @@ class SourceModule:
         return self.may_bind(name)
 
     def may_bind(self, name: str) -> bool:
-        """A package that star-imports hundreds of modules is not searched."""
-        return name in self.text or 0 < self._star_imports <= _MAX_STAR_IMPORTS
+        return name in self.text or self.has_star_imports
 
     @cached_property
-    def _star_imports(self) -> int:
-        return self.text.count("import *")
+    def has_star_imports(self) -> bool:
+        """A package that star-imports hundreds of modules is not searched."""
+        return 0 < len(_STAR_IMPORT.findall(self.text)) <= _MAX_STAR_IMPORTS
 
     @cached_property
     def _exports(self) -> list[str] | None:

@@ -287,7 +287,7 @@ class Lowering(cst.CSTVisitor):
         if isinstance(node, cst.DictComp):
             pair = n.Display(at, "tuple", (self._value(node.key), self._value(node.value)))
             return n.Comprehension(at, "dict", pair, tuple(clauses))
-        kind = "set" if isinstance(node, cst.SetComp) else "list"
+        kind = {cst.SetComp: "set", cst.ListComp: "list"}.get(type(node), "generator")
         return n.Comprehension(at, kind, self._value(node.elt), tuple(clauses))
 
     def _yield(self, node: cst.Yield) -> n.Yield:

@@ -114,7 +114,7 @@ class Clause(NamedTuple):
 
 class Comprehension(NamedTuple):
     at: Site
-    kind: str  # "list", "set" or "dict"; a generator counts as a list
+    kind: str  # "list", "set", "dict" or "generator"
     element: "Expression"  # for a dict, a pair
     clauses: tuple[Clause, ...]
 

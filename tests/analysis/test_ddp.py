@@ -44,7 +44,6 @@ OWN_BUFFER = """
 """
 FLOATS = 'self.register_buffer("b", torch.ones(4))'
 BATCH_NORM = "nn.BatchNorm1d(4)"
-UNLISTED = pytest.mark.xfail(reason="not among the known builders", raises=AssertionError)
 
 MODELS = {
     **{
@@ -204,7 +203,6 @@ CALLS = {
 DIFFS = {name: model + TWICE for name, model in MODELS.items()} | CALLS
 MISSES = {
     "spectral-norm": "its buffers are not modelled",
-    "buffer-by-assignment": "`nn.Buffer` is not modelled",
 }
 
 
@@ -242,9 +240,9 @@ def test_a_keyword_of_newer_releases_shows_that_the_broadcast_is_harmless():
         ("models.video.r3d_18()", True),
         ("models.segmentation.deeplabv3_resnet50()", True),
         ("models.vgg16_bn()", True),
-        pytest.param("models.maxvit_t()", True, marks=UNLISTED),
-        pytest.param("models.video.s3d()", True, marks=UNLISTED),
-        pytest.param('models.get_model("densenet121")', True, marks=UNLISTED),
+        ("models.maxvit_t()", True),
+        ("models.video.s3d()", True),
+        ('models.get_model("densenet121")', True),
         ("nn.Sequential(*list(models.resnet18().children())[:-1])", True),
         ("models.vgg16()", False),
         ("models.vit_b_16()", False),

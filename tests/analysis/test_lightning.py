@@ -267,10 +267,7 @@ TRAINERS = {
 }
 
 
-MISSES = {"retained-by-backward-hook": "a state that starts as None, under retain_graph"}
-
-
-@twins(MODULES, IMPORTS, MISSES)
+@twins(MODULES, IMPORTS)
 def test_module(program):
     fitted = replace(program, source=program.source + "fit(Model())\n")
     assert_pytorch_agrees(fitted, preload=PRELOAD)

@@ -37,6 +37,20 @@ for x in loader:
     if len(losses) >= k:
         update(torch.stack(losses).sum())
         losses = []  # safe
+=== retained-state-whose-first-graph-saves-no-weight
+for x in loader:
+    h = cell(x, h)  # blame
+    h.sum().backward(retain_graph=True)
+    opt.step()
+    h = h.detach()  # safe
+=== generator-expression-runs-between-steps
+losses = [cell(x, cell(x)).sum() for x in loader]  # bug
+losses = (cell(x, cell(x)).sum() for x in loader)  # safe
+def step():
+    opt.step()  # blame
+for loss in losses:
+    loss.backward()
+    step()
 === drain-by-pop
 losses = []
 for episode in range(5):
