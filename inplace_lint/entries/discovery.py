@@ -126,9 +126,11 @@ def may_backpropagate(entry: Entry) -> bool:
     )
 
 
-def is_worth_running(definitions: Definitions, module: SourceModule, entry: Entry) -> bool:
+def is_worth_running(
+    definitions: Definitions, module: SourceModule, entry: Entry, covered: set[Unit | None]
+) -> bool:
     if entry.start is Start.MODULE and entry.unit:
-        return may_backpropagate(entry) or may_reach_write(definitions, module, entry.unit)
+        return may_backpropagate(entry) or may_reach_write(definitions, module, entry.unit, covered)
     if entry.start not in (Start.SCRIPT, Start.TRAINING):
         return True
     if entry.unit:

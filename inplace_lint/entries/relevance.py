@@ -1,6 +1,6 @@
 """Judges by text whether code can reach a write or a backward, so most of a library is skipped."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ..project.definitions import Definition, Definitions
 from ..project.modules import SourceModule
@@ -11,10 +11,13 @@ _MAX_DEFINITIONS = 500
 
 
 def _closure(
-    definitions: Definitions, start: list[Definition], crosses_files: bool
+    definitions: Definitions,
+    start: list[Definition],
+    crosses_files: bool,
+    settled: Iterable[Unit] = (),
 ) -> Iterator[Definition]:
     """Some definitions, and all that they use."""
-    pending, seen = list(start), {unit for _, unit in start}
+    pending, seen = list(start), {*settled, *(unit for _, unit in start)}
     for module, unit in pending:
         yield module, unit
         for name in summary(unit).names:
@@ -28,10 +31,18 @@ def _closure(
                     pending.append(each)
 
 
-def may_reach_write(definitions: Definitions, module: SourceModule, start: Unit) -> bool:
+def may_reach_write(
+    definitions: Definitions, module: SourceModule, start: Unit, covered: set[Unit | None]
+) -> bool:
     """Whether a class writes, or uses code whose writes are safe or not by what it passes."""
     names: dict[str, None] = {}
-    for _, unit in _closure(definitions, [(module, start)], crosses_files=False):
+    # A backbone that has been run under one head need not be run under each of the others.
+    settled = [
+        unit
+        for unit in module.units
+        if unit in covered and unit.kind is Kind.CLASS and not summary(unit).depends_on_callers
+    ]
+    for _, unit in _closure(definitions, [(module, start)], False, settled):
         is_judged_alone = unit.kind is Kind.CLASS and unit is not start
         if summary(unit).depends_on_callers if is_judged_alone else summary(unit).writes:
             return True

@@ -28,7 +28,7 @@ from .discovery import Entry, Start, entries, is_worth_running, may_backpropagat
 
 # A model built by generic factories has more variants than are worth trying. Its imported layers
 # are judged in their own files, and with real arguments where a visible program trains it.
-_STEPS_IN_IMPORTS = 5_000
+_STEPS_IN_IMPORTS = 3_000
 
 
 @dataclass(slots=True)
@@ -42,7 +42,7 @@ def run_all(project: Project, module: SourceModule, notes_holders: bool) -> Iter
     covered: set[Unit | None] = set()
     definitions = Definitions(project, module)
     for entry in entries(module):
-        if entry.unit in covered or not is_worth_running(definitions, module, entry):
+        if entry.unit in covered or not is_worth_running(definitions, module, entry, covered):
             continue
         vm = Machine(project, module, logs_bindings=may_backpropagate(entry))
         run = Run(TorchLibrary(vm).torch)

@@ -77,7 +77,8 @@ class Summary:
             return True
         for signature in _SIGNATURE.finditer(self._code):
             names = re.findall(r"(?:^|,)\s*(?!self\b)(\w+)", signature[2])
-            if signature[1] != "__init__" and names:
+            is_method = signature[2].lstrip().startswith(("self", "cls"))
+            if names and (not is_method or signature[1] in ("forward", "__call__")):
                 if not self._written.isdisjoint(names):
                     return True
                 first_use = re.search(rf".*\b{names[0]}\b.*", self._code[signature.end() :])

@@ -159,7 +159,8 @@ def _call_function(vm: Machine, function: Function, arguments: Arguments) -> Val
     ):
         vm.was_cut_short |= len(vm.active) >= MAX_DEPTH
         return vm.library.call_unknown(Unknown(), arguments)
-    if function.owner is None and is_out_of_reach(vm, function.node.at):
+    is_layer = function.node.name in ("__init__", "forward", "__call__")
+    if not is_layer and is_out_of_reach(vm, function.node.at):
         return vm.library.call_unknown(Unknown(), arguments)
     is_foreign = function.node.at.unit.path != vm.script.path
     if is_foreign and function.node.name in _INITIALISES_WEIGHTS:

@@ -15,6 +15,7 @@ from . import attributes, builtins, classes, statements, stdlib
 from .machine import Frame, Machine
 from .values import MISSING, Class, Instance, Items, Module, Table, Unknown, Value
 
+_LARGEST_REGISTRY_FILE = 20_000  # characters; the empty dicts of larger files are mostly caches
 _MAX_STAR_DEPTH = 6
 
 
@@ -192,7 +193,7 @@ def _fill(vm: Machine, scope: ModuleScope, name: str, value: Value) -> None:
 
 def _register(vm: Machine, home: ModuleScope, asked: set[str], key: str) -> None:
     """Run the imported definitions that a decorator from `home` may register under a key."""
-    if key in asked:
+    if key in asked or len(home.source.text) > _LARGEST_REGISTRY_FILE:
         return
     asked.add(key)
     for source, unit in decorated_as(vm.project, vm.script, home.source, key):
@@ -243,8 +244,18 @@ def run_import(vm: Machine, node: nodes.Import) -> None:
         name = name.partition(".")[0]
     value = import_module(vm, scope, name, node.level)
     if node.member:
-        value = attributes.get(vm, value, node.member)
+        modelled = _modelled_class(vm, value, node.member)
+        value = attributes.get(vm, value, node.member) if modelled is None else modelled
     assign(vm, node.alias or node.member or name, value)
+
+
+def _modelled_class(vm: Machine, module: Value, name: str) -> Class | None:
+    """A framework's base class is taken from its model even inside the framework's own source."""
+    if not isinstance(module, Module):
+        return None
+    path = module.scope.source.path
+    found = vm.library.imported(f"{path.parent.name}.{path.stem}.{name}")
+    return found if isinstance(found, Class) and found.is_open else None
 
 
 def external(vm: Machine, path: str) -> Value:

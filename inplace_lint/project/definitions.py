@@ -75,7 +75,8 @@ def decorated_as(
     named, modules = re.compile(rf"\b{re.escape(key)}\b", re.I), [script]
     for module in modules:
         try:
-            for unit in module.units if "\n@" in module.text and named.search(module.text) else ():
+            is_mentioned = "\n@" in module.text and key.lower() in module.text.lower()
+            for unit in module.units if is_mentioned else ():
                 head = _DECORATED.match(unit.text)
                 if head and head[1] in home.binders and named.search(head[0]):
                     yield module, unit
