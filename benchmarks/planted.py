@@ -13,8 +13,9 @@ from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
-from inplace_lint.engine import Engine, Options
 from planting.plants import KINDS, MARK, Plant, possible_plants
+
+from inplace_lint.engine import Engine, Options
 
 MIN_FOUND_RATE = 0.9
 

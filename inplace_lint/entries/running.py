@@ -222,6 +222,8 @@ def _option(vm: Machine, parameter: nodes.Parameter, unknown: Unknown) -> Value:
         return unknown
     if not isinstance(default, nodes.Constant) or "inplace" in name.replace("_", ""):
         return MISSING
+    if naming.is_for_inference(name):
+        return MISSING
     unknown.is_given = True
     if isinstance(default.value, bool):
         is_mode = name in ("training", "train")

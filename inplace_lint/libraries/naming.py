@@ -18,6 +18,7 @@ _FACTORIES = frozenset("class cls build builder create make get load init define
 _DATA = frozenset(
     "img imgs image images inpt samples pixel video videos audio wav obs data boxes bboxes".split()
 )
+_INFERENCE = frozenset("cache past inference incremental export deploy".split())
 _SETTINGS = frozenset("args opt opts options cfg config conf hparams params self".split())
 _GENERIC = frozenset(["net", "network", "model", "self"])
 _INTEGERS = frozenset(
@@ -102,3 +103,8 @@ def is_data(name: str) -> bool:
 
 def is_settings(name: str) -> bool:
     return not _SETTINGS.isdisjoint(words(name))
+
+
+def is_for_inference(name: str) -> bool:
+    """Whether an option so named is set for generating or exporting, not for training."""
+    return not _INFERENCE.isdisjoint(words(name))

@@ -1,6 +1,7 @@
 """Code with no visible caller. The linter sees only the snippet; a harness runs it."""
 
-from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
+from tests.analysis.diff_format import twins
+from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees
 from tests.linting import lint_source
 
 IMPORTS = """\
@@ -89,6 +90,17 @@ MODULES = {
             out += x  # blame
             return out
     OPTIONS = {"depth": 3}
+""",
+    "cache-is-for-generating": """\
+    class Block(nn.Module):
+-       def forward(self, x, gate=None):
++       def forward(self, x, cache=None):
+            out = x.tanh()
+-           if gate is None:
++           if cache is not None:
+                out *= 2  # blame
+            return out
+    OPTIONS = {}
 """,
     "images-need-no-grad": """\
     class Block(nn.Module):
