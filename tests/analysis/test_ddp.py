@@ -5,7 +5,8 @@ import textwrap
 import pytest
 
 from inplace_lint.engine import Engine, Options
-from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
+from tests.analysis.diff_format import twins
+from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees
 from tests.linting import lint_source
 from tests.pytorch import needs_old_torch, run_source
 

@@ -1,6 +1,7 @@
 """Accelerate, Fabric, transformers and einops, each run with the real package."""
 
-from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
+from tests.analysis.diff_format import twins
+from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees
 
 PRELOAD = ("accelerate", "einops.layers.torch", "lightning.fabric", "transformers.modeling_utils")
 SET_UP = """

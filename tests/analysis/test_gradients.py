@@ -1,6 +1,7 @@
 """PyTorch's own training tools: modes, checkpoints, Functions, hooks and optimizers."""
 
-from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
+from tests.analysis.diff_format import twins
+from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees
 
 SET_UP = """
     import torch

@@ -1,8 +1,7 @@
 """Code that is spread over a project's files."""
 
-import pytest
-
-from tests.analysis.twin_programs import twins
+from tests.analysis.tagged_format import twins
+from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees
 
 TRAIN = """y = Net()(nn.Linear(4, 4)(torch.randn(2, 4)))
 y += 1  # blame
@@ -222,6 +221,7 @@ def update(optimizer, loss):
 """
 
 
-@pytest.mark.parametrize("twin", twins(PROGRAMS))
-def test_linter_agrees_with_pytorch(twin, tmp_path):
-    twin.check(tmp_path)
+@twins(PROGRAMS)
+def test_linter_agrees_with_pytorch(program):
+    assert_pytorch_agrees(program)
+    assert_linter_agrees(program)

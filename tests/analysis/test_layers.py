@@ -1,8 +1,7 @@
 """The ways in which models choose their layers and walk through them."""
 
-import pytest
-
-from tests.analysis.twin_programs import twins
+from tests.analysis.tagged_format import twins
+from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees
 
 PRELUDE = """
 NAME = "Tanh"  # bug
@@ -168,6 +167,7 @@ train(net)
 """
 
 
-@pytest.mark.parametrize("twin", twins(PROGRAMS, PRELUDE, misses=("module-dict-by-name",)))
-def test_linter_agrees_with_pytorch(twin, tmp_path):
-    twin.check(tmp_path)
+@twins(PROGRAMS, PRELUDE, {"module-dict-by-name": "a module's `__dict__` is not modelled"})
+def test_linter_agrees_with_pytorch(program):
+    assert_pytorch_agrees(program)
+    assert_linter_agrees(program)

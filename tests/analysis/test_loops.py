@@ -1,8 +1,7 @@
 """Loops are sampled, which must neither hide carried state nor invent it."""
 
-import pytest
-
-from tests.analysis.twin_programs import twins
+from tests.analysis.tagged_format import twins
+from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees
 
 PRELUDE = """
 cell = nn.RNNCell(4, 4)
@@ -500,6 +499,7 @@ for loss in losses:
 """
 
 
-@pytest.mark.parametrize("twin", twins(RESETS + CONDITIONS, PRELUDE))
-def test_linter_agrees_with_pytorch(twin, tmp_path):
-    twin.check(tmp_path)
+@twins(RESETS + CONDITIONS, PRELUDE)
+def test_linter_agrees_with_pytorch(program):
+    assert_pytorch_agrees(program)
+    assert_linter_agrees(program)

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
+from tests.analysis.diff_format import twins
+from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees
 
 CALL = "# run with: "
 IMPORTS = "import torch\nimport torch.nn.functional as F\n"

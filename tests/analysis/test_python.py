@@ -1,8 +1,7 @@
 """Functions, classes, containers and statements, as researchers use them."""
 
-import pytest
-
-from tests.analysis.twin_programs import twins
+from tests.analysis.tagged_format import twins
+from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees
 
 # Writing `saved()` fails, and writing `spare()` does not.
 PRELUDE = """
@@ -422,9 +421,12 @@ from itertools import chain
 finish(list(chain.from_iterable([[saved], [make]]))[1]())
 """
 
-MISSES = ("null-context", "slice-assignment", "itertools", "chain-from-iterable")
+MISSES = dict.fromkeys(
+    ("null-context", "slice-assignment", "itertools", "chain-from-iterable"), "not modelled yet"
+)
 
 
-@pytest.mark.parametrize("twin", twins(FUNCTIONS + CLASSES + STATEMENTS, PRELUDE, MISSES))
-def test_linter_agrees_with_pytorch(twin, tmp_path):
-    twin.check(tmp_path)
+@twins(FUNCTIONS + CLASSES + STATEMENTS, PRELUDE, MISSES)
+def test_linter_agrees_with_pytorch(program):
+    assert_pytorch_agrees(program)
+    assert_linter_agrees(program)

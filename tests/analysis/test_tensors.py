@@ -1,6 +1,7 @@
 """What aliases, what copies and what is saved: each program differs from its twin in one fact."""
 
-from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
+from tests.analysis.diff_format import twins
+from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees
 
 BEFORE = """\
     import numpy as np

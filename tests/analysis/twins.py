@@ -1,63 +1,84 @@
-"""A buggy program and its safe twin, written once, as a diff.
+"""Judges a buggy program and its safe twin, under PyTorch and through the linter.
 
-The first four columns are a gutter: `-` is a line of the bug only, `+` a line of the twin only.
-The linter must report a line marked `# blame`, and no other. Without one, the program is safe.
+The two are written once, in `diff_format` or in `tagged_format`. The linter must report a blamed
+line, and no other. A program with no blamed line is safe.
 """
 
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import pytest
 
-from tests.linting import describe, lint_source
-from tests.pytorch import AUTOGRAD_ERRORS, run_source
+from tests.case_files import points_at
+from tests.linting import describe, lint_file
+from tests.pytorch import AUTOGRAD_ERRORS, run_program
 
-BLAME = "  # blame"
+MAIN = "main.py"
 
 
 @dataclass(frozen=True)
 class Program:
     source: str
-    blamed: frozenset[int]
-
-
-def _side(diff: str, dropped: str) -> Program:
-    lines = [line[4:] for line in diff.splitlines() if not line.startswith(dropped)]
-    blamed = {number for number, line in enumerate(lines, 1) if line.endswith(BLAME)}
-    source = "".join(line.removesuffix(BLAME) + "\n" for line in lines)
-    return Program(source, frozenset(blamed if dropped == "+" else ()))
+    """The text of `main.py`."""
+    blamed: frozenset[tuple[str, int]]
+    """File names and line numbers."""
+    other_files: Mapping[str, str] = field(default_factory=dict)
 
 
 class MissedError(AssertionError):
     """The linter said nothing about a bug."""
 
 
-def known_miss(reason: str):
-    return pytest.mark.xfail(reason=reason, raises=MissedError, strict=True)
+def parametrize(pairs: Mapping[str, tuple[Program, Program]], misses: Mapping[str, str] | None):
+    """Give a test each twin of each (buggy, safe) pair as `program`.
 
-
-def twins(diffs: dict[str, str], before: str = "", misses: dict[str, str] | None = None):
-    """Give a test each side of each diff as `program`. `misses` says why a bug is not found."""
+    `misses` says why a bug is not found. The linter's silence is the only failure that it excuses.
+    """
     programs = []
-    for name, diff in diffs.items():
-        if BLAME in diff:
-            marks = known_miss(misses[name]) if misses and name in misses else ()
-            programs.append(pytest.param(_side(before + diff, "+"), id=f"{name}-bug", marks=marks))
-        programs.append(pytest.param(_side(before + diff, "-"), id=f"{name}-ok"))
+    for name, (bug, safe) in pairs.items():
+        if bug.blamed:
+            marks = _known_miss(misses[name]) if misses and name in misses else ()
+            programs.append(pytest.param(bug, id=f"{name}-bug", marks=marks))
+        programs.append(pytest.param(replace(safe, blamed=frozenset()), id=f"{name}-ok"))
     return pytest.mark.parametrize("program", programs)
 
 
 def assert_pytorch_agrees(program: Program, harness: str = "{program}", **options) -> None:
-    outcome = run_source(harness.replace("{program}", program.source), **options)
+    harnessed = replace(program, source=harness.replace("{program}", program.source))
+    with _written(harnessed) as folder:
+        outcome = run_program(folder, **options)
     if program.blamed:
         assert outcome.failed_with(*AUTOGRAD_ERRORS), f"PyTorch: {outcome.error}"
     else:
-        assert outcome.error is None, f"PyTorch: {outcome.error}"
+        assert outcome.error is None, f"PyTorch: {outcome.traceback}"
 
 
 def assert_linter_agrees(program: Program) -> None:
-    findings = lint_source(program.source)
-    lines, reports = {each.place.line for each in findings}, [describe(each) for each in findings]
-    assert all(each.code != "IPL001" for each in findings), reports
-    assert lines <= program.blamed, f"unexpected: {reports}"
-    if program.blamed and not lines:
+    with _written(program) as folder:
+        found = [(path, each) for path in sorted(folder.rglob("*.py")) for each in lint_file(path)]
+    blamed = {(folder / name, line) for name, line in program.blamed}
+    unexpected = [
+        f"{path.name}:{describe(each)}"
+        for path, each in found
+        if each.code == "IPL001" or not points_at((path, each.place.line), each.message, blamed)
+    ]
+    assert not unexpected, f"unexpected: {unexpected}"
+    if blamed and not found:
         raise MissedError
+
+
+def _known_miss(reason: str):
+    return pytest.mark.xfail(reason=reason, raises=MissedError, strict=True)
+
+
+@contextmanager
+def _written(program: Program) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in {MAIN: program.source, **program.other_files}.items():
+            path = Path(folder, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+        yield Path(folder)
