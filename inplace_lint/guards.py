@@ -185,7 +185,7 @@ class Guards:
         path = self._plainest_path(certain, {})[1]
         needed = [(self._atoms[a], value) for a, value in path if self._supports[guard] >> a & 1]
         words = [a.if_true if v else a.if_false for a, v in reversed(needed) if v != a.default]
-        return True, [each for each in dict.fromkeys(words) if each]
+        return True, _without_implied([each for each in dict.fromkeys(words) if each])
 
     def _feasible(self, guard: Guard) -> Guard:
         """The assumptions that bear on a guard. One that contradicts earlier ones is dropped."""
@@ -297,3 +297,13 @@ class Guards:
             self._nodes.append(key)
             self._supports.append(self._supports[low] | self._supports[high] | 1 << atom)
         return node
+
+
+def _without_implied(conditions: list[str]) -> list[str]:
+    """That a value is given goes without saying beside anything else about it."""
+    subjects = [each.lstrip("`").replace("`", " ").split()[0] for each in conditions]
+    return [
+        each
+        for each, subject in zip(conditions, subjects, strict=True)
+        if not each.endswith(" is given") or subjects.count(subject) == 1
+    ]
