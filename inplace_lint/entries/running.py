@@ -25,6 +25,7 @@ from ..project.modules import Project, SourceModule
 from ..syntax import nodes
 from ..syntax.units import Unit
 from .discovery import Entry, Start, entries, is_worth_running, may_backpropagate
+from .summaries import summary
 
 # A model built by generic factories has more variants than are worth trying. Its imported layers
 # are judged in their own files, and with real arguments where a visible program trains it.
@@ -48,7 +49,8 @@ def run_all(project: Project, module: SourceModule, notes_holders: bool) -> Iter
         run = Run(TorchLibrary(vm).torch)
         run.torch.notes_holders = notes_holders
         if not may_backpropagate(entry):
-            vm.imports_followed_until = _STEPS_IN_IMPORTS
+            writes_itself = entry.unit is not None and summary(entry.unit).writes
+            vm.imports_followed_until = _STEPS_IN_IMPORTS * (3 if writes_itself else 1)
         try:
             if not _start(run.torch, entry):
                 continue
@@ -79,7 +81,11 @@ def _covered_by(torch: Torch) -> set[Unit]:
         )
         if call.cls.at and (is_really_trained or is_judged or not call.grad_enabled):
             covered.add(call.cls.at.unit)
-    return covered
+    if is_really_trained:
+        return covered
+    # A hazard that is lost in the doubts of a large model may be plain in its own class.
+    writers = {each.write.moment.node.at.unit for each in torch.graph.hazards if each.write}
+    return {unit for unit in covered if writers.isdisjoint([unit, *(unit.members or ())])}
 
 
 def _start(torch: Torch, entry: Entry) -> bool:

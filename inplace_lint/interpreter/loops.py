@@ -188,19 +188,19 @@ def _jumps(vm: Machine, otherwise: nodes.Block) -> Iterator[None]:
 
 
 def _generate(
-    vm: Machine, node: nodes.Comprehension, consume: Callable[[Value], None]
-) -> Items | None:
-    """Hands each element to a consumer. Gives the source, if there is one element for each item."""
+    vm: Machine, node: nodes.Comprehension, first: Value, consume: Callable[[Value], None]
+) -> None:
+    """Hands each element to a consumer. `first` is the value of the outermost source."""
     frame, outer, guard = vm.frame, vm.frame.scope, vm.guard
     inner = frame.scope = scopes.ComprehensionScope(outer, guard)
 
-    def run(depth: int) -> Value:
+    def run(depth: int) -> None:
         if depth == len(node.clauses):
             element = expressions.evaluate(vm, node.element)
             frame.scope = outer
             consume(element)
             frame.scope = inner
-            return None
+            return
         clause = node.clauses[depth]
 
         def run_pass(item: Value) -> None:
@@ -213,20 +213,17 @@ def _generate(
                 run(depth + 1)
             vm.guard = before
 
-        source = expressions.evaluate(vm, clause.source)
-        for_each(vm, source, run_pass)
-        return None if clause.tests else source
+        for_each(vm, expressions.evaluate(vm, clause.source) if depth else first, run_pass)
 
-    source = run(0)
+    run(0)
     frame.scope, vm.guard = outer, guard
-    return source if isinstance(source, Items) else None
 
 
 def evaluate_lazily(vm: Machine, node: nodes.Expression) -> Value:
     """A generator expression that a loop may read does its work between that loop's passes."""
     if not isinstance(node, nodes.Comprehension) or node.kind != "generator":
         return expressions.evaluate(vm, node)
-    home = vm.frame
+    home, first = vm.frame, evaluate_lazily(vm, node.clauses[0].source)
 
     def run(consumer: Callable[[Value], None]) -> None:
         reader, scope = vm.frame, vm.frame.scope
@@ -237,7 +234,7 @@ def evaluate_lazily(vm: Machine, node: nodes.Expression) -> Value:
             vm.frame = inside
 
         vm.frame = Frame(home.scope, home.function, home.receiver, reader)
-        _generate(vm, node, hand_over)
+        _generate(vm, node, first, hand_over)
         vm.frame = reader
 
     return Generator(run)
@@ -245,8 +242,9 @@ def evaluate_lazily(vm: Machine, node: nodes.Expression) -> Value:
 
 def comprehend(vm: Machine, node: nodes.Comprehension) -> Value:
     result = vm.new_list([], "set" if node.kind == "set" else "list")
-    source = _generate(vm, node, partial(containers.append, vm, result))
-    if source and source.length:
+    source = expressions.evaluate(vm, node.clauses[0].source)
+    _generate(vm, node, source, partial(containers.append, vm, result))
+    if isinstance(source, Items) and source.length and not node.clauses[0].tests:
         result.length = source.length
     if node.kind != "dict":
         return result

@@ -72,11 +72,13 @@ def slots(vm: Machine, items: Items, key: Value) -> list[tuple[Guard, int]]:
 def is_a_sample(items: Items, key: Value) -> bool:
     """Whether an index into a sampled list means an item that no other pass or index means."""
     base, offset = numbers.split(key)
-    if isinstance(base, Counter) and isinstance(start := base.count.start, int):
-        size, last = len(items.items), numbers.position(key) or 0
-        return not base.is_last or max(size + last, 0) != min(start + offset, size - 1)
+    size = len(items.items)
+    if isinstance(base, Counter) and isinstance(base.count.start, int):
+        position = numbers.position(key) or 0
+        slot = max(size + position, 0) if base.is_last else min(position, size - 1)
+        return items.others.setdefault((base.count, offset, slot), base) is base
     index = key if isinstance(key, int) else offset
-    return -len(items.items) < index < max(len(items.items) - 1, 1) or index == -1
+    return -size < index < max(size - 1, 1) or index == -1
 
 
 def sliced(vm: Machine, items: Items, key: Slice) -> Value:

@@ -103,7 +103,7 @@ def _carried(
     old = path[crossing]
     binding = _carrier(torch, old, iteration, backward)
     is_hoisted = old.moment.time < iteration.loop_started
-    is_sum = not any(node.saves for node in path[:crossing])
+    is_sum = _adds_to_itself(binding) and not any(node.saves for node in path[:crossing])
     is_state = binding is not None and binding.target is not None and not is_hoisted and not is_sum
     is_state = is_state and binding is not None and (binding.is_repeated or binding.is_item)
     moment: Moment = binding.moment if binding else old.moment
@@ -111,6 +111,18 @@ def _carried(
     code = "IPL301" if is_state else "IPL302"
     return Diagnosis(
         code, hazard, conditions, culprits + backward.moment.nodes(), binding, is_hoisted
+    )
+
+
+def _adds_to_itself(binding: Binding | None) -> bool:
+    statement = binding.moment.node if binding else None
+    if not isinstance(statement, nodes.Assign):
+        return isinstance(statement, nodes.AugmentedAssign)
+    term = statement.value
+    while isinstance(term, nodes.Binary):
+        term = term.left
+    return term is not statement.value and nodes.last_name(term) == nodes.last_name(
+        statement.targets[0]
     )
 
 

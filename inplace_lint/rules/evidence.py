@@ -22,7 +22,11 @@ def evidence_of(diagnosis: Diagnosis) -> Evidence:
     source = hazard.restriction or hazard.node
     writes = write.storage.writes if write else []
     # In another iteration, the same statement may have written while the tensor had an alias.
-    repeats = [each for each in writes if write and each.moment.node is write.moment.node]
+    repeats = [
+        each
+        for each in writes
+        if write and each.moment.node is write.moment.node and each.operation == write.operation
+    ]
     return Evidence(
         culprit=span(diagnosis.culprits[0]),
         write=span(write.moment.node) if write else None,

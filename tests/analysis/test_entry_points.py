@@ -91,6 +91,30 @@ MODULES = {
             return out
     OPTIONS = {"depth": 3}
 """,
+    "pyramid-of-unknown-height": """\
+    class Block(nn.Module):
+        def __init__(self, levels):
+            super().__init__()
+            self.convs = nn.ModuleList(nn.Linear(4, 4) for _ in range(levels))
+        def forward(self, x):
+-           maps = [conv(x).relu() for conv in self.convs]
++           maps = [conv(x) for conv in self.convs]
+            for i in range(len(maps) - 1, 0, -1):
+                maps[i - 1] += maps[i].sin()  # blame
+            return maps[0]
+    OPTIONS = {"levels": 3}
+""",
+    "generator-expression-that-reads-its-own-name": """\
+    class Block(nn.Module):
+        def forward(self, x):
+            parts = (x, x)
+            parts = (each.exp() for each in parts)
+            parts = (each * 2 for each in parts)
+            out, _ = parts
+            out += 1
+            return out
+    OPTIONS = {}
+""",
     "cache-is-for-generating": """\
     class Block(nn.Module):
 -       def forward(self, x, gate=None):
