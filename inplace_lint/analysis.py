@@ -1,6 +1,5 @@
 """Analyses one file: runs its entry points and turns their hazards into findings."""
 
-import gc
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -19,7 +18,6 @@ from .rules.quoting import Locator
 from .syntax.limits import UnreadableError
 
 _DDP_CURED_IN = (2, 12)
-_YOUNG_OBJECTS = 300_000
 _MAX_HAZARDS = 400  # for one entry point
 
 
@@ -82,9 +80,7 @@ def _run(project: Project, module: SourceModule, locator: Locator, audits: bool)
         outcome.narrowed += run.torch.vm.was_narrowed
         if run.failure:
             outcome.failures.append(run.failure)
-        del run, doubts
-        if gc.get_count()[0] > _YOUNG_OBJECTS:
-            gc.collect(1)  # the run that is still held now is freed the next time
+        del run, doubts  # so that `run_all` can free them
     return outcome
 
 

@@ -1,5 +1,6 @@
 """Runs entry points, making up the arguments that no visible caller gives."""
 
+import gc
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -30,6 +31,7 @@ from .summaries import summary
 # A model built by generic factories has more variants than are worth trying. Its imported layers
 # are judged in their own files, and with real arguments where a visible program trains it.
 _STEPS_IN_IMPORTS = 3_000
+_YOUNG_OBJECTS = 300_000
 
 
 @dataclass(slots=True)
@@ -65,6 +67,9 @@ def run_all(project: Project, module: SourceModule, notes_holders: bool) -> Iter
             covered |= {each for each in entry.unit.members or () if each.names == ("forward",)}
         optimizers.settle_ownership(run.torch)
         yield run
+        del vm, run
+        if gc.get_count()[0] > _YOUNG_OBJECTS:  # the engine has paused the collector
+            gc.collect(0)
 
 
 def _covered_by(torch: Torch) -> set[Unit]:
