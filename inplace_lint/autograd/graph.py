@@ -161,18 +161,23 @@ class Graph:
         inputs: Operands | None = None,
         accumulates: bool = True,
     ) -> Backward:
-        guards, starts = self._guards, []
+        guards, starts, needed = self._guards, [], []
         for guard, tensor in roots:
             here = guards.both(guard, self._program.guard)
             if start := guards.both(here, tensor.history.needs_grad):
                 starts.append((start, tensor.history.nodes[-1]))
-                # PyTorch would stop at once otherwise, so this settles doubts about unknown code.
-                guards.assume(tensor.history.needs_grad, here)
+                needed.append((tensor.history.needs_grad, here))
         targets = None
         if inputs is not None:
             targets = {node for _, tensor in inputs for node in tensor.history.nodes[-1:]}
         backward = Backward(guards, self._program.now(), starts, retains, targets)
         self.backwards.append(backward)
+        # A root must need grad, which settles doubts about the unknown code that made it. Work from
+        # before this iteration is likelier to be preprocessing than the source of the gradient.
+        started = backward.moment.iteration.started if backward.moment.iteration else 0
+        if all(node.leaf or node.moment.time > started for node in backward.nodes):
+            for needs_grad, where in needed:
+                guards.assume(needs_grad, where)
         self.awaits_backward = retains != FALSE
         self.hazards += backward.hazards()
         iteration = backward.moment.iteration

@@ -3,6 +3,7 @@
 from functools import partial
 
 from ..autograd.tensors import History, Role, Storage, Tensor, new_tensor
+from ..guards import Guard
 from ..interpreter import classes, conditions
 from ..interpreter.values import Arguments, Items, Sort, Unknown, Value, number
 from . import tensors
@@ -17,8 +18,13 @@ _INITIALISERS = (
 ).split()
 
 
+def _is_wanted(torch: Torch, requires_grad: Value) -> Guard:
+    is_unsure = isinstance(requires_grad, Unknown)
+    return torch.guards.doubtful() if is_unsure else conditions.truth(torch.vm, requires_grad)
+
+
 def _make(is_float: bool | None, torch: Torch, given: Arguments) -> Value:
-    if wanted := conditions.truth(torch.vm, given.get(None, "requires_grad")):
+    if wanted := _is_wanted(torch, given.get(None, "requires_grad")):
         return torch.leaf(Storage(), wanted)
     return new_tensor(None if "dtype" in given.keywords else is_float)
 
@@ -72,10 +78,7 @@ def _parameter(torch: Torch, given: Arguments) -> Value:
     is_shared = type(source) is Tensor and source.hides is None
     storage = source.storage if is_shared and type(source) is Tensor else Storage()
     storage.role, storage.is_tensor = Role.PARAMETER, True
-    wanted = given.get(2, "requires_grad", True)
-    is_unsure = isinstance(wanted, Unknown)
-    needs_grad = torch.guards.doubtful() if is_unsure else conditions.truth(torch.vm, wanted)
-    return torch.leaf(storage, needs_grad)
+    return torch.leaf(storage, _is_wanted(torch, given.get(2, "requires_grad", True)))
 
 
 @function("torch.nn.Buffer", "torch.nn.parameter.Buffer")

@@ -166,6 +166,15 @@ FUNCTIONS = {
         return y
     run = "preview(activation.detach())"
 """,
+    "preprocessing-before-the-loop-has-no-weights": """\
+    def align(blur, warp, image, optimizer):
+        smooth = blur(image).exp()
+        for _ in range(10):
+            (smooth * warp()).sum().backward()
+            optimizer.step()
+    run = "align(abs, lambda: w, torch.ones(2), torch.optim.SGD([w], lr=0.1))"
+    w = torch.ones(2, requires_grad=True)
+""",
     "weight-of-an-unseen-layer": """\
     def widen(layer):
 +     with torch.no_grad():
