@@ -75,12 +75,23 @@ def _failed(path: Path, error: Exception) -> Report:
     return Report((analysis.failure_finding(path, error),))
 
 
+def _with_room_for_frames(work: Callable[[], Report]) -> Report:
+    """CPython maps and unmaps memory whenever calls cross the end of a 16 KB block of frames.
+
+    One huge frame makes it take a larger block, whose rest then holds the interpreter's frames.
+    """
+    return work()
+
+
+_with_room_for_frames.__code__ = _with_room_for_frames.__code__.replace(co_stacksize=2**16)
+
+
 def _on_large_stack(work: Callable[[], Report]) -> Report:
     results: list[Report | Exception] = []
 
     def perform() -> None:
         try:
-            results.append(work())
+            results.append(_with_room_for_frames(work))
         except Exception as error:
             results.append(error)
         except BaseException as error:  # how a panic in libcst's Rust arrives

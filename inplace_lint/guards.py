@@ -1,9 +1,10 @@
 """The conditions under which something happens, as binary decision diagrams.
 
-A guard is an int, and equal conditions are equal ints. Its atoms are of two sorts. A *free* one is
-something that can go either way, such as a flag: one failing way is a bug. A *doubtful* one is
-something that the analysis cannot see: a bug must fail whichever way it is. A condition that grows
-too intricate is replaced by a doubtful atom, which bounds the cost and can only lose reports.
+A guard is an int: twice the index of a node, plus one if it is negated. Equal conditions are equal
+ints. Atoms are of two sorts. A *free* one is something that can go either way, such as a flag: one
+failing way is a bug. A *doubtful* one is something that the analysis cannot see: a bug must fail
+whichever way it is. A condition that grows too intricate is replaced by a doubtful atom, which
+bounds the cost and can only lose reports.
 """
 
 from contextlib import suppress
@@ -13,6 +14,7 @@ Guard = int
 FALSE: Guard = 0
 TRUE: Guard = 1
 
+_PAIR = 1_000_000_007  # odd, so that both halves reach the low bits that a dict hashes on
 _FUEL = 60  # for one conjunction
 _MAX_ATOMS = 18
 _VERDICT_FUEL = 3_000
@@ -40,13 +42,13 @@ _Path = tuple[float, list[tuple[int, bool]]]
 class Guards:
     def __init__(self) -> None:
         # The newest atom is on top, so that narrowing a path costs one node.
-        self._nodes: list[tuple[int, Guard, Guard]] = [(-1, FALSE, FALSE), (-1, TRUE, TRUE)]
-        self._supports = [0, 0]  # for each node, a bit for each atom that it depends on
+        self._nodes: list[tuple[int, Guard, Guard]] = [(-1, FALSE, FALSE)]
+        self._supports = [0, 0]  # for each guard, a bit for each atom that it depends on
         self._unique: dict[tuple[int, Guard, Guard], Guard] = {}
-        self._conjunctions: dict[tuple[Guard, Guard], Guard] = {}
-        self._results: dict[tuple[Guard, Guard], Guard] = {}
-        self._restrictions: dict[tuple[Guard, Guard], Guard] = {}
-        self._negations: dict[Guard, Guard] = {FALSE: TRUE, TRUE: FALSE}
+        # A pair of guards is packed into one int, which the garbage collector need not visit.
+        self._conjunctions: dict[int, Guard] = {}
+        self._results: dict[int, Guard] = {}
+        self._restrictions: dict[int, Guard] = {}
         self._stand_ins: dict[Guard, Guard] = {}
         self._atoms: list[Atom] = []
         self._assumptions: list[tuple[Guard, Guard]] = []
@@ -80,14 +82,14 @@ class Guards:
             return second if first else FALSE
         if first == second:
             return first
-        result = self._results.get((first, second))
+        result = self._results.get(pair := first * _PAIR + second)
         if result is None:
-            result = self._results[first, second] = self._conjoin_cheaply(first, second)
+            result = self._results[pair] = self._conjoin_cheaply(first, second)
         return result
 
     def _conjoin_cheaply(self, first: Guard, second: Guard) -> Guard:
         supports = self._supports
-        if self._negations.get(first) == second:
+        if first ^ 1 == second:
             return FALSE
         if (supports[first] | supports[second]).bit_count() <= _MAX_ATOMS:
             self._fuel = _FUEL
@@ -99,23 +101,24 @@ class Guards:
             first, second = second, first
         return self.both(self._stand_in(first), second)
 
+    def are_compatible(self, first: Guard, second: Guard) -> bool:
+        """Mostly without building their conjunction."""
+        if self._supports[first] & self._supports[second]:
+            return self.both(first, second) != FALSE
+        return first != FALSE and second != FALSE
+
     def negate(self, guard: Guard) -> Guard:
-        result = self._negations.get(guard)
-        if result is None:
-            atom, low, high = self._nodes[guard]
-            result = self._node(atom, self.negate(low), self.negate(high))
-            self._negations[guard], self._negations[result] = result, guard
-        return result
+        return guard ^ 1
 
     def either(self, first: Guard, second: Guard) -> Guard:
         if first <= TRUE:
             return TRUE if first else second
         if second <= TRUE:
             return TRUE if second else first
-        return self.negate(self.both(self.negate(first), self.negate(second)))
+        return self.both(first ^ 1, second ^ 1) ^ 1
 
     def without(self, first: Guard, second: Guard) -> Guard:
-        return self.both(first, self.negate(second))
+        return self.both(first, second ^ 1)
 
     def select(self, test: Guard, then: Guard, otherwise: Guard) -> Guard:
         if test <= TRUE:
@@ -154,7 +157,7 @@ class Guards:
     @property
     def work(self) -> int:
         # Each node keeps a bit for every atom before it.
-        return len(self._conjunctions) + len(self._nodes) * len(self._atoms) // 1024
+        return len(self._conjunctions) + len(self._nodes) * len(self._atoms) // 512
 
     def verdict(self, guard: Guard) -> tuple[bool, list[str] | None]:
         """Whether a guard can hold and, if doubt cannot prevent it, on which conditions."""
@@ -216,34 +219,41 @@ class Guards:
             return second if first else FALSE
         if first == second:
             return first
-        result = self._conjunctions.get((first, second))
+        result = self._conjunctions.get(pair := first * _PAIR + second)
         if result is None:
-            if self._negations.get(first) == second:
+            if first ^ 1 == second:
                 return FALSE
-            self._spend()
-            atom, low, high = self._nodes[first]
-            other, other_low, other_high = self._nodes[second]
+            # `_spend` and `_branches` are written out: this is the hottest loop of the analysis.
+            self._fuel -= 1
+            if self._fuel < 0:
+                raise _OutOfFuelError
+            atom, low, high = self._nodes[first >> 1]
+            other, other_low, other_high = self._nodes[second >> 1]
             if atom < other:
                 atom, low, high = other, first, first
-            elif atom > other:
+            elif first & 1:
+                low, high = low ^ 1, high ^ 1
+            if atom > other:
                 other_low = other_high = second
+            elif second & 1:
+                other_low, other_high = other_low ^ 1, other_high ^ 1
             low, high = self._conjoin(low, other_low), self._conjoin(high, other_high)
-            result = self._conjunctions[first, second] = self._node(atom, low, high)
+            result = self._conjunctions[pair] = self._node(atom, low, high)
         return result
 
     def _disjoin(self, first: Guard, second: Guard) -> Guard:
-        return self.negate(self._conjoin(self.negate(first), self.negate(second)))
+        return self._conjoin(first ^ 1, second ^ 1) ^ 1
 
     def _restrict(self, guard: Guard, context: Guard) -> Guard:
         if guard == context:
             return TRUE
         if not self._supports[guard] & self._supports[context]:
             return guard
-        result = self._restrictions.get((guard, context))
+        result = self._restrictions.get(pair := guard * _PAIR + context)
         if result is None:
             self._spend()
-            atom, low, high = self._nodes[guard]
-            other, other_low, other_high = self._nodes[context]
+            atom, low, high = self._branches(guard)
+            other, other_low, other_high = self._branches(context)
             if atom > other:
                 other_low = other_high = context
             if atom < other:
@@ -255,7 +265,7 @@ class Guards:
             else:
                 low, high = self._restrict(low, other_low), self._restrict(high, other_high)
                 result = self._node(atom, low, high)
-            self._restrictions[guard, context] = result
+            self._restrictions[pair] = result
         return result
 
     def _spend(self) -> None:
@@ -267,7 +277,7 @@ class Guards:
         """Whether the guard holds for some value of these atoms."""
         if self._supports[guard] & atoms and guard not in done:
             self._spend()
-            atom, low, high = self._nodes[guard]
+            atom, low, high = self._branches(guard)
             low, high = self._forget(low, atoms, done), self._forget(high, atoms, done)
             is_forgotten = atoms >> atom & 1
             done[guard] = self._disjoin(low, high) if is_forgotten else self._node(atom, low, high)
@@ -278,7 +288,7 @@ class Guards:
         if guard <= TRUE:
             return (0 if guard else float("inf")), []
         if guard not in done:
-            atom, low, high = self._nodes[guard]
+            atom, low, high = self._branches(guard)
             default, ways = self._atoms[atom].default, []
             for value, child in ((False, low), (True, high)):
                 cost, path = self._plainest_path(child, done)
@@ -287,16 +297,22 @@ class Guards:
             done[guard] = min(ways, key=lambda way: way[0])
         return done[guard]
 
+    def _branches(self, guard: Guard) -> tuple[int, Guard, Guard]:
+        atom, low, high = self._nodes[guard >> 1]
+        return atom, low ^ (guard & 1), high ^ (guard & 1)
+
     def _node(self, atom: int, low: Guard, high: Guard) -> Guard:
         if low == high:
             return low
-        key = (atom, low, high)
+        is_negated = low & 1  # a stored node's low branch never is, so each has one form
+        key = (atom, low ^ is_negated, high ^ is_negated)
         node = self._unique.get(key)
         if node is None:
-            node = self._unique[key] = len(self._nodes)
+            node = self._unique[key] = len(self._supports)
             self._nodes.append(key)
-            self._supports.append(self._supports[low] | self._supports[high] | 1 << atom)
-        return node
+            support = self._supports[low] | self._supports[high] | 1 << atom
+            self._supports += (support, support)
+        return node | is_negated
 
 
 def _without_implied(conditions: list[str]) -> list[str]:

@@ -9,12 +9,11 @@ from ..libraries import naming
 from ..project.definitions import Definitions
 from ..project.modules import Project, SourceModule
 from ..syntax.units import Kind, Unit
-from .relevance import may_reach_write, may_train
+from .relevance import may_reach_write, may_train, may_write_leaf
 from .summaries import summary
 
 _PYTORCH = re.compile(r"torch|\bnn\.|\bF\.|backward|inplace|def forward|training_step")
 _RUNS_SOMETHING = re.compile(r"^(?:if __name__|for |while |with |[\w.]+\()", re.M)
-_MAKES_LEAF = re.compile(r"requires_grad|Parameter\(|\.(?:weight|bias)\b.*=|\.parameters\(")
 _MAY_BE_MODULE = re.compile(r"(?s).*?class \w+(?:\[.*?\])?\s*\((?!object\)|\))")
 _CALL_STATEMENT = re.compile(r"(?!register|warn|log)[\w.]+\(")
 _CALLED = re.compile(r"(\w+)\(")
@@ -75,12 +74,7 @@ def entries(module: SourceModule) -> Iterator[Entry]:
         if name in ("forward", "forward_train") or naming.is_loss(name) or is_criterion:
             if summary(unit).writes:
                 yield Entry(Start.FORWARD, unit, owner)
-        elif (
-            owner is None
-            and name[0] != "_"
-            and _MAKES_LEAF.search(unit.text)
-            and summary(unit).writes
-        ):
+        elif owner is None and name[0] != "_" and summary(unit).writes and summary(unit).makes_leaf:
             yield Entry(Start.PLAIN, unit)
 
 
@@ -138,8 +132,6 @@ def is_worth_running(
     top_level = [
         each for each in module.units if each.kind in (Kind.SCRIPT, Kind.OTHER, Kind.ASSIGNMENT)
     ]
-    # Writing a leaf fails at once, with no backward.
-    writes_leaf = _MAKES_LEAF.search(module.text) and any(
-        summary(each).writes for each in top_level
+    return may_write_leaf(definitions, module, top_level) or may_train(
+        definitions, module, top_level
     )
-    return bool(writes_leaf) or may_train(definitions, module, top_level)

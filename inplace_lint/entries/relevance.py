@@ -51,6 +51,13 @@ def may_reach_write(
     return any(summary(unit).writes_arguments for source, unit in found if source is not module)
 
 
+def may_write_leaf(definitions: Definitions, module: SourceModule, units: list[Unit]) -> bool:
+    """That fails at once, with no backward."""
+    used = _closure(definitions, [(module, unit) for unit in units], crosses_files=False)
+    writes = any(summary(unit).writes for unit in units)
+    return writes and any(summary(unit).makes_leaf for _, unit in used)
+
+
 def may_train(definitions: Definitions, module: SourceModule, units: list[Unit]) -> bool:
     start = [(module, unit) for unit in units]
     for count, (source, unit) in enumerate(_closure(definitions, start, crosses_files=True)):

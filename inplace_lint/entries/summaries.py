@@ -12,20 +12,30 @@ TRAINS = re.compile(
 )
 _OPTIMIZES = re.compile(r"\.step\(|\.fit\(|optim(?:i[sz]er\w*|\.\w+|_\w+|)[(,)]")
 _COMMENTS = re.compile(r'""".*?"""|#[^\n]*', re.S)
+_STRINGS = re.compile(r"""(["']).*?\1""")
+_MAKES_LEAF = re.compile(r"requires_grad|Parameter\(|\.(?:weight|bias)\b.*=|\.parameters\(")
 _OPTION = re.compile(
-    r"inplace(?!\s*(?::\s*bool\s*)?=\s*False)|max_norm=|\(.*, out=|(?:LU|lu|rop|Hard|ish).*\bTrue\)"
+    r"inplace(?!\s*(?::\s*bool\s*)?=\s*(?:False|None)\b)|max_norm=|\(.*, out=|"
+    r"(?:LU|lu|rop|Hard|ish).*[(,] *True\)"
 )
-_RISKY_OPTION = re.compile(r"rop.*(?:inplace|True\))|max_norm=|, out=")
+_RISKY_OPTION = re.compile(r"rop.*(?:inplace|[(,] *True\))|max_norm=|, out=")
 _LEADING_OPTION = re.compile(r"(?:Sequential\(|\[)\s*[\w.]+\([^()]*(?:inplace|True\))")
 _ACTIVATION = r"(?i)(?:elu|act|drop|swish|silu|mish|nonlin)\w*\({}[,)]"
 _MAY_WRITE = re.compile(r"[-+*/&|]=|\][ \t]*=[^=]|[a-z]_\(")
 _ASSIGNMENT = re.compile(
     r"""[ \t]*(\w+)[^=]*?(?:[-+*/&|]=(?![ \t]*(?:\[|f?["']|len\(|\(.*,))|"""
-    r"""(?<!["'])\][ \t]*=(?!=))"""
+    r"""(?<!["'])\][ \t]*=(?!=| *(?:nn\.[A-Z]|dict\(|\[\]|\{)))"""
 )
+# `size: Optional[int] = None` looks like an index assignment.
+_ANNOTATION = re.compile(
+    r"[ \t]*(?:def \w+\()?(?:[*\w]+(?:=[^,]*)?, *)*(?!else|try|finally|except)[\w.]+ *:(?!.*\):.*=)"
+)
+_CONSTRUCTOR = re.compile(r"^([ \t]+)def __init__\(.*(?:\n(?:\1[ \t)].*|[ \t]*$))*", re.M)
+_ARITHMETIC = re.compile(r"^[ \t]+(\w+) *(?:[-+*/]|//)=.*", re.M)
+_HOLDS_LEAF = r"\b{}\b.*(?:Parameter|requires_grad|\.weight|\.bias|parameters\(|(?:= |in )self\.)"
 _COUNTING = re.compile(
     r"(?:\b[ijkn]|idx|index|count|cnt|num|step|iter|layer|id|depth|epoch|pos|level|block|stage)"
-    r"\w*\]? *[-+]= *1$"
+    r"\w*\]? *[-+]= *1$|^[ \t]*\w*(?:stride|dilation|fan_in|fan_out|_idx) *[-+*/]+="
 )
 _WRITING_CALL = re.compile(
     r"(?:\b(\w+)|[)\]])(?:\.\w+)*(?<!init)(?<!\.data)\.(?!requires_grad_|_)\w+_\(|"
@@ -43,12 +53,13 @@ class Summary:
     @cached_property
     def _written(self) -> set[str]:
         """The names at the root of what it writes by operator, index or method."""
-        code, roots = self._code, set()
+        code, roots = _CONSTRUCTOR.sub(_without_arithmetic, self._code), set()
         for start in {
             code.rfind("\n", 0, found.start()) + 1 for found in _MAY_WRITE.finditer(code)
         }:
             line = code[start : code.find("\n", start)][:300]
-            found = _ASSIGNMENT.match(line) or _WRITING_CALL.search(line)
+            found = None if _ANNOTATION.match(line) else _ASSIGNMENT.match(line)
+            found = found or _WRITING_CALL.search(line)
             if found and not _COUNTING.search(line):
                 roots.add(found[1] or "")
         return roots
@@ -88,6 +99,11 @@ class Summary:
         return False
 
     @cached_property
+    def makes_leaf(self) -> bool:
+        """Strings are left out, since the keys of a state dict look like parameters."""
+        return bool(_MAKES_LEAF.search(_STRINGS.sub("", self._code)))
+
+    @cached_property
     def trains(self) -> bool:
         return bool(TRAINS.search(self._code))
 
@@ -105,6 +121,14 @@ class Summary:
     def inner_imports(self) -> list[tuple[str, int]]:
         found = _INNER_IMPORT.findall(self._code) if "import " in self._code else []
         return [(name or plain, len(dots)) for dots, name, plain in found]
+
+
+def _without_arithmetic(constructor: re.Match[str]) -> str:
+    """Nothing is saved yet in `__init__`, so `stride *= 2` matters only if that may be a leaf."""
+    code = constructor[0]
+    return _ARITHMETIC.sub(
+        lambda line: line[0] if re.search(_HOLDS_LEAF.format(line[1]), code) else "", code
+    )
 
 
 _SUMMARIES: WeakKeyDictionary[Unit, Summary] = WeakKeyDictionary()

@@ -173,8 +173,8 @@ class Machine:
         """Without the options that cannot hold here."""
         if type(value) is not Choice or self.guard == TRUE:
             return value
-        both, guard = self.guards.both, self.guard
-        kept = [option for option in value.options if both(guard, option[0])]
+        are_compatible, guard = self.guards.are_compatible, self.guard
+        kept = [option for option in value.options if are_compatible(guard, option[0])]
         if len(kept) == len(value.options):
             return value
         return kept[0][1] if len(kept) == 1 else Choice(kept) if kept else Unknown()

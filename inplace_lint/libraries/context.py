@@ -144,7 +144,7 @@ class Torch:
         self.vm.spend()
         if type(value) is Choice:
             for inner, option in value.options:
-                if self.guards.both(self.vm.guard, here := self.guards.both(guard, inner)):
+                if self.guards.are_compatible(self.vm.guard, here := self.guards.both(guard, inner)):
                     found += self.operands(option, here, depth)
         elif depth and isinstance(value, Items | Table | Instance) and not self.is_module(value):
             for part in references.parts_of(value):
