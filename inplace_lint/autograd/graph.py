@@ -18,6 +18,7 @@ class Program(Protocol):
     guards: Guards
     guard: Guard
     loops_carrying: set[int]
+    effects: int
 
     def now(self) -> Moment: ...
 
@@ -55,6 +56,7 @@ class Graph:
                 recorded = either(recorded, edge)
                 if tensor.restriction:
                     self._check_stale_view(tensor, edge)
+        self._program.effects += recorded == TRUE
         if recorded > TRUE:
             recorded = self._guards.simple(self._guards.within(recorded, self._program.guard))
         return (Node(self._program.now(), operation, edges, []) if edges else None), recorded
@@ -73,6 +75,7 @@ class Graph:
 
     def set_requires_grad(self, tensor: Tensor, wanted: Guard) -> None:
         guards = self._guards
+        self._program.effects += 1
         if tensor.is_view and wanted and tensor.history.needs_grad == FALSE:
             tensor.history, tensor.is_view = History([]), False
         history = tensor.history
@@ -86,6 +89,7 @@ class Graph:
 
     def detach_in_place(self, tensor: Tensor) -> None:
         history, guard = tensor.history, self._program.guard
+        self._program.effects += 1
         needs_grad = self._guards.without(history.needs_grad, guard)
         is_computed = self._guards.without(history.is_computed, guard)
         tensor.history = History(history.nodes[-1:], needs_grad, is_computed)
@@ -106,6 +110,7 @@ class Graph:
         write = Write(storage, guard, self._program.now(), kind, operation, chosen_at)
         write.is_hidden, write.is_on_view = tensor.hides is not None, tensor.is_view
         write.in_graph = storage.was_saved or history.needs_grad != FALSE or node[0] is not None
+        self._program.effects += storage.is_tensor
         storage.writes.append(write)
         self.writes.append(write)
         tracked = guards.both(guard, self.grad_enabled)
@@ -125,6 +130,7 @@ class Graph:
         """Overwrite a parameter or buffer from outside the graph. One moment may update many."""
         write = Write(tensor.storage, self._program.guard, moment, kind, operation)
         tensor.storage.writes.append(write)
+        self._program.effects += 1
         return write
 
     def note_hidden_scaling(self, tensor: Tensor, operation: str) -> None:
@@ -172,6 +178,7 @@ class Graph:
             targets = {node for _, tensor in inputs for node in tensor.history.nodes[-1:]}
         backward = Backward(guards, self._program.now(), starts, retains, targets)
         self.backwards.append(backward)
+        self._program.effects += 1
         # A root must need grad, which settles doubts about the unknown code that made it. Work from
         # before this iteration is likelier to be preprocessing than the source of the gradient.
         started = backward.moment.iteration.started if backward.moment.iteration else 0

@@ -128,7 +128,7 @@ def is_worth_running(
     if entry.start not in (Start.SCRIPT, Start.TRAINING):
         return True
     if entry.unit:
-        return may_train(definitions, module, [entry.owner or entry.unit])
+        return may_train(definitions, module, [entry.owner or entry.unit], entry.unit.names)
     top_level = [
         each for each in module.units if each.kind in (Kind.SCRIPT, Kind.OTHER, Kind.ASSIGNMENT)
     ]

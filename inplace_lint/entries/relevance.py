@@ -1,69 +1,63 @@
 """Judges by text whether code can reach a write or a backward, so most of a library is skipped."""
 
-from collections.abc import Iterable, Iterator
-
-from ..project.definitions import Definition, Definitions
+from ..project.definitions import Definitions
 from ..project.modules import SourceModule
 from ..syntax.units import Kind, Unit
-from .summaries import TRAINS, summary
+from .reach import Reach
+from .summaries import TRAINS, Summary, summary
 
-_MAX_DEFINITIONS = 500
-
-
-def _closure(
-    definitions: Definitions,
-    start: list[Definition],
-    crosses_files: bool,
-    settled: Iterable[Unit] = (),
-) -> Iterator[Definition]:
-    """Some definitions, and all that they use."""
-    pending, seen = list(start), {*settled, *(unit for _, unit in start)}
-    for module, unit in pending:
-        yield module, unit
-        for name in summary(unit).names:
-            if crosses_files:
-                used = definitions.of(module, name)
-            else:
-                used = [(module, each) for each in module.binders.get(name.partition(".")[0], ())]
-            for each in used:
-                if each[1] not in seen and each[1].kind not in (Kind.IMPORT, Kind.SCRIPT):
-                    seen.add(each[1])
-                    pending.append(each)
+_MAX_PARTS = 3_000
 
 
 def may_reach_write(
     definitions: Definitions, module: SourceModule, start: Unit, covered: set[Unit | None]
 ) -> bool:
     """Whether a class writes, or uses code whose writes are safe or not by what it passes."""
-    names: dict[str, None] = {}
+    names = dict.fromkeys(Summary(start.header or "").names)
     # A backbone that has been run under one head need not be run under each of the others.
     settled = [
         unit
         for unit in module.units
         if unit in covered and unit.kind is Kind.CLASS and not summary(unit).depends_on_callers
     ]
-    for _, unit in _closure(definitions, [(module, start)], False, settled):
-        is_judged_alone = unit.kind is Kind.CLASS and unit is not start
-        if summary(unit).depends_on_callers if is_judged_alone else summary(unit).writes:
+    for _, top, part in Reach(definitions, module, crosses_files=False).parts([start], settled):
+        if top.kind is Kind.CLASS and top is not start:  # it is judged alone too
+            if summary(part).depends_on_callers or summary(top).starts_in_place:
+                return True
+        elif summary(part).writes:
             return True
-        names.update(dict.fromkeys(summary(unit).names))
-    found = [each for name in names for each in definitions.of(module, name)]
-    return any(summary(unit).writes_arguments for source, unit in found if source is not module)
+        names.update(dict.fromkeys(summary(part).names))
+    return any(
+        summary(_named_part(unit, name)).writes_arguments
+        for name in names
+        for source, unit in definitions.of(module, name)
+        if source is not module
+    )
+
+
+def _named_part(unit: Unit, dotted: str) -> Unit:
+    """The method in `Class.method`, or else the whole."""
+    last = dotted.rpartition(".")[2]
+    return next((each for each in unit.members or () if last in each.names), unit)
 
 
 def may_write_leaf(definitions: Definitions, module: SourceModule, units: list[Unit]) -> bool:
     """That fails at once, with no backward."""
-    used = _closure(definitions, [(module, unit) for unit in units], crosses_files=False)
+    used = Reach(definitions, module, crosses_files=False).parts(units)
     writes = any(summary(unit).writes for unit in units)
-    return writes and any(summary(unit).makes_leaf for _, unit in used)
+    return writes and any(summary(part.unit).makes_leaf for part in used)
 
 
-def may_train(definitions: Definitions, module: SourceModule, units: list[Unit]) -> bool:
-    start = [(module, unit) for unit in units]
-    for count, (source, unit) in enumerate(_closure(definitions, start, crosses_files=True)):
+def may_train(
+    definitions: Definitions, module: SourceModule, units: list[Unit], methods: tuple[str, ...] = ()
+) -> bool:
+    """`methods` are those that are called, where a unit is a class."""
+    reach = Reach(definitions, module, crosses_files=True)
+    reach.name(methods)
+    for count, (source, _, unit) in enumerate(reach.parts(units)):
         imported = definitions.imported_in(source, summary(unit).inner_imports)
         if summary(unit).trains or any(TRAINS.search(each.text) for each in imported):
             return True
-        if count > _MAX_DEFINITIONS:
+        if count > _MAX_PARTS:
             return True
     return False

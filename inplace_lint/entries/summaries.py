@@ -5,12 +5,15 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from ..syntax.units import Unit
+from .written_names import written_names
 
 TRAINS = re.compile(
     r"backward\((?<!def backward\()|grad\((?<!\wgrad\()|def training_step|DDP\(|"
     r"DistributedDataParallel\("
 )
-_OPTIMIZES = re.compile(r"\.step\(|\.fit\(|optim(?:i[sz]er\w*|\.\w+|_\w+|)[(,)]")
+_OPTIMIZES = re.compile(
+    r"\.step\((?<!scheduler\.step\()(?<!env\.step\()|\.fit\(|optim(?:i[sz]er\w*|\.\w+|_\w+|)[(,)]"
+)
 _COMMENTS = re.compile(r'""".*?"""|#[^\n]*', re.S)
 _STRINGS = re.compile(r"""(["']).*?\1""")
 _MAKES_LEAF = re.compile(r"requires_grad|Parameter\(|\.(?:weight|bias)\b.*=|\.parameters\(")
@@ -21,48 +24,27 @@ _OPTION = re.compile(
 _RISKY_OPTION = re.compile(r"rop.*(?:inplace|[(,] *True\))|max_norm=|, out=")
 _LEADING_OPTION = re.compile(r"(?:Sequential\(|\[)\s*[\w.]+\([^()]*(?:inplace|True\))")
 _ACTIVATION = r"(?i)(?:elu|act|drop|swish|silu|mish|nonlin)\w*\({}[,)]"
-_MAY_WRITE = re.compile(r"[-+*/&|]=|\][ \t]*=[^=]|[a-z]_\(")
-_ASSIGNMENT = re.compile(
-    r"""[ \t]*(\w+)[^=]*?(?:[-+*/&|]=(?![ \t]*(?:\[|f?["']|len\(|\(.*,))|"""
-    r"""(?<!["'])\][ \t]*=(?!=| *(?:nn\.[A-Z]|dict\(|\[\]|\{)))"""
-)
-# `size: Optional[int] = None` looks like an index assignment.
-_ANNOTATION = re.compile(
-    r"[ \t]*(?:def \w+\()?(?:[*\w]+(?:=[^,]*)?, *)*(?!else|try|finally|except)[\w.]+ *:(?!.*\):.*=)"
-)
-_CONSTRUCTOR = re.compile(r"^([ \t]+)def __init__\(.*(?:\n(?:\1[ \t)].*|[ \t]*$))*", re.M)
-_ARITHMETIC = re.compile(r"^[ \t]+(\w+) *(?:[-+*/]|//)=.*", re.M)
-_HOLDS_LEAF = r"\b{}\b.*(?:Parameter|requires_grad|\.weight|\.bias|parameters\(|(?:= |in )self\.)"
-_COUNTING = re.compile(
-    r"(?:\b[ijkn]|idx|index|count|cnt|num|step|iter|layer|id|depth|epoch|pos|level|block|stage)"
-    r"\w*\]? *[-+]= *1$|^[ \t]*\w*(?:stride|dilation|fan_in|fan_out|_idx) *[-+*/]+="
-)
-_WRITING_CALL = re.compile(
-    r"(?:\b(\w+)|[)\]])(?:\.\w+)*(?<!init)(?<!\.data)\.(?!requires_grad_|_)\w+_\(|"
-    r"\.data\.(?:mul|div|add|sub|copy|lerp|clamp)_\("
-)
 _SIGNATURE = re.compile(r"def (\w+)\(([^)]*)")
 _NAME = re.compile(r"""(?<![\w.'"])(?!self\b)([A-Za-z_][\w.]*+)(?=[(,)\[}\n])""")
+_ATTRIBUTE = re.compile(r"""[."'](\w+)""")
+_COMPUTED_ATTRIBUTE = re.compile(r"""getattr\((?!\s*[\w.]+,\s*["']\w+["'][,)])\s*self,""")
 _INNER_IMPORT = re.compile(r"^[ \t]+(?:from (\.*)([\w.]*) import|import ([\w.]+))", re.M)
 
 
 class Summary:
-    def __init__(self, text: str) -> None:
-        self._code = _COMMENTS.sub("", text) + "\n"
+    def __init__(self, text: str, members: "list[Summary] | None" = None) -> None:
+        self._text = text
+        self._members = members
+
+    @cached_property
+    def _code(self) -> str:
+        return _COMMENTS.sub("", self._text) + "\n"
 
     @cached_property
     def _written(self) -> set[str]:
-        """The names at the root of what it writes by operator, index or method."""
-        code, roots = _CONSTRUCTOR.sub(_without_arithmetic, self._code), set()
-        for start in {
-            code.rfind("\n", 0, found.start()) + 1 for found in _MAY_WRITE.finditer(code)
-        }:
-            line = code[start : code.find("\n", start)][:300]
-            found = None if _ANNOTATION.match(line) else _ASSIGNMENT.match(line)
-            found = found or _WRITING_CALL.search(line)
-            if found and not _COUNTING.search(line):
-                roots.add(found[1] or "")
-        return roots
+        if self._members is None:
+            return written_names(self._code)
+        return {name for member in self._members for name in member._written}
 
     @cached_property
     def _has_option(self) -> bool:
@@ -78,25 +60,35 @@ class Summary:
     def depends_on_callers(self) -> bool:
         """An in-place activation in the middle of a block is safe or not whoever calls it."""
         is_risky = self._has_option and _RISKY_OPTION.search(self._code)
-        return bool(self._written or is_risky) or self.writes_arguments
+        return bool(self._written or is_risky) or self.starts_in_place
 
     @cached_property
     def writes_arguments(self) -> bool:
-        if not self.writes:
+        return self.starts_in_place or bool(
+            self._written and any(not self._written.isdisjoint(n) for n, _ in self._signatures)
+        )
+
+    @cached_property
+    def starts_in_place(self) -> bool:
+        """Whether its input may go straight into an in-place activation."""
+        if not self._has_option:
             return False
-        if self._has_option and _LEADING_OPTION.search(self._code):
-            return True
+        for names, end in self._signatures:
+            first_use = re.search(rf".*\b{names[0]}\b.*", self._code[end:])
+            if first_use and re.search(_ACTIVATION.format(names[0]), first_use[0]):
+                return True
+        return bool(_LEADING_OPTION.search(self._code))
+
+    @cached_property
+    def _signatures(self) -> list[tuple[list[str], int]]:
+        """The parameters of what a call of it runs, and where they end."""
+        found = []
         for signature in _SIGNATURE.finditer(self._code):
             names = re.findall(r"(?:^|,)\s*(?!self\b)(\w+)", signature[2])
-            is_method = signature[2].lstrip().startswith(("self", "cls"))
+            is_method = self._members or signature[2].lstrip().startswith(("self", "cls"))
             if names and (not is_method or signature[1] in ("forward", "__call__")):
-                if not self._written.isdisjoint(names):
-                    return True
-                first_use = re.search(rf".*\b{names[0]}\b.*", self._code[signature.end() :])
-                pattern = _ACTIVATION.format(names[0])
-                if self._has_option and first_use and re.search(pattern, first_use[0]):
-                    return True
-        return False
+                found.append((names, signature.end()))
+        return found
 
     @cached_property
     def makes_leaf(self) -> bool:
@@ -118,23 +110,26 @@ class Summary:
         return list(dict.fromkeys(_NAME.findall(self._code)))
 
     @cached_property
+    def attributes(self) -> frozenset[str]:
+        """The methods that it may use, also by `getattr` or as in `forward = _run`."""
+        return frozenset([*_ATTRIBUTE.findall(self._code), *self.names])
+
+    @cached_property
+    def computes_attributes(self) -> bool:
+        return bool(_COMPUTED_ATTRIBUTE.search(self._code))
+
+    @cached_property
     def inner_imports(self) -> list[tuple[str, int]]:
         found = _INNER_IMPORT.findall(self._code) if "import " in self._code else []
         return [(name or plain, len(dots)) for dots, name, plain in found]
-
-
-def _without_arithmetic(constructor: re.Match[str]) -> str:
-    """Nothing is saved yet in `__init__`, so `stride *= 2` matters only if that may be a leaf."""
-    code = constructor[0]
-    return _ARITHMETIC.sub(
-        lambda line: line[0] if re.search(_HOLDS_LEAF.format(line[1]), code) else "", code
-    )
 
 
 _SUMMARIES: WeakKeyDictionary[Unit, Summary] = WeakKeyDictionary()
 
 
 def summary(unit: Unit) -> Summary:
-    if unit not in _SUMMARIES:
-        _SUMMARIES[unit] = Summary(unit.text)
-    return _SUMMARIES[unit]
+    found = _SUMMARIES.get(unit)
+    if found is None:
+        members = None if unit.members is None else [summary(each) for each in unit.members]
+        found = _SUMMARIES[unit] = Summary(unit.text, members)
+    return found

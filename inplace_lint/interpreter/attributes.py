@@ -134,6 +134,7 @@ def assign(vm: Machine, owner: Value, name: str, value: Value, target: Node | No
     if isinstance(owner, Instance):
         if (
             value is MISSING
+            or calls.is_given_up(vm, classes.find(vm, owner.cls, "__setattr__"))
             or classes.call_method(vm, owner, "__setattr__", name, value) is MISSING
         ):
             _set_on_instance(vm, owner, name, value)

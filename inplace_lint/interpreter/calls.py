@@ -1,13 +1,12 @@
 """Calls: binding arguments and running a function's body."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 
 from ..guards import FALSE, Guard
 from ..moments import CallChain
 from ..syntax import nodes
-from . import classes, expressions, scopes, statements
+from . import bookkeeping, classes, expressions, scopes, statements
 from .machine import Frame, Machine
 from .values import (
     MISSING,
@@ -28,11 +27,6 @@ from .values import (
 )
 
 MAX_DEPTH = 48
-_SHORT_DECORATOR = 30  # lines
-_DECORATOR_EFFECTS = re.compile(
-    r"no_grad|grad_enabled|inference_mode|\.detach|autocast|regist\w*\["
-)
-_INITIALISES_WEIGHTS = frozenset({"post_init", "init_weights", "tie_weights", "named_apply"})
 _MAX_RECURSION = 3
 _SORTS = {"int": Sort.NUMBER, "float": Sort.NUMBER, "str": Sort.PLAIN, "ndarray": Sort.ARRAY}
 
@@ -50,7 +44,7 @@ def call(vm: Machine, callee: Value, arguments: Arguments) -> Value:
         return _call_function(vm, callee, arguments)
     if type(callee) is Class:
         if callee.at and is_out_of_reach(vm, callee.at):
-            return vm.library.call_unknown(Unknown(), arguments)
+            return _not_followed(vm, arguments)
         return classes.construct(vm, callee, arguments)
     if type(callee) is Choice:
         return vm.each(callee, lambda option: call(vm, option, _narrowed(vm, arguments)))
@@ -82,6 +76,12 @@ def is_out_of_reach(vm: Machine, definition: nodes.Site) -> bool:
         return False
     vm.was_narrowed = True
     return True
+
+
+def is_given_up(vm: Machine, function: Value) -> bool:
+    if type(function) is not Function:
+        return False
+    return is_out_of_reach(vm, function.node.at) or bookkeeping.has_idled_enough(vm, function)
 
 
 def call_with(vm: Machine, callee: Value, *positional: Value) -> Value:
@@ -125,7 +125,7 @@ def default_of(vm: Machine, function: Function, parameter: nodes.Parameter) -> V
     return function.defaults[parameter.name]
 
 
-def _bind(vm: Machine, function: Function, arguments: Arguments) -> scopes.Scope:
+def _bind(vm: Machine, function: Function, arguments: Arguments) -> "scopes.Scope":
     node, positional = function.node, arguments.positional
     scope = scopes.Scope(function.scope, vm.guard)
     variables, keywords = scope.variables, dict(arguments.keywords)
@@ -158,13 +158,29 @@ def _call_function(vm: Machine, function: Function, arguments: Arguments) -> Val
         depth >= _MAX_RECURSION and not _ends(function, arguments, depth)
     ):
         vm.was_cut_short |= len(vm.active) >= MAX_DEPTH
-        return vm.library.call_unknown(Unknown(), arguments)
+        return _not_followed(vm, arguments)
     is_layer = function.node.name in ("__init__", "forward", "__call__")
-    if not is_layer and is_out_of_reach(vm, function.node.at):
-        return vm.library.call_unknown(Unknown(), arguments)
-    is_foreign = function.node.at.unit.path != vm.script.path
-    if is_foreign and function.node.name in _INITIALISES_WEIGHTS:
-        return None  # it walks every layer, and whether it may write them is judged in its own file
+    if is_layer or function.node.at.unit.path == vm.script.path:
+        return _enter(vm, function, arguments)
+    if (result := bookkeeping.result_of(vm, function, arguments)) is not MISSING:
+        return result
+    if is_given_up(vm, function):
+        return _not_followed(vm, arguments)
+    spent, effects = vm.spent, vm.effects
+    result = _enter(vm, function, arguments)
+    bookkeeping.note_call(vm, function, vm.spent - spent, vm.effects != effects)
+    return result
+
+
+def _not_followed(vm: Machine, arguments: Arguments) -> Value:
+    """The program determines the result, so a test of it cannot be taken to go either way."""
+    result = vm.library.call_unknown(Unknown(), arguments)
+    if isinstance(result, Unknown):
+        result.is_obscure = True
+    return result
+
+
+def _enter(vm: Machine, function: Function, arguments: Arguments) -> Value:
     vm.units_run.add(function.node.at.unit)
     frame = Frame(_bind(vm, function, arguments), function, arguments.get(0), vm.frame)
     if function.node.is_generator:
@@ -210,20 +226,12 @@ def _run_generator(vm: Machine, start: Frame, consumer: Callable[[Value], None])
     _run(vm, frame)
 
 
-def _is_bookkeeping(vm: Machine, node: nodes.Expression) -> bool:
-    """Libraries decorate everything for docs and deprecation, at great cost and to no effect."""
-    name = node.function if isinstance(node, nodes.Call) else node
-    function = scopes.lookup(vm, name.name) if isinstance(name, nodes.Name) else None
-    if not isinstance(function, Function) or function.node.at.unit.path == node.at.unit.path:
-        return False
-    text = function.node.at.unit.text
-    return text.count("\n") > _SHORT_DECORATOR and not _DECORATOR_EFFECTS.search(text)
-
-
 def decorate(vm: Machine, value: Value, decorators: tuple[nodes.Expression, ...]) -> Value:
     """A decorator that we cannot see, or whose result we cannot follow, changes nothing."""
     for node in reversed(decorators):
-        if _is_bookkeeping(vm, node):
+        name = node.function if isinstance(node, nodes.Call) else node
+        function = scopes.lookup(vm, name.name) if isinstance(name, nodes.Name) else None
+        if bookkeeping.is_idle_decorator(function, node):
             continue
         decorator = expressions.evaluate(vm, node)
         if not isinstance(decorator, Unknown):

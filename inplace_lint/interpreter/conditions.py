@@ -297,7 +297,10 @@ def contains(vm: Machine, container: Value, item: Value) -> Guard:
         return question(vm, tables.guess(container, item), "exists")
     if isinstance(container, Items | Table | Range):
         members = containers.members(vm, container)
-        if len(members.items) <= _MAX_EQUALITIES or is_constant(item):
+        unknowns = sum(type(each) is Unknown and not each.path for each in members.items)
+        if is_constant(item) or (
+            len(members.items) <= _MAX_EQUALITIES and unknowns <= _MAX_RELATED
+        ):
             found = FALSE
             for member in members.items:
                 found = guards.either(found, equal(vm, member, item))

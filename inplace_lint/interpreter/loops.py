@@ -9,9 +9,10 @@ from ..moments import Iteration
 from ..syntax import nodes
 from . import branching, classes, containers, expressions, scopes, statements
 from .machine import MAX_STEPS, Frame, Machine
-from .values import MISSING, Generator, Instance, Items, Table, Unknown, Value
+from .values import MISSING, Class, Function, Generator, Instance, Items, Table, Unknown, Value
 
 _MAX_PASSES = 64
+_COSTLY_PASS = 4_000  # steps
 _MAX_NESTING = 7  # deeper loops run once, or the cost would double with each
 
 
@@ -74,7 +75,7 @@ def for_each(
     if may_run_once and is_sampled and is_stream:
         passes = passes[:1]
     with looping(vm, is_sampled, is_stream) as begin_pass:
-        for item in and_again(vm, passes) if is_sampled else passes:
+        for item in and_again(vm, passes) if is_sampled else _skipping_costly(vm, passes):
             before = vm.guard
             present, item = vm.presence(item)
             vm.guard = here = vm.guards.both(before, present)
@@ -85,6 +86,24 @@ def for_each(
                 vm.guard = before
             else:
                 vm.guard = vm.guards.either(vm.guard, vm.guards.without(before, present))
+
+
+def _skipping_costly(vm: Machine, passes: list[Value]) -> Iterator[Value]:
+    """A script that tries a long list of models or settings runs the first and the last."""
+    for position, item in enumerate(passes, 1):
+        spent = vm.spent
+        yield item
+        is_costly = vm.spent - spent > _COSTLY_PASS and len(passes) - position > 2
+        if is_costly and _names_a_model(vm, item):
+            vm.was_narrowed = True
+            yield passes[-1]
+            return
+
+
+def _names_a_model(vm: Machine, item: Value) -> bool:
+    parts = item.items if isinstance(item, Items) else [item]
+    is_in_model = any(each.node.name in ("__init__", "forward") for each in vm.active)
+    return not is_in_model and any(isinstance(part, Function | Class | str) for part in parts)
 
 
 def _is_stream(vm: Machine, source: Value, items: Items) -> bool:

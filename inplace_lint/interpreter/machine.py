@@ -19,6 +19,7 @@ from .values import (
     MISSING,
     Choice,
     Count,
+    Counter,
     Function,
     Items,
     Sort,
@@ -92,6 +93,8 @@ class Machine:
         self.was_cut_short = False
         self.imports_followed_until = MAX_STEPS  # after so many steps, other files' code is unknown
         self.was_narrowed = False
+        self.effects = 0  # counts what the library does that bears on autograd
+        self.idle_steps: dict[Site, int] = {}  # by function: spent in calls without an effect
         self.bindings = Bindings() if logs_bindings else None
         self.modules: dict[Path, ModuleScope] = {}
         self.externals: dict[str, Value] = {}
@@ -103,8 +106,12 @@ class Machine:
 
     def spend(self, steps: int = 1) -> None:
         self.steps += steps
-        if self.steps + self.guards.work // 8 > MAX_STEPS:
+        if self.spent > MAX_STEPS:
             raise BudgetError
+
+    @property
+    def spent(self) -> int:
+        return self.steps + self.guards.work // 8
 
     def new_list(self, items: list[Value], kind: str = "list", like: Items | None = None) -> Items:
         return Items(items, kind, self.guard, self.time, like.length if like else None)
@@ -265,7 +272,7 @@ class Machine:
 def _is_blank(value: Value) -> bool:
     if not isinstance(value, Unknown):
         return type(value) in (int, float) and value != 0
-    if value.model or value.path or value.attributes:
+    if value.model or value.path or value.attributes or type(value) is Counter:
         return False
     if value.sort is not Sort.ANY:
         return True

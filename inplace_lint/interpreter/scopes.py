@@ -267,5 +267,6 @@ def external(vm: Machine, path: str) -> Value:
         if value is MISSING:
             value = Unknown(path.rpartition(".")[2])
             value.path, value.is_given = path, True
+            value.is_obscure = path.endswith(".__version__")  # we cannot tell which ones exist
         vm.externals[path] = value
     return vm.externals[path]

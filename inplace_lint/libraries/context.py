@@ -144,7 +144,9 @@ class Torch:
         self.vm.spend()
         if type(value) is Choice:
             for inner, option in value.options:
-                if self.guards.are_compatible(self.vm.guard, here := self.guards.both(guard, inner)):
+                if self.guards.are_compatible(
+                    self.vm.guard, here := self.guards.both(guard, inner)
+                ):
                     found += self.operands(option, here, depth)
         elif depth and isinstance(value, Items | Table | Instance) and not self.is_module(value):
             for part in references.parts_of(value):
@@ -171,6 +173,7 @@ class Torch:
 
     def leaf(self, storage: Storage, needs_grad: Guard, moment: Moment | None = None) -> Tensor:
         history = History([], needs_grad)
+        self.vm.effects += needs_grad == TRUE
         history.nodes.append(Node(moment or self.vm.now(), "", [], [], leaf=history))
         return Tensor(storage, history, is_float=True)
 

@@ -59,6 +59,10 @@ _IMPLIED = {
     "models": "torchvision.models", "pl": "pytorch_lightning", "rearrange": "einops.rearrange",
     "autocast": "torch.autocast",
 }  # fmt: skip
+# OpenMMLab's subclasses of these only add weight initialisation, or handle empty batches.
+_LIKE_TORCH = re.compile(
+    r"^mm(?:cv|engine)\.[a-z_.]+\.(ModuleList|ModuleDict|Sequential|Linear|Conv[23]d)$"
+)
 _REPLACED = frozenset({"torch", "numpy", "einops", "tqdm"})
 _SYMBOLS = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "matmul": "@", "pow": "**", "mod": "%",
@@ -81,6 +85,7 @@ _SHARED_METHODS = frozenset(
 @lru_cache(maxsize=4096)
 def _canonical(path: str) -> str:
     """`torch.nn.modules.conv.Conv2d` is `torch.nn.Conv2d`."""
+    path = _LIKE_TORCH.sub(r"torch.nn.\1", path)
     path = re.sub(r"^torch\.nn\.modules\.(?:[a-z_]+\.)?(?=_?[A-Z])", "torch.nn.", path)
     return re.sub(r"^torch\.(?:functional\.F|nn\.modules\.\w+\.F)\b", "torch.nn.functional", path)
 

@@ -6,10 +6,15 @@ from functools import lru_cache
 _NETWORKS = frozenset(
     (
         "model models net network module encoder enc decoder dec generator gen discriminator disc "
-        "dis critic actor policy classifier rnn lstm gru cell head backbone g d q qf vf value mlp "
+        "dis critic actor policy classifier rnn lstm gru cell head backbone value mlp "
         "fc student unet transformer forward encode decode embedding embed projector predictor"
     ).split()
 )
+# These also say whose something is, as in `g_input` and `clip_range_vf`.
+_INITIALS = frozenset("g d q qf vf".split())
+_BESIDE_INITIALS = frozenset("func function target targ local eval online main".split())
+_ADVERSARIES = frozenset("d dis disc discriminator critic".split())
+_NOT_NETWORKS = frozenset("prepare preprocess schedule scheduler coef range rate lr".split())
 _FROZEN = frozenset(("target targ tgt teacher ema frozen pretrained vgg old ref fixed").split())
 _LOSSES = frozenset(("criterion criteria loss losses objective crit mse bce ce nll").split())
 _OPTIMIZERS = frozenset(("optimizer optimiser optimizers optim opt opts adam sgd solver").split())
@@ -44,9 +49,17 @@ def words(name: str) -> tuple[str, ...]:
 def is_network(name: str) -> bool:
     parts = words(name)
     is_class = name[:1].isupper() and name[1:2].islower()
-    if is_class or is_loss(name) or not _FACTORIES.isdisjoint(parts):
+    if is_class or is_loss(name) or any(w in _FACTORIES or w in _NOT_NETWORKS for w in parts):
         return False
-    return any(word in _NETWORKS or word.endswith("net") for word in parts)
+    if any(word in _NETWORKS or word.endswith("net") for word in parts):
+        return True
+    is_terse = all(len(word) <= 3 or word in _BESIDE_INITIALS for word in parts)
+    return is_terse and not _INITIALS.isdisjoint(parts)
+
+
+def is_adversarial(name: str) -> bool:
+    """Whether it is a discriminator or a critic, or belongs to one."""
+    return not _ADVERSARIES.isdisjoint(words(name))
 
 
 def is_trained_network(name: str) -> bool:

@@ -137,7 +137,7 @@ def _recipe(torch: Torch, callee: Unknown, values: list[Value]) -> Recipe | None
     is_layer = torch.is_module(callee.parent) and not callee.is_attribute
     is_layer = is_layer or (torch.module_depth > 0 and not callee.path and not callee.is_attribute)
     is_module = learnt.is_module or (naming.is_network(name) and not callee.path)
-    is_loss = naming.is_loss(name)
+    is_loss = naming.is_loss(name) and not _may_hold_adversary(torch, name)
     # Imported functions, and methods of results, have no parameters.
     is_method_of_result = callee.is_attribute and torch.is_tensor_like(callee.parent)
     may_train = inputs and not (is_loss or callee.path or is_method_of_result)
@@ -162,6 +162,13 @@ def _recipe(torch: Torch, callee: Unknown, values: list[Value]) -> Recipe | None
         graph.save(node, [(TRUE, buffers)], recorded, "running statistics")
     holds = recorded if is_loss else node.holds_tensors
     return Recipe(node.moment, node.operation, recorded, node.edges, node.saves, holds)
+
+
+def _may_hold_adversary(torch: Torch, loss: str) -> bool:
+    """A discriminator's loss, where none has been run, may run it and detach the fakes itself."""
+    return naming.is_adversarial(loss) and not any(
+        map(naming.is_adversarial, torch.networks.values())
+    )
 
 
 def _forget_state(torch: Torch, values: list[Value]) -> None:

@@ -182,7 +182,9 @@ def settle_ownership(torch: Torch) -> None:
         for network in owns if is_lone else named if len(named) == 1 else ():
             if not isinstance(network, Instance) or network.attributes.get("training") is not False:
                 guards.assume(owns[network])
-        for owns_one in torch.opaque_optimizers[optimizer]:
+        # More optimizers than networks share one, and we cannot tell who owns which part.
+        is_crowded = len(optimizers) > len(torch.networks) and not named
+        for owns_one in () if is_crowded else torch.opaque_optimizers[optimizer]:
             guards.assume(owns_one)
     for first, second in combinations(optimizers.values(), 2):
         for network in [each for each in first if each in second]:
