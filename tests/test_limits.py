@@ -226,6 +226,29 @@ def test_bad_file_costs_its_importer_nothing(name, tmp_path):
     assert codes(engine.check(tmp_path / "main.py").findings) == ["IPL102"]
 
 
+def report_for(source, folder):
+    (folder / "main.py").write_text(source)
+    return Engine().check(folder / "main.py")
+
+
+def test_costly_bookkeeping_in_another_file_is_given_up(tmp_path):
+    table = "".join(f"    table[{n}] = len(table) + {n}\n" for n in range(500))
+    (tmp_path / "registry.py").write_text(f"def describe(table):\n{table}")
+    report = report_for(
+        before_bug("from registry import describe" + "\ndescribe({})" * 200), tmp_path
+    )
+    assert codes(report.findings) == ["IPL102"]
+    assert (report.entry_points_narrowed, report.entry_points_cut_short) == (1, 0)
+
+
+def test_long_list_of_costly_models_is_sampled(tmp_path):
+    layers = "    x = torch.nn.Linear(4, 4)(x)\n" * 1500
+    trial = f"def trial(name):\n    x = torch.ones(4)\n{layers}    x.sum().backward()\n"
+    report = report_for(before_bug(f"{trial}for name in {[*'abcde']}:\n    trial(name)"), tmp_path)
+    assert codes(report.findings) == ["IPL102"]
+    assert (report.entry_points_narrowed, report.entry_points_cut_short) == (1, 0)
+
+
 def test_import_cycles(tmp_path):
     (tmp_path / "a.py").write_text("from b import *\nfrom b import f, B\nclass A(B): pass\n")
     (tmp_path / "b.py").write_text("from a import *\nfrom a import f, A\nclass B(A): pass\n")

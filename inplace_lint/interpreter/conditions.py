@@ -59,12 +59,17 @@ def _new_atom(vm: Machine, about: Value, if_true: str = "", if_false: str = "") 
     vm.questions_asked += 1
     if not isinstance(about, Unknown):
         return vm.guards.free()
-    base = numbers.split(about)[0]
-    if (isinstance(base, Unknown) and base.is_obscure) or (
-        isinstance(base, Counter) and base.count.is_over
-    ):
+    if _is_lost(about):
         return vm.guards.doubtful()
     return vm.guards.free(*((if_true, if_false) if about.name else ()))
+
+
+def _is_lost(value: Value) -> bool:
+    """Whether the program determines it, in a way that we have not followed."""
+    base = numbers.split(value)[0]
+    if isinstance(base, Counter) and not base.is_obscure:
+        return base.count.is_over or (base.is_last and _is_lost(base.count.stop))
+    return isinstance(base, Unknown) and base.is_obscure
 
 
 def truth(vm: Machine, value: Value) -> Guard:

@@ -29,6 +29,8 @@ def _table(torch: Torch, given: Arguments) -> Table:
 def _layers(torch: Torch, given: Arguments) -> Items:
     """A subclass may also add children as attributes."""
     module, items = receiver(given), _items(torch, given)
+    if items.length and not items.length.name:
+        items.length.is_obscure = True  # a model may compare it with the depth it was built from
     if not module.cls.at:
         return items
     listed = Instance(

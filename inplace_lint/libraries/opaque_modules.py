@@ -166,9 +166,8 @@ def _recipe(torch: Torch, callee: Unknown, values: list[Value]) -> Recipe | None
 
 def _may_hold_adversary(torch: Torch, loss: str) -> bool:
     """A discriminator's loss, where none has been run, may run it and detach the fakes itself."""
-    return naming.is_adversarial(loss) and not any(
-        map(naming.is_adversarial, torch.networks.values())
-    )
+    networks = [name for name in torch.networks.values() if not naming.is_loss(name)]
+    return naming.is_adversarial(loss) and not any(map(naming.is_adversarial, networks))
 
 
 def _forget_state(torch: Torch, values: list[Value]) -> None:

@@ -160,6 +160,11 @@ def _namesakes(torch: Torch, optimizer: Unknown) -> list[Value]:
     return [each for each, name in networks if naming.belong_together(optimizer.name, name)]
 
 
+def _has_had_gradient(torch: Torch, network: Value) -> bool:
+    parameters = modules.state(torch, network, Role.PARAMETER)
+    return any(torch.as_tensor(each).history.gradient_events for _, _, each in parameters)
+
+
 def settle_ownership(torch: Torch) -> None:
     """Once the whole entry point has been seen, say which ownerships are plausible."""
     guards = torch.guards
@@ -176,15 +181,17 @@ def settle_ownership(torch: Torch) -> None:
             may_be_owned = has_spare or any(network in each for each in namesakes.values())
             if (may_be_owned and naming.is_trained_network(name)) or opaque(network).is_zeroed:
                 guards.assume(opaque_modules.trains(torch, network))
+    # More optimizers than networks share one, and we cannot tell who owns which part.
+    is_crowded = len(optimizers) > 1 and len(optimizers) > sum(
+        _has_had_gradient(torch, network) for network in torch.networks
+    )
     for optimizer, owns in optimizers.items():
         named = [each for each in namesakes[optimizer] if each in owns]
         is_lone = len(optimizers) == 1 and not naming.subject(optimizer.name)
         for network in owns if is_lone else named if len(named) == 1 else ():
             if not isinstance(network, Instance) or network.attributes.get("training") is not False:
                 guards.assume(owns[network])
-        # More optimizers than networks share one, and we cannot tell who owns which part.
-        is_crowded = len(optimizers) > len(torch.networks) and not named
-        for owns_one in () if is_crowded else torch.opaque_optimizers[optimizer]:
+        for owns_one in () if is_crowded and not named else torch.opaque_optimizers[optimizer]:
             guards.assume(owns_one)
     for first, second in combinations(optimizers.values(), 2):
         for network in [each for each in first if each in second]:

@@ -27,6 +27,66 @@ MODULES = {
             return out
     OPTIONS = {"residual": True}
 """,
+    "branch-for-one-release-of-torch": """\
+    class Block(nn.Module):
+        def forward(self, x):
+            out = x.sigmoid()
+-           if torch.__version__ != "" or self.training:
++           if torch.__version__ == "parrots":
+                out *= 2  # blame
+            return out
+    OPTIONS = {}
+""",
+    "last-of-several-layers-has-no-activation": """\
+    class Block(nn.Module):
+        def __init__(self, depth=6):
+            super().__init__()
+            self.depth, self.layers = depth, nn.ModuleList()
+            for _ in range(depth):
+                self.layers.append(nn.Linear(4, 4))
+        def forward(self, x):
+            for i in range(len(self.layers)):
+                x = self.layers[i](x)
+-               x = x.relu()
++               x = x if i == self.depth - 1 else x.relu()
+            x += 1  # blame
+            return x
+    OPTIONS = {}
+""",
+    "method-chosen-by-name": """\
+    class Block(nn.Module):
+        def __init__(self, kind="shift"):
+            super().__init__()
+            self.merge = getattr(self, f"merge_by_{kind}")
+        def merge_by_shift(self, out):
+            out += 1  # blame
+            return out
+        def forward(self, x):
+-           return self.merge(x.tanh())
++           return self.merge(x.sin())
+    OPTIONS = {}
+""",
+    "annotated-argument-is-written": """\
+    class Block(nn.Module):
+        def shift(self, out: torch.Tensor, rows: list[int] = [0]) -> torch.Tensor:
+            out[rows] = 0  # blame
+            return out
+        def forward(self, x):
+-           return self.shift(x.tanh())
++           return self.shift(x.sin())
+    OPTIONS = {}
+""",
+    "parameter-scaled-by-the-constructor": """\
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.fc = nn.Linear(4, 4)
+-           self.fc.weight *= 0.1  # blame
++           self.fc.weight.data *= 0.1
+        def forward(self, x):
+            return self.fc(x)
+    OPTIONS = {}
+""",
     "inplace-flag-keeps-its-default": """\
     class Block(nn.Module):
 -       def __init__(self, fast=True):
@@ -194,6 +254,35 @@ def test_module(program):
 @twins(FUNCTIONS, IMPORTS)
 def test_function(program):
     assert_pytorch_agrees(program, HARNESS + "exec(run)")
+    assert_linter_agrees(program)
+
+
+# What mmengine's class amounts to, so that the package is not needed.
+MMENGINE = """
+import sys, types, torch
+sys.modules["mmengine.model"] = types.SimpleNamespace(ModuleList=torch.nn.ModuleList)
+"""
+LAYER_LISTS = {
+    "last-layer-has-no-activation": """\
+    from mmengine.model import ModuleList
+    class Block(nn.Module):
+        def __init__(self, depth=3):
+            super().__init__()
+            self.depth = depth
+            self.layers = ModuleList(nn.Linear(4, 4) for _ in range(depth))
+        def forward(self, x):
+            for i, layer in enumerate(self.layers):
+-               x = layer(x).relu()
++               x = layer(x).relu() if i < self.depth - 1 else layer(x)
+            x[:, :2] += 1  # blame
+            return x
+""",
+}
+
+
+@twins(LAYER_LISTS, IMPORTS)
+def test_openmmlab_containers(program):
+    assert_pytorch_agrees(program, MMENGINE + HARNESS + "Block()(activation).sum().backward()")
     assert_linter_agrees(program)
 
 

@@ -218,6 +218,21 @@ def update(optimizer, loss):
     optimizer.zero_grad()
     loss.backward(retain_graph=True)
     optimizer.step()  # blame
+=== hook-that-an-imported-base-calls
+from base import Base
+class Net(Base):
+    def finish(self, y):
+        y += 1  # blame
+        return y
+if __name__ == "__main__":
+    __import__("harness")
+--- base.py
+class Base(nn.Module):
+    def forward(self, x):
+        return self.finish(x.tanh())  # bug
+        return self.finish(x.sin())  # safe
+--- harness.py
+exec("from __main__ import Net; Net()(nn.Linear(4, 4)(torch.randn(2, 4))).sum().backward()")
 """
 
 

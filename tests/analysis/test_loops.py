@@ -202,6 +202,23 @@ for i, x in enumerate(loader):
     loss = loss + h.sum()
     if i % k == k - 1:
         update(loss)
+=== last-pass-leaves-before-the-gradient-is-taken
+class Miner(nn.Module):
+    def __init__(self, steps, mines=True):
+        super().__init__()
+        self.steps, self.mines, self.fc = steps, mines, nn.Linear(4, 4)
+    def forward(self, x):
+        x = x.detach().requires_grad_()
+        for step in range(self.steps + 1):
+            loss = self.fc(x).tanh().sum()
+            if step == self.steps:  # safe
+                break  # safe
+            if not self.mines:
+                break
+            if self.training:
+                x = (x + torch.autograd.grad(loss, [x])[0]).detach().requires_grad_()
+        return loss
+Miner(k, mines=k > 2)(h).backward()  # blame
 === constant-window
 for i, x in enumerate(loader):
     if i % 4 == 0:

@@ -398,6 +398,51 @@ SNIPPETS = {
 """,
         "o = sgd(a); o.backward = torch.Tensor.backward; train(loader, a, o)",
     ),
+    "schedule-is-not-a-network": (
+        """
+    def train(loader, value_net, optimizer, clip_range_vf, progress):
+        limit = clip_range_vf(progress.mean())
+-       baseline = value_net(progress).mean()  # blame
+        for x, y in loader:
++           baseline = value_net(progress).mean()
+            optimizer.zero_grad()
+            criterion(value_net(x).clamp(-limit, limit) - baseline, y).backward()
+            optimizer.step()
+""",
+        "train(loader, a, sgd(a), torch.abs, x)",
+    ),
+    "discriminators-loss-runs-the-discriminator": (
+        """
+    def train(loader, g_network, g_prepare_batch, d_loss_function, g_loss_function, g_opt, d_opt):
+        for real, noise in loader:
+            g_output = g_network(g_prepare_batch(noise))
+            for _ in range(2):
+                d_opt.zero_grad()
+                d_loss_function(g_output, real).backward()
+                d_opt.step()
+            g_opt.zero_grad()
+            g_loss_function(g_network(g_prepare_batch(noise))).backward()
+            g_opt.step()
+""",
+        "train(loader, a, torch.abs, lambda fake, real: (b(fake.detach()) - b(real)).mean(),"
+        " lambda fake: -b(fake).mean(), sgd(a), sgd(b))",
+    ),
+    "two-optimizers-share-a-network": (
+        """
+    def train(loader, policy, factory, optimizer, spare_optimizer):
+        schedule = factory.create_instances(policy.parameters())
+        for x, y in loader:
+            fractions, quantiles = policy(x)
+            spare_optimizer.zero_grad()
+            fractions.sum().backward(retain_graph=True)
+            spare_optimizer.step()
+            optimizer.zero_grad()
+            criterion(quantiles, y).backward()
+            optimizer.step()
+""",
+        "c.forward = lambda x: (a(x), b(x)); c.create_instances = list;"
+        " train(loader, c, c, sgd(b), sgd(a))",
+    ),
     "closure": (
         """
     def train(loader, model, optimizer):
