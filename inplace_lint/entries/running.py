@@ -1,6 +1,7 @@
 """Runs entry points, making up the arguments that no visible caller gives."""
 
 import gc
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -25,6 +26,7 @@ from ..project.definitions import Definitions
 from ..project.modules import Project, SourceModule
 from ..syntax import nodes
 from ..syntax.units import Unit
+from .aging import age
 from .discovery import Entry, Start, entries, is_worth_running, may_backpropagate
 from .summaries import summary
 
@@ -32,6 +34,7 @@ from .summaries import summary
 # are judged in their own files, and with real arguments where a visible program trains it.
 _STEPS_IN_IMPORTS = 3_000
 _YOUNG_OBJECTS = 300_000
+_TESTS_SELF = re.compile(r"\b(?:if|while|for|assert) .*\bself\b")
 
 
 @dataclass(slots=True)
@@ -106,6 +109,7 @@ def _start(torch: Torch, entry: Entry) -> bool:
     vm.node = top.statements[0]
     if entry.start is Start.MODULE:
         return isinstance(defined, Class) and _train_module(torch, defined)
+    instance = None
     if entry.owner is None:
         callee, skipped = defined, 0
     elif isinstance(defined, Class) and not defined.inherits(
@@ -113,7 +117,8 @@ def _start(torch: Torch, entry: Entry) -> bool:
     ):
         member = classes.find(vm, defined, entry.unit.names[0])
         is_static = isinstance(member, Descriptor) and member.kind == "staticmethod"
-        callee = attributes.get(vm, _construct(torch, defined), entry.unit.names[0])
+        instance = _construct(torch, defined)
+        callee = attributes.get(vm, instance, entry.unit.names[0])
         skipped = 0 if is_static else 1
     else:
         return False
@@ -125,10 +130,17 @@ def _start(torch: Torch, entry: Entry) -> bool:
     else:
         _repeat_step(torch, callee, definition, skipped)
         graph = torch.graph
+        if instance and not graph.backwards and _may_wait(entry.unit):
+            age(instance)
+            _repeat_step(torch, callee, definition, skipped)
         if graph.backwards and not graph.step_times and not any(b.nodes for b in graph.backwards):
             # Its backward would fail unless an argument needed grad.
             calls.call(vm, callee, _arguments(torch, definition, skipped, True))
     return True
+
+
+def _may_wait(method: Unit) -> bool:
+    return bool(_TESTS_SELF.search(method.text))
 
 
 def _repeat_step(torch: Torch, callee: Value, definition: nodes.Function, skipped: int) -> None:

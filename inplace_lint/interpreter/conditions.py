@@ -144,6 +144,9 @@ def _in_line_with_others(
                 elif (was, False) not in ways:
                     answer = guards.either(answer, when)
         earlier.append((relation, bound, answer))
+    if isinstance(counter := numbers.split(value)[0], Counter) and numbers.may_reach(value, bound):
+        reached = guards.negate(answer) if relation == "lt" else answer
+        vm.leaps.append((counter.count.begun_at, guards.both(vm.guard, reached)))
     return answer
 
 
@@ -279,7 +282,7 @@ def ordered(vm: Machine, relation: str, left: Value, right: Value) -> Guard:
 def _bounded(vm: Machine, value: Unknown, relation: str, bound: Value, words: str = "") -> Guard:
     key = (relation, key_of(bound))
     if key not in value.derived:
-        answer = _new_atom(vm, value, words)
+        answer = _new_atom(vm, None if numbers.may_reach(value, bound) else value, words)
         value.derived[key] = _in_line_with_others(vm, value, relation, bound, answer)
     return question(vm, value, key)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from ..guards import FALSE
+from ..guards import FALSE, Guard
 from ..moments import Iteration
 from ..syntax import nodes
 from . import branching, classes, containers, expressions, scopes, statements
@@ -20,7 +20,7 @@ _MAX_NESTING = 7  # deeper loops run once, or the cost would double with each
 def looping(vm: Machine, is_sampled: bool, repeats: bool) -> Iterator[Callable[[], None]]:
     """Gives the function to call at the start of each pass."""
     outer, since = vm.iteration, vm.sampling_since
-    started, counts = vm.now().time, len(vm.counts_by_hand)
+    started, counts, leaps = vm.now().time, len(vm.counts_by_hand), len(vm.leaps)
     if is_sampled:
         vm.sampling_since = started - 1
     vm.loop_depth += 1
@@ -28,6 +28,12 @@ def looping(vm: Machine, is_sampled: bool, repeats: bool) -> Iterator[Callable[[
     def begin_pass() -> None:
         vm.spend()
         vm.iteration = Iteration(started, vm.now().time, repeats, outer)
+        for count in vm.counts_by_hand[counts:] if is_sampled else ():
+            count.has_skipped = True
+        # The threshold may be the loop's last count, so no pass follows the one that reached it.
+        for begun_at, reached in vm.leaps[leaps:]:
+            if begun_at > started:
+                vm.guard = vm.guards.without(vm.guard, reached)
 
     try:
         yield begin_pass
@@ -173,7 +179,7 @@ def run_while(vm: Machine, node: nodes.While) -> None:
             if not vm.guard:
                 break
             begin_pass()
-            holds = branching.holds(vm, node.test)
+            holds = _goes_on(vm, node)
             left = vm.guards.either(left, vm.guards.without(vm.guard, holds))
             vm.guard = vm.guards.both(vm.guard, holds)
             _run_body(vm, node.body)
@@ -182,6 +188,17 @@ def run_while(vm: Machine, node: nodes.While) -> None:
             # The only way out is `break`, so whatever comes with it has happened.
             vm.rule_out()
         vm.guard = vm.guards.either(vm.guard, left)
+
+
+def _goes_on(vm: Machine, loop: nodes.While) -> Guard:
+    """Counts keep their exact values here, so that its bound does not end it early."""
+    skipped = [count for count in vm.counts_by_hand if count.has_skipped]
+    for count in skipped:
+        count.has_skipped = False
+    holds = branching.holds(vm, loop.test)
+    for count in skipped:
+        count.has_skipped = True
+    return holds
 
 
 def _run_body(vm: Machine, body: nodes.Block) -> None:

@@ -82,6 +82,7 @@ class Machine:
         self.loop_depth = 0
         self.loops_carrying: set[int] = set()  # by start: a backward met an earlier pass's graph
         self.counts_by_hand: list[Count] = []
+        self.leaps: list[tuple[int, Guard]] = []  # a count begun then has reached some threshold
         self.questions_asked = 0
         self.stand_ins: dict[Value, Unknown] = {}  # to keep the answers about tensors
         self.answers: dict[object, tuple[Guard, set[Site]]] = {}  # to tests that hold a call
@@ -272,8 +273,10 @@ class Machine:
 def _is_blank(value: Value) -> bool:
     if not isinstance(value, Unknown):
         return type(value) in (int, float) and value != 0
-    if value.model or value.path or value.attributes or type(value) is Counter:
+    if value.model or value.path or value.attributes:
         return False
+    if type(value) is Counter:
+        return value.count.stop is None  # a loop's own counter tells its first pass from its last
     if value.sort is not Sort.ANY:
         return True
     # A part takes after its whole, and a named one may be a network or an optimizer.

@@ -26,6 +26,7 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
 }
 _LARGEST = 2**64
 _LONGEST_TEXT = 1_000
+_MOST_PASSES = 4  # that a sampled loop runs
 
 
 def fold(name: str, *operands: Any) -> Value:
@@ -113,6 +114,13 @@ def exact(value: Value) -> Value:
     return bound + offset - base.is_last if isinstance(bound, int) else MISSING
 
 
+def may_reach(value: Value, threshold: Value) -> bool:
+    """Whether it is a count kept by hand, which passes that are not run may have raised so far."""
+    base = split(value)[0]
+    is_far = isinstance(threshold, int | float) and threshold > _MOST_PASSES
+    return is_far and isinstance(base, Counter) and (base.count.has_skipped or base.count.is_over)
+
+
 def as_text(value: Value) -> str | None:
     """How a value prints. A counter gets a stand-in, so that names made from it match again."""
     if is_constant(value):
@@ -137,7 +145,8 @@ def order(left: Value, right: Value) -> int | None:
     start, (stop, stop_offset) = base.count.start, split(base.count.stop)
     if isinstance(right, int | float):
         if exact(left) is not MISSING and not base.count.is_over:
-            return order(exact(left), right)
+            sign = order(exact(left), right)
+            return None if sign == -1 and may_reach(left, right) else sign
         return 1 if isinstance(start, int) and right <= start + offset else None
     if isinstance(other, Counter):
         is_other_pass = other.count is base.count and offset == other_offset

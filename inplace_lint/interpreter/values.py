@@ -67,6 +67,8 @@ class Count:
     stop: Value  # None for a count that is kept by hand
     remainders: "dict[object, Remainder]" = field(default_factory=dict)
     answers: dict[object, Guard] = field(default_factory=dict)  # given in earlier passes
+    begun_at: int = 0
+    has_skipped: bool = False  # it is kept by hand, and this pass stands for any later one
     is_over: bool = False  # it was kept by hand, in a loop that had more passes than we ran
 
 

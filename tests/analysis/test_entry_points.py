@@ -202,7 +202,32 @@ MODULES = {
 """,
 }
 
+AGENT = """\
+    class Buffer:
+        def __init__(self):
+            self.size, self.items = 0, []
+        def add(self, item):
+            self.size += 1
+            self.items.append(item)
+    class Agent:
+        def __init__(self):
+            self.net, self.buffer, self.is_ready = nn.Linear(4, 4), Buffer(), False
+        def observe(self, item):
+            self.buffer.add(item)
+            self.is_ready = True
+        def learn(self, x):
+            if {waits}:
+                return
+            out = self.net(x).tanh()
+-           out += 1  # blame
+            out.sum().backward()
+    run = "a = Agent(); [a.observe(0) for _ in range(8)]; a.learn(activation)"
+"""
+
 FUNCTIONS = {
+    "learning-waits-for-a-count": AGENT.format(waits="self.buffer.size < 8"),
+    "learning-waits-for-a-list": AGENT.format(waits="len(self.buffer.items) < 8"),
+    "learning-waits-for-a-switch": AGENT.format(waits="not self.is_ready"),
     "loss-by-name": """\
     def soft_loss(scores):
         weights = scores.softmax(-1)

@@ -219,6 +219,152 @@ class Miner(nn.Module):
                 x = (x + torch.autograd.grad(loss, [x])[0]).detach().requires_grad_()
         return loss
 Miner(k, mines=k > 2)(h).backward()  # blame
+=== learning-after-a-warm-up
+class Agent:
+    def __init__(self, warm_up=5):
+        self.steps, self.warm_up = 0, warm_up
+    def learn(self, x):
+        out = cell(x, cell(x, h))
+        out.sum().backward(retain_graph=True)
+        out.mean().backward()  # safe
+        opt.step()  # blame
+        out.mean().backward()  # bug
+    def run(self):
+        for x in loader:
+            self.steps += 1
+            if self.steps >= self.warm_up:
+                self.learn(x)
+Agent().run()
+=== learning-after-a-warm-up-in-episodes
+class Agent:
+    def __init__(self, warm_up=5):
+        self.steps, self.warm_up = 0, warm_up
+    def learn(self, x):
+        out = cell(x, cell(x, h))
+        out.sum().backward(retain_graph=True)
+        out.mean().backward()  # safe
+        opt.step()  # blame
+        out.mean().backward()  # bug
+    def episode(self):
+        done = False
+        while not done:
+            x = torch.randn(2, 4)
+            done = x.sum().item() > 0
+            self.steps += 1
+            if self.steps >= self.warm_up:
+                self.learn(x)
+    def run(self):
+        while True:
+            self.episode()
+            if self.steps > 20:
+                break
+Agent().run()
+=== learning-after-some-episodes
+class Agent:
+    def __init__(self, warm_up=5):
+        self.steps, self.warm_up = 0, warm_up
+    def learn(self, x):
+        out = cell(x, cell(x, h))
+        out.sum().backward(retain_graph=True)
+        out.mean().backward()  # safe
+        opt.step()  # blame
+        out.mean().backward()  # bug
+    def run(self):
+        for episode in range(10):
+            for x in loader:
+                self.steps += 1
+            if self.steps > self.warm_up:
+                self.learn(x)
+Agent().run()
+=== script-that-learns-after-a-warm-up
+steps = 0
+for epoch in range(100):
+    for x in loader:
+        steps += 1
+        if steps < 200:
+            continue
+        out = cell(x, h)
+        out += 1  # bug blame
+        update(out.sum())
+=== script-that-learns-after-a-short-warm-up
+steps = 0
+for x in loader:
+    steps += 1
+    if steps > 5:
+        out = cell(x, h)
+        out += 1  # bug blame
+        update(out.sum())
+=== script-that-learns-from-a-full-buffer
+memory = []
+for x in loader:
+    memory.append(x)
+    if len(memory) > 5:
+        out = cell(x, h)
+        out += 1  # bug blame
+        update(out.sum())
+=== script-that-learns-every-few-steps
+steps = 0
+for x in loader:
+    steps += 1
+    if steps == 5:
+        steps = 0
+        out = cell(x, h)
+        out += 1  # bug blame
+        update(out.sum())
+=== script-that-learns-in-the-middle-epochs
+for epoch in range(10):
+    if 3 <= epoch < 6:
+        out = cell(h, h)
+        out += 1  # bug blame
+        update(out.sum())
+=== graph-is-freed-at-the-last-count
+loss, done = cell(h, h).sum(), 0
+for x in loader:
+    done += 1
+    loss.backward(retain_graph=done < 12)
+=== graph-is-freed-at-the-last-count-of-all-epochs
+loss, done = cell(h, h).sum(), 0
+for epoch in range(2):
+    for x in loader:
+        done += 1
+        loss.backward(retain_graph=done < 24)
+=== window-that-restarts-its-count
+steps = 0
+for x in loader:
+    h = cell(x, h)
+    steps += 1
+    if steps >= 6:
+        update(h.sum())
+    if steps == 6:
+        h, steps = h.detach(), 0
+=== layers-counted-by-hand-in-each-pass
+layers = [nn.Linear(4, 4) for _ in range(3)]
+for x in loader:
+    done = 0
+    for layer in layers:
+        x = layer(x)
+        done += 1
+        x = x.relu() if done < 3 else x  # safe
+        x = x.relu() if done < 4 else x  # bug
+    x += 1  # blame
+    x.sum().backward()
+=== warm-up-in-a-counted-while
+steps = 0
+while steps < 12:
+    steps += 1
+    if steps > 6:
+        out = cell(h, h)
+        out += 1  # bug blame
+        update(out.sum())
+=== many-slots-detached-in-a-while
+states = [h] * 8
+for x in loader:
+    states = [cell(x, each) for each in states]
+    update(sum(states).sum())
+    i = 0
+    while i < 8:
+        states[i] = states[i].detach()
+        i += 1
 === constant-window
 for i, x in enumerate(loader):
     if i % 4 == 0:
@@ -516,7 +662,10 @@ for loss in losses:
 """
 
 
-@twins(RESETS + CONDITIONS, PRELUDE)
+MISSES = {"script-that-learns-in-the-middle-epochs": "only the first and last passes are run"}
+
+
+@twins(RESETS + CONDITIONS, PRELUDE, MISSES)
 def test_linter_agrees_with_pytorch(program):
     assert_pytorch_agrees(program)
     assert_linter_agrees(program)

@@ -1,0 +1,32 @@
+"""Makes a new object stand for one that has been in use, as an agent whose buffer has filled."""
+
+import re
+
+from ..interpreter.values import Class, Instance, Items, Unknown, Value, number
+
+_CHANGED = re.compile(r"\bself\.(\w+)(?: *[-+]?=(?!=)|\.(?:append|extend|insert|add)\()")
+
+
+def age(instance: Instance) -> None:
+    """Forget the counts, switches and empty lists that its methods change, and its parts' too."""
+    pending = [instance]
+    for owner in pending:
+        for name in _changed_attributes(owner.cls).intersection(owner.attributes):
+            value = owner.attributes[name]
+            if type(value) is int:
+                owner.attributes[name] = number(name)
+            elif type(value) is bool or _is_empty_list(value):
+                owner.attributes[name] = Unknown(name)
+        parts = [each for each in owner.attributes.values() if type(each) is Instance]
+        pending += dict.fromkeys(each for each in parts if each.cls.at and each not in pending)
+
+
+def _is_empty_list(value: Value) -> bool:
+    return type(value) is Items and not value.items
+
+
+def _changed_attributes(cls: Class) -> set[str]:
+    classes = [each.at.unit for each in (cls, *cls.ancestors) if each.at]
+    methods = [each for unit in classes for each in unit.members or ()]
+    texts = [each.text for each in methods if each.names != ("__init__",)]
+    return {name for text in texts for name in _CHANGED.findall(text)}
