@@ -57,6 +57,7 @@ class Torch:
         self.autocast: Guard = FALSE
         self.module_depth = 0
         self.networks: dict[Value, str] = {}  # the outermost modules called, with their names
+        self.stepped_networks: set[Value] = set()  # had a gradient when an unseen optimizer stepped
         self.opaque_owners: dict[Tensor, Unknown] = {}
         self.optimized: set[Tensor] = set()
         self.opaque_optimizers: dict[Unknown, list[Guard]] = {}  # with what each must own one of

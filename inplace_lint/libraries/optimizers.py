@@ -120,32 +120,35 @@ def step(torch: Torch, optimizer: Value) -> Value:
     return calls.call_with(torch.vm, attributes.get(torch.vm, optimizer, "step"))
 
 
-def _ownership(torch: Torch, optimizer: Unknown) -> list[tuple[Guard, list[modules.Named]]]:
-    """For each network so far: whether this optimizer owns it, and its parameters then."""
+def _ownership(torch: Torch, optimizer: Unknown) -> dict[Value, list[modules.Named]]:
+    """The parameters of each network so far, under the guard that this optimizer owns it."""
     learnt = opaque(optimizer)
     owns = learnt.owns = learnt.owns or {}
-    found = []
+    found = {}
     for network in torch.networks:
         if network not in owns:
             owns[network] = torch.guards.doubtful()
         parameters = modules.state(torch, network, Role.PARAMETER)
         if not any(tensor in torch.optimized for _, _, tensor in parameters):
-            owned = [(torch.guards.both(g, owns[network]), "", p) for g, _, p in parameters]
-            found.append((owns[network], owned))
+            found[network] = [
+                (torch.guards.both(g, owns[network]), "", p) for g, _, p in parameters
+            ]
     return found
 
 
 def zero_opaque(torch: Torch, optimizer: Unknown) -> None:
     if naming.is_optimizer(optimizer.name) or optimizer in torch.opaque_optimizers:
-        for _, parameters in _ownership(torch, optimizer):
+        for parameters in _ownership(torch, optimizer).values():
             modules.clear_gradients(torch, parameters, Arguments([]))
 
 
 def step_opaque(torch: Torch, optimizer: Unknown) -> None:
     guards, moment, owns_one, is_trained = torch.guards, torch.vm.now(), FALSE, FALSE
     candidates = _ownership(torch, optimizer)
-    for owns, parameters in candidates:
+    for network, owns in (opaque(optimizer).owns or {}).items():
+        parameters = candidates.get(network, [])
         if _update(torch, parameters, moment, False):
+            torch.stepped_networks.add(network)
             trains = torch.graph.needs_grad([(TRUE, torch.as_tensor(p)) for _, _, p in parameters])
             owns_one = guards.either(owns_one, guards.both(owns, trains))
             is_trained = guards.either(is_trained, trains)
@@ -158,11 +161,6 @@ def step_opaque(torch: Torch, optimizer: Unknown) -> None:
 def _namesakes(torch: Torch, optimizer: Unknown) -> list[Value]:
     networks = torch.networks.items()
     return [each for each, name in networks if naming.belong_together(optimizer.name, name)]
-
-
-def _has_had_gradient(torch: Torch, network: Value) -> bool:
-    parameters = modules.state(torch, network, Role.PARAMETER)
-    return any(torch.as_tensor(each).history.gradient_events for _, _, each in parameters)
 
 
 def settle_ownership(torch: Torch) -> None:
@@ -182,9 +180,7 @@ def settle_ownership(torch: Torch) -> None:
             if (may_be_owned and naming.is_trained_network(name)) or opaque(network).is_zeroed:
                 guards.assume(opaque_modules.trains(torch, network))
     # More optimizers than networks share one, and we cannot tell who owns which part.
-    is_crowded = len(optimizers) > 1 and len(optimizers) > sum(
-        _has_had_gradient(torch, network) for network in torch.networks
-    )
+    is_crowded = len(optimizers) > len(torch.stepped_networks)
     for optimizer, owns in optimizers.items():
         named = [each for each in namesakes[optimizer] if each in owns]
         is_lone = len(optimizers) == 1 and not naming.subject(optimizer.name)
