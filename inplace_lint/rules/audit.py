@@ -46,6 +46,8 @@ class Audit:
     def add_run(self, torch: Torch, doubts: dict[Write, Verdict]) -> None:
         floor = Verdict.UNDECIDED if torch.vm.was_cut_short else Verdict.SAFE
         for write in torch.graph.writes:
+            if write not in doubts and _is_setting_up(write):
+                continue
             storage = write.storage
             node = next(
                 filter(self.locator.is_here, culprits_of(write)[: 2 if write.chosen_at else 1]),
@@ -100,6 +102,11 @@ class Audit:
             problem = f"{quote(place.node)} broadcasts BatchNorm's buffers at each forward"
             found.append(_finding("IPL904", f"{problem}; {_WORDS[place.verdict]}", place.node))
         return found
+
+
+def _is_setting_up(write: Write) -> bool:
+    """A constructor fills its weights before there is a graph."""
+    return any(node.at.unit.names == ("__init__",) for node in write.moment.nodes())
 
 
 def _finding(code: str, problem: str, node: nodes.Node) -> Finding:

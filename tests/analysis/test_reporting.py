@@ -74,6 +74,19 @@ def test_audit_mentions_an_input_that_is_still_in_use():
     assert "sees the new values" not in private["IPL901"]
 
 
+def test_audit_leaves_out_a_constructors_initialisation():
+    source = (
+        "class Block(nn.Module):\n"
+        "    def __init__(self):\n"
+        "        super().__init__()\n"
+        "        self.fc = nn.Linear(4, 4)\n"
+        "        nn.init.zeros_(self.fc.bias)\n"
+        "    def forward(self, x):\n"
+        "        return self.fc(x).add_(1)\n"
+    )
+    assert [each.place.line for each in lint_source(source, audit=True)] == [7]
+
+
 def test_writes_are_counted_by_verdict(tmp_path):
     source = (
         "class Block(nn.Module):\n"

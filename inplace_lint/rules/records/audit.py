@@ -39,7 +39,8 @@ INPLACE_WRITE = Rule(
     explanation="""\
 Lists augmented assignments, index assignments and writing calls on tensors that may be in a
 graph, and says whether each is safe today or could not be decided. When PyTorch raises the
-error and the default rules are silent, start with the undecided ones.
+error and the default rules are silent, start with the undecided ones. It leaves out what a
+constructor initialises, and code that no entry point reaches.
 """,
     fix="""\
 Use the out-of-place form. This is **safe** where no alias or caller would have seen the write
