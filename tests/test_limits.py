@@ -242,6 +242,17 @@ def test_costly_bookkeeping_in_another_file_is_given_up(tmp_path):
     assert (report.entry_points_narrowed, report.entry_points_cut_short) == (1, 0)
 
 
+def test_costly_constructor_leaves_steps_for_training(tmp_path):
+    layers = "        self.layer = nn.Linear(4, 4)\n" * 300
+    (tmp_path / "parts.py").write_text(
+        f"from torch import nn\nclass Part:\n    def __init__(self):\n{layers}"
+    )
+    agent = "class Agent:\n    def __init__(self):\n" + "        self.part = Part()\n" * 200
+    report = report_for(before_bug(f"from parts import Part\n{agent}Agent()"), tmp_path)
+    assert codes(report.findings) == ["IPL102"]
+    assert (report.entry_points_narrowed, report.entry_points_cut_short) == (1, 0)
+
+
 def test_long_list_of_costly_models_is_sampled(tmp_path):
     layers = "    x = torch.nn.Linear(4, 4)(x)\n" * 1500
     trial = f"def trial(name):\n    x = torch.ones(4)\n{layers}    x.sum().backward()\n"

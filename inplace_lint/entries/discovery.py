@@ -75,7 +75,22 @@ def entries(module: SourceModule) -> Iterator[Entry]:
             if summary(unit).writes:
                 yield Entry(Start.FORWARD, unit, owner)
         elif owner is None and name[0] != "_" and summary(unit).writes and summary(unit).makes_leaf:
-            yield Entry(Start.PLAIN, unit)
+            # A caller may switch grad off, or pass tensors that need none.
+            callers = _outermost_callers(unit, list(owners))
+            yield from (Entry(Start.PLAIN, each, owners[each]) for each in callers)
+
+
+def _outermost_callers(function: Unit, functions: list[Unit]) -> list[Unit]:
+    """The function itself, if nothing in its file calls it."""
+    found, called = [function], set()
+    for unit in found:
+        call = f"{unit.names[0]}("
+        callers = [each for each in functions if each is not unit and call in each.text]
+        callers = [each for each in callers if unit.names[0] in _CALLED.findall(each.text)[1:]]
+        if callers and not unit.in_class:
+            called.add(unit)
+            found += [each for each in callers if each not in found]
+    return [unit for unit in found if unit not in called]
 
 
 def _training_functions(functions: list[Unit]) -> list[Unit]:

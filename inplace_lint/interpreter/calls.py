@@ -28,6 +28,7 @@ from .values import (
 
 MAX_DEPTH = 48
 _MAX_RECURSION = 3
+_MAX_BUILDING = 25_000  # steps for one object, so that some are left for training it
 _SORTS = {"int": Sort.NUMBER, "float": Sort.NUMBER, "str": Sort.PLAIN, "ndarray": Sort.ARRAY}
 
 
@@ -72,7 +73,9 @@ def _call_within(vm: Machine, manager: Value, callee: Value, arguments: Argument
 
 
 def is_out_of_reach(vm: Machine, definition: nodes.Site) -> bool:
-    if vm.steps <= vm.imports_followed_until or definition.unit.path == vm.script.path:
+    building = 0 if vm.building_since is None else vm.spent - vm.building_since
+    is_late = vm.steps > vm.imports_followed_until or building > _MAX_BUILDING
+    if not is_late or definition.unit.path == vm.script.path:
         return False
     vm.was_narrowed = True
     return True

@@ -153,7 +153,10 @@ def _made_by_new(vm: Machine, cls: Class, made: Value, arguments: Arguments) -> 
 def initialised(vm: Machine, instance: Instance, arguments: Arguments) -> Instance:
     initialiser = find(vm, instance.cls, "__init__")
     if initialiser is not MISSING:
+        outer = vm.building_since
+        vm.building_since = vm.spent if outer is None else outer
         calls.call(vm, initialiser, arguments.after(instance))
+        vm.building_since = outer
     return instance
 
 

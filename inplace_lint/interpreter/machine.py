@@ -93,6 +93,7 @@ class Machine:
         self.holders_visited = 0
         self.was_cut_short = False
         self.imports_followed_until = MAX_STEPS  # after so many steps, other files' code is unknown
+        self.building_since: int | None = None  # what was spent before the outermost constructor
         self.was_narrowed = False
         self.effects = 0  # counts what the library does that bears on autograd
         self.idle_steps: dict[Site, int] = {}  # by function: spent in calls without an effect

@@ -4,7 +4,7 @@ from functools import partial
 from itertools import combinations
 
 from ..autograd.tensors import Role, Tensor, WriteKind
-from ..guards import FALSE, TRUE, Guard
+from ..guards import FALSE, TRUE
 from ..interpreter import attributes, calls, containers, loops
 from ..interpreter.values import Arguments, Instance, Table, Unknown, Value, options_of
 from ..moments import Moment

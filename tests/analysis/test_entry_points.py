@@ -260,6 +260,25 @@ FUNCTIONS = {
     run = "align(abs, lambda: w, torch.ones(2), torch.optim.SGD([w], lr=0.1))"
     w = torch.ones(2, requires_grad=True)
 """,
+    "caller-switches-grad-off": """\
+    def widen(layer):
+        layer.weight[:, 0] = 0  # blame
+    def widen_all(layers):
++     with torch.no_grad():
+        for layer in layers:
+            widen(layer)
+    run = "widen_all([nn.Linear(4, 4)])"
+""",
+    "weight-is-a-field-that-the-caller-fills": """\
+    from collections import namedtuple
+    Target = namedtuple("Target", "weight")
+    def reset(target):
+        target.weight[:, 0] = 0  # blame
+    def reset_layer(layer):
+-       reset(Target(layer.weight))
++       reset(Target(layer.weight.data))
+    run = "reset_layer(nn.Linear(4, 4))"
+""",
     "weight-of-an-unseen-layer": """\
     def widen(layer):
 +     with torch.no_grad():
