@@ -37,7 +37,7 @@ def analyse(
     locator = Locator(module.path, describe_line)
     outcome = _run(project, module, locator, options.audit)
     shown_elsewhere: dict[Path, set[object]] = {}
-    findings: dict[object, Finding] = {}
+    findings: dict[tuple[int, int, str], Finding] = {}
     for diagnosis in outcome.diagnoses.values():
         if diagnosis.code == "IPL401":
             version = options.torch_version or declared_version(project, module.path)
@@ -47,7 +47,11 @@ def analyse(
             continue
         if finding := messages.finding(diagnosis, locator):
             findings.setdefault((finding.place.line, finding.place.column, finding.code), finding)
-    found = list(findings.values())
+    # A forbidden view raises first, and its cure also spares what the write would overwrite.
+    forbidden = {(line, column) for line, column, code in findings if code == "IPL106"}
+    found = [
+        each for key, each in findings.items() if key[2] == "IPL106" or key[:2] not in forbidden
+    ]
     if options.audit:
         found += outcome.audit.findings(module)
     found += [failure_finding(module.path, error) for error in outcome.failures[:1]]

@@ -26,18 +26,19 @@ class Backward:
         self.is_needed_later = False
         self._guards = guards
         self._roots = roots
-        self._consumers: dict[Node, Node] = {}
+        self._consumers: dict[Node, list[tuple[Guard, Node]]] = {}
         self._order = _reachable([node for _, node in roots])
         self.nodes = self._order if targets is None else _leading_to(targets, self._order)
 
     def reach(self, node: Node) -> Guard:
         return self._reach.get(node, FALSE)
 
-    def path_to(self, node: Node) -> list[Node]:
-        """From a root down to a node that it reaches."""
+    def path_to(self, node: Node, guard: Guard) -> list[Node]:
+        """From a root down to a node that it reaches under this guard."""
         path = [node]
-        while self.reach(node) and path[-1] in self._consumers:
-            path.append(self._consumers[path[-1]])
+        while self.reach(node) and (ways := self._consumers.get(path[-1])):
+            open_ways = [way for way in ways if self._guards.are_compatible(way[0], guard)]
+            path.append((open_ways or ways)[-1][1])
         return path[::-1]
 
     @cached_property
@@ -51,9 +52,9 @@ class Backward:
             if here := reach.get(node, FALSE):
                 for guard, child in node.edges:
                     before = reach.get(child, FALSE)
-                    reach[child] = either(before, both(here, guard))
+                    reach[child] = either(before, way := both(here, guard))
                     if reach[child] != before:
-                        self._consumers[child] = node
+                        self._consumers.setdefault(child, []).append((way, node))
         return reach
 
     def hazards(self) -> list[Hazard]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..guards import TRUE
-from ..interpreter import attributes, calls, classes, loops, scopes
+from ..interpreter import attributes, calls, classes, conditions, loops, scopes
 from ..interpreter.machine import BudgetError, Frame, Machine
 from ..interpreter.values import (
     MISSING,
@@ -254,8 +254,7 @@ def _option(vm: Machine, parameter: nodes.Parameter, unknown: Unknown) -> Value:
     if default.value is None:
         return vm.flag(name, None, unknown)
     if default.value == 0 and "drop" in name:
-        unknown.sort, unknown.derived["truth"] = Sort.NUMBER, TRUE
-        return vm.flag(name, 0.0, unknown)
+        return vm.flag(name, 0.0, conditions.positive_number(name))
     return MISSING
 
 

@@ -65,6 +65,8 @@ def get(vm: Machine, owner: Value, name: str) -> Value:
         return Native(lambda _, given: Descriptor(owner.kind, owner.function, given.get(0)), None)
     elif isinstance(owner, Partial) and name in ("func", "keywords"):
         return owner.function if name == "func" else vm.new_table(owner.arguments.keywords)
+    elif isinstance(owner, Native) and (owner.name, name) == ("itertools.chain", "from_iterable"):
+        return scopes.external(vm, f"{owner.name}.{name}")
     elif (value := vm.library.attribute(owner, name)) is not MISSING:
         return value
     return Unknown(name)

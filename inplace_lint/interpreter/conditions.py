@@ -72,6 +72,12 @@ def _is_lost(value: Value) -> bool:
     return isinstance(base, Unknown) and base.is_obscure
 
 
+def positive_number(name: str) -> Unknown:
+    value = Unknown(name, Sort.NUMBER)
+    value.derived["truth"] = TRUE
+    return value
+
+
 def truth(vm: Machine, value: Value) -> Guard:
     if is_constant(value):
         return known(value)
@@ -92,7 +98,9 @@ def truth(vm: Machine, value: Value) -> Guard:
     return question(vm, vm.stand_ins.setdefault(value, Unknown()), "true")
 
 
-def _unknown_truth(vm: Machine, value: Unknown) -> Guard:
+def _unknown_truth(
+    vm: Machine, value: Unknown, words: tuple[str, str] = ("`{}` is true", "`{}` is false")
+) -> Guard:
     order = numbers.order(value, 0)
     if order is not None:
         return known(order)
@@ -101,7 +109,7 @@ def _unknown_truth(vm: Machine, value: Unknown) -> Guard:
         if "inplace" in name.replace("_", ""):  # only a caller that we can see turns this on
             value.derived["truth"] = vm.guards.doubtful()
         else:
-            is_true = question(vm, value, "true", f"`{name}` is true", f"`{name}` is false")
+            is_true = question(vm, value, "true", *(each.format(name) for each in words))
             is_true = vm.guards.without(is_true, _equals_constant(vm, value, None))
             value.derived["truth"] = _in_line_with_others(vm, value, "gt", 0, is_true)
     answer: Guard = value.derived["truth"]
@@ -272,7 +280,7 @@ def ordered(vm: Machine, relation: str, left: Value, right: Value) -> Guard:
         left, right = right, left
     if isinstance(left, Unknown):
         if is_constant(right) and right == 0:
-            return truth(vm, left)
+            return _unknown_truth(vm, left, ("`{} > 0`", "`{} <= 0`"))
         if not (isinstance(right, Unknown) and right.is_obscure):
             words = f"`{left.name} > {right!r}`" if is_constant(right) else ""
             return _bounded(vm, left, "gt", right, words)

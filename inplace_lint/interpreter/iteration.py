@@ -91,6 +91,9 @@ def _zip(vm: Machine, given: Arguments) -> Value:
         return _zip_lazily(vm, given.positional, generator)
     columns = [containers.members(vm, each) for each in given.positional]
     rows = [positions.visible(vm, each)[0] for each in columns]
+    gaps = {tuple(vm.presence(item)[0] for item in row) for row in rows}
+    if len({each for each in gaps if any(guard != TRUE for guard in each)}) > 1:
+        rows = [positions.closed_up(vm, row) for row in rows]
     whole = [len(row) for row, each in zip(rows, columns, strict=True) if not each.is_sampled]
     size = min(whole) if whole else max(map(len, rows), default=0)
     for index, source in enumerate(given.positional):

@@ -9,9 +9,21 @@ from ..moments import Iteration
 from ..syntax import nodes
 from . import branching, classes, containers, expressions, scopes, statements
 from .machine import MAX_STEPS, Frame, Machine
-from .values import MISSING, Class, Function, Generator, Instance, Items, Table, Unknown, Value
+from .values import (
+    MISSING,
+    Class,
+    Function,
+    Generator,
+    Instance,
+    Items,
+    Table,
+    Unknown,
+    Value,
+    options_of,
+)
 
 _MAX_PASSES = 64
+_MOST_DISTINCT_LAYERS = 8  # built one by one, where the loop treats some differently
 _COSTLY_PASS = 4_000  # steps
 _MAX_NESTING = 7  # deeper loops run once, or the cost would double with each
 
@@ -68,9 +80,7 @@ def for_each(
         source.run(run)
         return
     is_crowded = vm.loop_depth >= _MAX_NESTING or vm.steps > MAX_STEPS // 2
-    is_building = short == containers.SHORT_RANGE and any(
-        f.node.name == "__init__" for f in vm.active
-    )
+    is_building = short == containers.SHORT_RANGE and _is_building(vm)
     items = containers.members(vm, source, short=2 if is_crowded or is_building else short)
     passes, is_sampled = list(items.items), items.is_sampled
     if len(passes) > _MAX_PASSES and vm.steps + 40 * len(passes) > MAX_STEPS // 2:
@@ -92,6 +102,10 @@ def for_each(
                 vm.guard = before
             else:
                 vm.guard = vm.guards.either(vm.guard, vm.guards.without(before, present))
+
+
+def _is_building(vm: Machine) -> bool:
+    return any(each.node.name == "__init__" for each in vm.active)
 
 
 def _skipping_costly(vm: Machine, passes: list[Value]) -> Iterator[Value]:
@@ -116,8 +130,8 @@ def _is_stream(vm: Machine, source: Value, items: Items) -> bool:
     """Whether it gives batches or counts, and not the tasks, losses or networks of one step."""
     if isinstance(source, Table) or not items.items:
         return False
-    first = items.items[0]
-    parts = first.items if isinstance(first, Items) else [first]
+    firsts = [option for _, option in options_of(items.items[0])]
+    parts = [part for each in firsts for part in (each.items if type(each) is Items else [each])]
     return not any(
         isinstance(part, str | Instance) or vm.library.is_in_graph(part) for part in parts
     )
@@ -135,6 +149,8 @@ def run_for(vm: Machine, node: nodes.For) -> None:
         vm.node = node
         walks_layers, uses_position = _uses_of_counter(node)
         short = _MAX_PASSES if walks_layers else containers.SHORT_RANGE
+        if uses_position and not walks_layers and _is_building(vm):
+            short = _MOST_DISTINCT_LAYERS
         for_each(vm, source, run, short, _is_met_again(vm) and not uses_position)
 
 

@@ -37,6 +37,20 @@ def counts_before(vm: Machine, items: list[Value]) -> list[dict[int, Guard]]:
     return before
 
 
+def closed_up(vm: Machine, items: list[Value]) -> list[Value]:
+    """The same items, each moved past the absent ones before it, so that lists line up."""
+    if len(items) > MAX_OPTIONS:
+        return items
+    before, found = counts_before(vm, items), [vm.presence(item) for item in items]
+    closed = []
+    for position in range(len(items)):
+        value: Value = MISSING
+        for counts, (present, item) in zip(before, found, strict=False):
+            value = vm.select(vm.guards.both(counts.get(position, FALSE), present), item, value)
+        closed.append(value)
+    return closed
+
+
 def slots(vm: Machine, items: Items, key: Value) -> list[tuple[Guard, int]]:
     """Which entries of `items.items` an index may mean."""
     size = len(items.items)

@@ -15,6 +15,7 @@ from . import (
     containers,
     expressions,
     loops,
+    numbers,
     operators,
     scopes,
 )
@@ -84,6 +85,8 @@ def _assign(vm: Machine, node: n.Assign) -> None:
             is_own = n.last_name(total.left) == n.last_name(node.targets[0])
             if is_own and type(total.right) is n.Constant:
                 value = _counted(vm, value, total.right.value)
+        if type(value) is int and vm.leaps:
+            _restart_count(vm, node.targets[0])
         if vm.attempt:
             _skip_caught(vm, vm.attempt)
         for target in node.targets if vm.guard else ():
@@ -97,6 +100,17 @@ def _counted(vm: Machine, total: int, step: Value) -> Value:
         return total
     vm.counts_by_hand.append(Count(total, None, begun_at=vm.now().time))
     return Counter(vm.counts_by_hand[-1], is_last=False)
+
+
+def _restart_count(vm: Machine, target: n.Node) -> None:
+    """A count that is reset on reaching its threshold ends a window, and not the loop."""
+    if isinstance(target, n.Name | n.Attribute):
+        olds = [numbers.split(each)[0] for _, each in options_of(expressions.evaluate(vm, target))]
+        times = {each.count.begun_at for each in olds if isinstance(each, Counter)}
+        vm.leaps[:] = [
+            (time, vm.guards.without(reached, vm.guard) if time in times else reached)
+            for time, reached in vm.leaps
+        ]
 
 
 def _augmented_assign(vm: Machine, node: n.AugmentedAssign) -> None:

@@ -9,7 +9,7 @@ from . import (
     builtins,
     calls,
     command_line,
-    containers,
+    iteration_tools,
     loops,
     operators,
     records,
@@ -27,7 +27,6 @@ from .values import (
     Items,
     Native,
     Partial,
-    Range,
     Table,
     Unknown,
     Value,
@@ -73,18 +72,6 @@ def _deque(vm: Machine, given: Arguments) -> Value:
     if given.get(1, "maxlen") is not None:
         return Unknown()  # it forgets, and we would not
     return calls.call(vm, builtins.named(vm, "list"), Arguments(given.positional[:1]))
-
-
-def _chain(vm: Machine, given: Arguments) -> Value:
-    result = vm.new_list([])
-    for source in given.positional:
-        present, source = vm.presence(source)
-        vm.under(present, partial(containers.extend, vm, result, source))
-    return result
-
-
-def _repeat(vm: Machine, given: Arguments) -> Value:
-    return operators.binary(vm, "mul", vm.new_list([given.get(0)]), given.get(1, "times", number()))
 
 
 def _reduce(vm: Machine, given: Arguments) -> Value:
@@ -187,9 +174,7 @@ _FUNCTIONS: dict[str, Model] = {
     "functools.cached_property": lambda vm, given: Descriptor("cached_property", given.get(0)),
     "collections.defaultdict": _default_dict,
     "collections.deque": _deque,
-    "itertools.chain": _chain,
-    "itertools.repeat": _repeat,
-    "itertools.count": lambda vm, given: Range(given.get(0, "start", 0), number(), 1),
+    **iteration_tools.FUNCTIONS,
     "copy.copy": _shallow_copy,
     "copy.deepcopy": lambda vm, given: deep_copy(vm, given.get(0), {}),
     "typing.cast": lambda vm, given: given.get(1),

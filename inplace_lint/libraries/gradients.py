@@ -1,11 +1,11 @@
 """Backward passes, custom autograd Functions and checkpointing."""
 
 from ..autograd.graph import Operands
-from ..autograd.tensors import Restriction, Tensor, WriteKind, new_tensor
+from ..autograd.tensors import Restriction, Role, Storage, Tensor, WriteKind, new_tensor
 from ..guards import FALSE, TRUE, Guard
-from ..interpreter import calls, classes, conditions, containers
-from ..interpreter.values import MISSING, Arguments, Class, Instance, Items, Unknown, Value
-from . import modes
+from ..interpreter import calls, classes, conditions, containers, stdlib
+from ..interpreter.values import MISSING, Arguments, Class, Instance, Items, Table, Unknown, Value
+from . import modes, modules
 from .context import Recipe, Torch, opaque
 from .registry import class_model, function, nothing, tensor_method
 
@@ -53,9 +53,10 @@ def _grad(torch: Torch, given: Arguments) -> Value:
     reuses = torch.guards.both(creates, torch.guards.doubtful())
 
     def gradient() -> Tensor:
-        return (
-            torch.computed("grad", torch.operands(outputs, reuses)) if reuses else new_tensor(True)
-        )
+        if not creates:
+            return new_tensor(True)
+        own_graph = (creates, torch.leaf(Storage(), TRUE))
+        return torch.computed("grad", [*torch.operands(outputs, reuses), own_graph])
 
     wanted = inputs if isinstance(inputs, Items) else containers.members(torch.vm, Unknown())
     count = 1 if type(inputs) is Tensor else len(wanted.items)
@@ -66,10 +67,34 @@ def _grad(torch: Torch, given: Arguments) -> Value:
 @function("torch.func.functional_call", "torch.nn.utils.stateless.functional_call")
 def _functional_call(torch: Torch, given: Arguments) -> Value:
     """The module's own weights take no part, so its result depends on the given ones alone."""
+    vm, module = torch.vm, given.get(0, "module")
+    weights, arguments = given.get(1, "parameter_and_buffer_dicts"), given.get(2, "args")
+    is_plain = len(given.values()) == 3 and arguments is not None
+    if is_plain and isinstance(weights, Table) and (twin := _with_weights(torch, module, weights)):
+        if isinstance(arguments, Items) and arguments.kind == "tuple":
+            return calls.call_with(vm, twin, *arguments.items)
+        if torch.is_tensor_like(arguments):
+            return calls.call_with(vm, twin, arguments)
     inputs = [each for value in given.values()[1:] for each in torch.operands(value)]
     result = Unknown()
     opaque(result).recipe = torch.recipe("functional_call", inputs)
     return result
+
+
+def _with_weights(torch: Torch, module: Value, weights: Table) -> Value:
+    """A copy of a visible module that holds these, or None if their names are not its own."""
+    if not isinstance(module, Instance) or weights.is_open:
+        return None
+    own = [
+        each
+        for role in (Role.PARAMETER, Role.BUFFER)
+        for each in modules.state(torch, module, role)
+    ]
+    names = [name for _, name, _ in own]
+    if "" in names or not set(weights.entries) <= set(names) or any(n.endswith(".") for n in names):
+        return None
+    kept = {id(old): weights.entries.get(name, old) for _, name, old in own}
+    return stdlib.deep_copy(torch.vm, module, kept)
 
 
 _FUNCTION = class_model(

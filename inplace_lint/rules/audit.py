@@ -79,10 +79,9 @@ class Audit:
 
     def findings(self, module: SourceModule) -> list[Finding]:
         found = []
-        places = dict(self.writes)
         for call in _calls_with(module, "inplace"):
-            places.setdefault(call.at, _Place(call, Verdict.UNDECIDED)).is_option = True
-        for place in places.values():
+            self.writes.setdefault(call.at, _Place(call, Verdict.UNDECIDED)).is_option = True
+        for place in self.writes.values():
             words, subject = _WORDS[place.verdict], quote(place.node)
             if place.is_option:
                 if place.is_shared:

@@ -37,6 +37,7 @@ class Diagnosis:
     culprits: list[nodes.Node]
     binding: Binding | None = None
     is_hoisted: bool = False
+    spans_a_step: bool = False  # a step lies between the backward that freed and the one that needs
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -61,7 +62,10 @@ def diagnose(torch: Torch, hazard: Hazard, conditions: list[str]) -> Diagnosis:
     ):
         return _carried(torch, hazard, conditions, backward, iteration)
     if write is None:
-        return Diagnosis("IPL203", hazard, conditions, backward.moment.nodes())
+        assert hazard.freed_by is not None
+        is_stepped = _has_step_between(torch, hazard.freed_by.moment.time, backward)
+        culprits = backward.moment.nodes()
+        return Diagnosis("IPL203", hazard, conditions, culprits, spans_a_step=is_stepped)
     code = _BY_WRITE[write.kind]
     if is_update and code not in ("IPL201", "IPL401"):
         code = "IPL202"
@@ -84,21 +88,26 @@ def _outlived_iteration(torch: Torch, hazard: Hazard, backward: Backward) -> Ite
     made, spoilt = hazard.node.moment.time, cause.moment.time
     found, iteration = None, backward.moment.iteration
     while iteration:
-        if iteration.loop_started < made < iteration.started:
+        is_hoisted = made < iteration.loop_started < spoilt < iteration.started
+        if iteration.loop_started < made < iteration.started or (
+            is_hoisted
+            and iteration.repeats
+            and (hazard.write or _has_step_between(torch, spoilt, backward))
+        ):
             found = iteration
-        elif made < iteration.loop_started < spoilt < iteration.started and iteration.repeats:
-            steps = torch.graph.step_times
-            if hazard.write or any(spoilt < time < backward.moment.time for time in steps):
-                found = iteration
         iteration = iteration.outer
     return found
+
+
+def _has_step_between(torch: Torch, since: int, backward: Backward) -> bool:
+    return any(since < time < backward.moment.time for time in torch.graph.step_times)
 
 
 def _carried(
     torch: Torch, hazard: Hazard, conditions: list[str], backward: Backward, iteration: Iteration
 ) -> Diagnosis:
     assert hazard.node is not None
-    path = backward.path_to(hazard.node)
+    path = backward.path_to(hazard.node, hazard.guard)
     crossing = next(i for i, node in enumerate(path) if node.moment.time < iteration.started)
     old = path[crossing]
     binding = _carrier(torch, old, iteration, backward)

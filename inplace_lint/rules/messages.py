@@ -24,10 +24,15 @@ _WORDINGS = {
         "overwrites {saved} and that {backward} still needs",
         "run that forward again after the step, or step last and give each backward `inputs=`",
     ),
-    "IPL202": ("overwrites {saved}", "move it after {backward}, or give that op a `.clone()`"),
+    "IPL202": ("overwrites {saved}", "move it after {backward}, or {other_cure}"),
     "IPL203": (
         "needs {saved}, which {freer} freed",
         "sum the losses and call backward once, or pass `retain_graph=True` to the first",
+    ),
+    # Retaining the graph would only turn this into IPL201.
+    "stepped": (
+        "needs {saved}, which {freer} freed",
+        "detach the shared part if this loss should not train it, or run that forward again",
     ),
     "IPL301": (
         f"carries its graph into the next iteration, {_SPOILT}",
@@ -65,7 +70,8 @@ def finding(diagnosis: Diagnosis, locator: Locator) -> Finding | None:
         return None
     subject = quote(culprit) + ("" if anchor is culprit else f" ({locator.where(culprit)})")
     key = _SPECIAL_WORDINGS.get(diagnosis.hazard.kind, diagnosis.code)
-    wording = _WORDINGS.get("hoisted" if diagnosis.is_hoisted else key, _WORDINGS["overwrite"])
+    key = "hoisted" if diagnosis.is_hoisted else "stepped" if diagnosis.spans_a_step else key
+    wording = _WORDINGS.get(key, _WORDINGS["overwrite"])
     problem, advice = (each.format_map(_phrases(diagnosis, locator)) for each in wording)
     if diagnosis.conditions:
         problem += f", when {' and '.join(diagnosis.conditions[:_MAX_CONDITIONS])}"
@@ -85,6 +91,8 @@ def _phrases(diagnosis: Diagnosis, locator: Locator) -> dict[str, str]:
     if node := hazard.node:
         saver = f"{operation_name(node.operation)} saved for backward ({where(node.moment.node)})"
         phrases["saved"] = f"the {_part(diagnosis)} that {saver}"
+        is_layer = node.operation[:1].isupper()  # it reads its own weights, so takes no copy
+        phrases["other_cure"] = "before that forward" if is_layer else "give that op a `.clone()`"
     if view := hazard.restriction:
         phrases["view"] = f"{operation_name(view.source)} ({where(view.moment.node)})"
     if write := hazard.write:

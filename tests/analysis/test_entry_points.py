@@ -53,6 +53,23 @@ MODULES = {
             return x
     OPTIONS = {}
 """,
+    "only-middle-layers-have-dropout": """\
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            layers = []
+            for i in range(4):
+                layers.append(nn.Linear(4, 4))
+-               if i < 3:
++               if i < 1:
+                    layers.append(nn.ReLU())
+                if 0 < i < 3:
+                    layers.append(nn.Dropout(0.5, inplace=True))  # blame
+            self.net = nn.Sequential(*layers)
+        def forward(self, x):
+            return self.net(x)
+    OPTIONS = {}
+""",
     "method-chosen-by-name": """\
     class Block(nn.Module):
         def __init__(self, kind="shift"):

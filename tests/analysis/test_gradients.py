@@ -334,6 +334,41 @@ PASSES = {
             fast = [weight - 0.1 * slope for weight, slope in zip(fast, slopes)]
         nn.functional.linear(x, *fast).sum().backward()
 """,
+    "functional-call-saves-the-given-weights": """
+    fast = {name: each.clone() for name, each in net.named_parameters()}
+    loss = torch.func.functional_call(net, fast, (x,)).sum()
+    for name in fast:
+-       fast[name] -= 0.1  # blame
++       fast[name] = fast[name] - 0.1
+    loss.backward()
+""",
+    "second-order-steps-through-functional-call": """
+    for _ in range(2):
+        fast = dict(net.named_parameters())
+        for _ in range(3):
+            loss = torch.func.functional_call(net, fast, x).square().sum()
+            found = grad(loss, list(fast.values()), create_graph=True)
+            fast = {name: each - 0.1 * g for (name, each), g in zip(fast.items(), found)}
+        torch.func.functional_call(net, fast, x).sum().backward()
+        sgd.step()
+""",
+    "gradients-made-with-a-graph-are-kept": """
+-   found = grad(net(x).square().sum(), list(net.parameters()), create_graph=True)
++   found = grad(net(x).square().sum(), list(net.parameters()))
+    fisher = found[0] ** 2  # blame
+    for _ in range(3):
+        (fisher * net[0].weight).sum().backward()
+        sgd.step()
+""",
+    "dropout-rate-from-the-command-line": """
+    import argparse
+    parser = argparse.ArgumentParser()
+-   parser.add_argument("--dropout", type=float, default=0.0)
++   parser.add_argument("--dropout", type=float, default=0.5)
+    out = nn.functional.dropout(net(x).relu(), parser.parse_args([]).dropout)
+    out += x  # blame
+    out.sum().backward()
+""",
     "functional-call": """
     weights = {name: nn.Parameter(each.clone()) for name, each in net.state_dict().items()}
     net(x).sum().backward()

@@ -365,6 +365,65 @@ for x in loader:
     while i < 8:
         states[i] = states[i].detach()
         i += 1
+=== rollout-in-new-lists
+values, rewards = [], []
+for t, x in enumerate(loader):
+    h = cell(x, h)  # blame
+    values.append(h.sum())
+    rewards.append(1.0)
+    if t % 4 == 3:
+        loss = 0.0
+        for value, reward in zip(values, rewards):
+            loss += value * reward
+        update(loss)
+        values, rewards = [], []
+        h = h.detach()  # safe
+=== rollout-walked-backwards
+values, rewards = [], []
+for t, x in enumerate(loader):
+    h = cell(x, h)  # blame
+    values.append(h.sum())
+    rewards.append(1.0)
+    if t % 4 == 3:
+        loss = 0.0
+        for value, reward in zip(reversed(values), reversed(rewards)):
+            loss += value * reward
+        update(loss)
+        values, rewards = [], []
+        h = h.detach()  # safe
+=== rollout-emptied-in-two-ways
+values, rewards = [], []
+for t, x in enumerate(loader):
+    h = cell(x, h)  # blame
+    values.append(h.sum())
+    rewards.append(1.0)
+    if t % 4 == 3:
+        loss = 0.0
+        for value, reward in zip(values, rewards):
+            loss += value * reward
+        update(loss)
+        del values[:]; rewards = []
+        h = h.detach()  # safe
+=== window-counted-from-zero-each-time
+steps = 0
+for x in loader:
+    h = cell(x, h)  # blame
+    steps += 1
+    if steps == 6:
+        update(h.sum())
+        steps = 0
+        h = h.detach()  # safe
+=== replayed-outputs
+import random
+memory = []
+for x in loader:
+    out = cell(x, h)
+    loss = out.sum()
+    if memory:
+        loss = loss + torch.stack(random.sample(memory, 1)).sum()
+    update(loss)
+    memory.append(out)  # bug blame
+    memory.append(out.detach())  # safe
 === constant-window
 for i, x in enumerate(loader):
     if i % 4 == 0:

@@ -416,14 +416,15 @@ finish(saved() if parser.parse_args([]).maker == "saved" else make())
 import itertools
 for first, second in itertools.product([saved], itertools.islice([make, saved], 1)):
     finish(second())
+=== random-choice
+import random
+finish(random.choice([make, make])())
 === chain-from-iterable
 from itertools import chain
 finish(list(chain.from_iterable([[saved], [make]]))[1]())
 """
 
-MISSES = dict.fromkeys(
-    ("null-context", "slice-assignment", "itertools", "chain-from-iterable"), "not modelled yet"
-)
+MISSES = dict.fromkeys(("null-context", "slice-assignment"), "not modelled yet")
 
 
 @twins(FUNCTIONS + CLASSES + STATEMENTS, PRELUDE, MISSES)

@@ -49,6 +49,27 @@ def test_caller_reports_what_the_callee_cannot_show(tmp_path):
     assert [step.place.path.name for step in finding.steps] == ["train.py", "layers.py", "train.py"]
 
 
+MODEL = "import torch\nlayer = torch.nn.Linear(4, 4)\nout = layer(layer(torch.ones(4)))\n"
+STEP = "torch.optim.SGD(layer.parameters()).step()\n"
+
+
+@pytest.mark.parametrize(("between", "advice"), [("", "`retain_graph=True`"), (STEP, "detach")])
+def test_retaining_is_advised_only_with_no_step_between(between, advice):
+    (finding,) = lint_source(f"{MODEL}out.sum().backward()\n{between}out.mean().backward()\n")
+    assert finding.code == "IPL203"
+    assert advice in finding.message
+
+
+def test_a_layers_weight_is_not_to_be_cloned():
+    (finding,) = lint_source(f"{MODEL}layer.weight.detach().mul_(2)\nout.sum().backward()\n")
+    assert finding.message.endswith("move it after the backward at line 5, or before that forward")
+
+
+def test_forbidden_view_is_the_only_finding_on_its_write():
+    source = f"{MODEL}a, b = out.chunk(2)\nb += a.square()\nb.sum().backward()\n"
+    assert [each.code for each in lint_source(source)] == ["IPL106"]
+
+
 def audited(body):
     lines = "".join(f"        {line}\n" for line in body)
     header = "class Block(nn.Module):\n    def forward(self, x):\n"

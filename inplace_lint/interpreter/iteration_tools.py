@@ -1,0 +1,90 @@
+"""`itertools`, and the functions of `random` that pick items."""
+
+from collections.abc import Callable
+from functools import partial
+
+from . import containers, loops, operators, positions
+from .machine import Machine
+from .values import Arguments, Choice, Instance, Items, Range, Slice, Unknown, Value, number
+
+_MAX_PICKED = 4
+
+
+def _chain(vm: Machine, sources: list[Value]) -> Items:
+    result = vm.new_list([])
+    for source in sources:
+        present, source = vm.presence(source)
+        vm.under(present, partial(containers.extend, vm, result, source))
+    return result
+
+
+def _chain_from(vm: Machine, given: Arguments) -> Value:
+    sources = containers.members(vm, given.get(0))
+    result = _chain(vm, sources.items)
+    if sources.is_sampled:
+        result.mark_sampled()
+    return result
+
+
+def _repeat(vm: Machine, given: Arguments) -> Value:
+    return operators.binary(vm, "mul", vm.new_list([given.get(0)]), given.get(1, "times", number()))
+
+
+def _slice(vm: Machine, given: Arguments) -> Value:
+    source, bounds = given.get(0), given.positional[1:]
+    if not isinstance(source, Items | Instance) or getattr(source, "is_iterator", False):
+        return Unknown()
+    lower, upper, step = ([None] * (len(bounds) == 1) + bounds + [None] * 3)[:3]
+    items = containers.members(vm, source)
+    return Unknown() if items.is_sampled else positions.sliced(vm, items, Slice(lower, upper, step))
+
+
+def _product(vm: Machine, given: Arguments) -> Value:
+    if given.keywords or given.is_open or len(given.positional) != 2:
+        return Unknown()
+    result = vm.new_list([])
+
+    def pair_with_each(first: Value) -> None:
+        loops.for_each(
+            vm,
+            given.get(1),
+            lambda second: containers.append(vm, result, vm.new_tuple(first, second)),
+        )
+
+    loops.for_each(vm, given.get(0), pair_with_each)
+    return result
+
+
+def _pick_one(vm: Machine, given: Arguments) -> Value:
+    source = given.get(0, "seq")
+    if not isinstance(source, Items):
+        return Unknown()
+    picked: Value = Unknown()
+    for position, item in enumerate(source.items[-_MAX_PICKED:]):
+        present, item = vm.presence(item)
+        is_picked = vm.guards.both(present, vm.guards.free()) if position else present
+        picked = vm.select(is_picked, item, picked)
+    return picked
+
+
+def _pick_some(vm: Machine, given: Arguments) -> Value:
+    """Any item may be among them, so all are."""
+    source = given.get(0, "population")
+    if not isinstance(source, Items | Choice):
+        return Unknown()
+    result = _chain(vm, [source])
+    result.mark_sampled()
+    return result
+
+
+FUNCTIONS: dict[str, Callable[[Machine, Arguments], Value]] = {
+    "itertools.chain": lambda vm, given: _chain(vm, given.positional),
+    "itertools.chain.from_iterable": _chain_from,
+    "itertools.count": lambda vm, given: Range(given.get(0, "start", 0), number(), 1),
+    "itertools.islice": _slice,
+    "itertools.product": _product,
+    "itertools.repeat": _repeat,
+    "random.choice": _pick_one,
+    "random.choices": _pick_some,
+    "random.sample": _pick_some,
+}
