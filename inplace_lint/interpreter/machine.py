@@ -22,6 +22,7 @@ from .values import (
     Counter,
     Function,
     Items,
+    Offset,
     Sort,
     Table,
     Unknown,
@@ -274,10 +275,10 @@ class Machine:
 def _is_blank(value: Value) -> bool:
     if not isinstance(value, Unknown):
         return type(value) in (int, float) and value != 0
-    if value.model or value.path or value.attributes:
+    if value.model or value.path or value.attributes or type(value) is Counter:
         return False
-    if type(value) is Counter:
-        return value.count.stop is None  # a loop's own counter tells its first pass from its last
+    if type(value) is Offset and type(value.base) is Counter:
+        return not value.base.count.is_restarted
     if value.sort is not Sort.ANY:
         return True
     # A part takes after its whole, and a named one may be a network or an optimizer.

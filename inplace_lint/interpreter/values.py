@@ -68,6 +68,7 @@ class Count:
     remainders: "dict[object, Remainder]" = field(default_factory=dict)
     answers: dict[object, Guard] = field(default_factory=dict)  # given in earlier passes
     begun_at: int = 0
+    is_restarted: bool = False  # it counts a later window
     has_skipped: bool = False  # it is kept by hand, and this pass stands for any later one
     is_over: bool = False  # it was kept by hand, in a loop that had more passes than we ran
 

@@ -413,6 +413,27 @@ for x in loader:
         update(h.sum())
         steps = 0
         h = h.detach()  # safe
+=== window-detached-when-its-count-is-zero
+steps = 0
+for x in loader:
+    if steps == 0:
+        h = h.detach()  # safe
+        print("new window")
+    h = cell(x, h)  # blame
+    steps += 1
+    if steps >= 6:
+        update(h.sum())
+        steps = 0
+=== window-detached-when-its-count-is-one
+steps = 0
+for x in loader:
+    steps += 1
+    if steps == 1:
+        h = h.detach()
+    h = cell(x, h)
+    if steps == 6:
+        update(h.sum())
+        steps = 0
 === replayed-outputs
 import random
 memory = []
