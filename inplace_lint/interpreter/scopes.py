@@ -176,19 +176,10 @@ def _fill(vm: Machine, scope: ModuleScope, name: str, value: Value) -> None:
         if isinstance(table, Table) and not table.entries:
             table.is_open |= table is value  # other modules may add to it too
             table.load = partial(_register, vm, scope, set())
-    run_aside(
-        vm,
-        scope,
-        (
-            unit
-            for unit in scope.source.units
-            if unit not in scope.done
-            and (
-                (unit.kind is not Kind.SCRIPT and unit.text.startswith((f"{name}.", f"{name}[")))
-                or (is_registry and _may_register(scope, unit))
-            )
-        ),
-    )
+    units = own = scope.source.extenders.get(name, [])
+    if is_registry:
+        units = [unit for unit in scope.source.units if unit in own or _may_register(scope, unit)]
+    run_aside(vm, scope, (unit for unit in units if unit not in scope.done))
 
 
 def _register(vm: Machine, home: ModuleScope, asked: set[str], key: str) -> None:

@@ -13,12 +13,13 @@ from pathlib import Path
 
 from ..syntax.limits import MAX_CHARACTERS, UnreadableError
 from ..syntax.outline import outline
-from ..syntax.units import Unit
+from ..syntax.units import Kind, Unit
 
 _MODULES_KEPT = 400
 _MAX_STAR_IMPORTS = 60
 _ROOT_MARKS = (".git", "pyproject.toml", "setup.py")
 _PATH_EDIT = re.compile(r"sys\.path\.(append|insert)\((.*)")
+_OWNER = re.compile(r"(\w+)[.\[]")
 _STAR_IMPORT = re.compile(r"import\s*\*")
 _EXPORTS = re.compile(r"""^__all__ = [\[(]((?:\s*["']\w+["'],?)*)\s*[\])]$""", re.M)
 _LITERAL_OR_NAME = re.compile(r"""["']([^"']+)["']|(\w+)""")
@@ -65,6 +66,15 @@ class SourceModule:
         return found
 
     @cached_property
+    def extenders(self) -> dict[str, list[Unit]]:
+        """The statements that start by using each name, as `MODELS["a"] = A` does."""
+        found: dict[str, list[Unit]] = {}
+        for unit in self.units:
+            if unit.kind is not Kind.SCRIPT and (owner := _OWNER.match(unit.text)):
+                found.setdefault(owner[1], []).append(unit)
+        return found
+
+    @cached_property
     def imports(self) -> list[tuple[str, int]]:
         """Every module that it may import, with its level, found without parsing."""
         found = []
@@ -81,6 +91,11 @@ class SourceModule:
             ("/".join(self._literals(edit)).lstrip("/") or ".", method == "insert")
             for method, edit in _PATH_EDIT.findall(self.text)
         ]
+
+    @cached_property
+    def search_key(self) -> tuple[object, ...]:
+        """The same for modules whose imports are searched for in the same places."""
+        return (str(self.path.parent), *self.added_paths)
 
     def _literals(self, code: str, depth: int = 2) -> Iterator[str]:
         """The strings in an expression, and in the assignments of the names that it uses."""
@@ -186,8 +201,7 @@ class Project:
         self, name: str, level: int, importer: SourceModule, script: SourceModule
     ) -> SourceModule | None:
         """The module that `importer` means, in a program started at `script`."""
-        key = (name, level, importer.path.parent, *importer.added_paths)
-        key += (script.path.parent, *script.added_paths)
+        key = (name, level, importer.search_key, None if level else script.search_key)
         if key not in self._resolved:
             outer, self.dependencies = self.dependencies, {}
             self._resolved[key] = self._search(name, level, importer, script), self.dependencies
