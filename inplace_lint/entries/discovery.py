@@ -12,7 +12,7 @@ from ..syntax.units import Kind, Unit
 from .relevance import may_reach_write, may_train, may_write_leaf
 from .summaries import summary
 
-_PYTORCH = re.compile(r"torch|\bnn\.|\bF\.|backward|inplace|def forward|training_step")
+_PYTORCH = re.compile(r"torch|\bnn\.|\bF\.\w|backward\(|inplace|def forward|training_step")
 _RUNS_SOMETHING = re.compile(r"^(?:if __name__|for |while |with |[\w.]+\()", re.M)
 _MAY_BE_MODULE = re.compile(r"(?s).*?class \w+(?:\[.*?\])?\s*\((?!object\)|\))")
 _CALL_STATEMENT = re.compile(r"(?!register|warn|log)[\w.]+\(")

@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import gc
 import os
 from collections.abc import Iterator
 from functools import cache
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from ..findings import Finding
     from ..options import Options
     from ..project.settings import Configuration
+
+_YOUNG_COLLECTIONS_BETWEEN_FULL = 200
 
 
 class Plugin:
@@ -104,4 +107,6 @@ def _configuration() -> "Configuration":
 def _engine(options: "Options") -> "Engine":
     from ..engine import Engine
 
+    # flake8's own allocations set off full collections, which would walk all that we have parsed.
+    gc.set_threshold(*gc.get_threshold()[:2], _YOUNG_COLLECTIONS_BETWEEN_FULL)
     return Engine(options)
