@@ -12,8 +12,10 @@ from ..syntax.units import Kind, Unit
 from .relevance import may_reach_write, may_train, may_write_leaf
 from .summaries import summary
 
-_PYTORCH = re.compile(r"torch|\bnn\.|\bF\.\w|backward\(|inplace|def forward|training_step")
-_RUNS_SOMETHING = re.compile(r"^(?:if __name__|for |while |with |[\w.]+\()", re.M)
+# Every file is searched for these, and a pattern that starts with a literal is much the fastest.
+_PYTORCH_WORDS = ("torch", "backward(", "inplace", "def forward", "training_step")
+_PYTORCH_PREFIXES = (re.compile(r"nn\.(?<!\wnn\.)"), re.compile(r"F\.(?<!\wF\.)\w"))
+_RUNS_SOMETHING = re.compile(r"\n(?:if __name__|for |while |with |[\w.]+\()")
 _MAY_BE_MODULE = re.compile(r"(?s).*?class \w+(?:\[.*?\])?\s*\((?!object\)|\))")
 _CALL_STATEMENT = re.compile(r"(?!register|warn|log)[\w.]+\(")
 _CALLED = re.compile(r"(\w+)\(")
@@ -37,17 +39,23 @@ class Entry:
 
 def concerns_pytorch(project: Project, module: SourceModule) -> bool:
     """Whether a file mentions it, or is a script that imports project code which does."""
-    if _PYTORCH.search(module.text):
+    if _mentions_pytorch(module.text):
         return True
-    pending = [module] if _RUNS_SOMETHING.search(module.text) else []
+    pending = [module] if _RUNS_SOMETHING.search(f"\n{module.text}") else []
     for importer in pending:
         for name, level in importer.imports:
             found = project.resolve(name, level, importer, module)
             if found and found not in pending and len(pending) < _MAX_IMPORTS_SEARCHED:
-                if _PYTORCH.search(found.text):
+                if _mentions_pytorch(found.text):
                     return True
                 pending.append(found)
     return False
+
+
+def _mentions_pytorch(text: str) -> bool:
+    return any(word in text for word in _PYTORCH_WORDS) or any(
+        each.search(text) for each in _PYTORCH_PREFIXES
+    )
 
 
 def entries(module: SourceModule) -> Iterator[Entry]:
