@@ -29,13 +29,12 @@ class _OutOfFuelError(Exception):
 
 
 class Atom(NamedTuple):
-    is_doubtful: bool
     if_true: str = ""  # how a message words it
     if_false: str = ""
     default: bool | None = None
 
 
-_DOUBT = Atom(True)
+_DOUBT = Atom()
 _Path = tuple[float, list[tuple[int, bool]]]
 
 
@@ -61,7 +60,7 @@ class Guards:
 
     def free(self, if_true: str = "", if_false: str = "", default: bool | None = None) -> Guard:
         self._flags |= (default is not None) << len(self._atoms)
-        self._atoms.append(Atom(False, if_true, if_false, default))
+        self._atoms.append(Atom(if_true, if_false, default))
         return self._node(len(self._atoms) - 1, FALSE, TRUE)
 
     def doubtful(self) -> Guard:

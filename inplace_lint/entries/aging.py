@@ -8,14 +8,16 @@ _CHANGED = re.compile(r"\bself\.(\w+)(?: *[-+]?=(?!=)|\.(?:append|extend|insert|
 
 
 def age(instance: Instance) -> None:
-    """Forget the counts, switches and empty lists that its methods change, and its parts' too."""
+    """Move on the counts, switches and empty lists that its methods change, and its parts' too."""
     pending = [instance]
     for owner in pending:
         for name in _changed_attributes(owner.cls).intersection(owner.attributes):
             value = owner.attributes[name]
             if type(value) is int:
                 owner.attributes[name] = number(name)
-            elif type(value) is bool or _is_empty_list(value):
+            elif type(value) is bool:  # not unknown, since several may always change together
+                owner.attributes[name] = not value
+            elif _is_empty_list(value):
                 owner.attributes[name] = Unknown(name)
         parts = [each for each in owner.attributes.values() if type(each) is Instance]
         pending += dict.fromkeys(each for each in parts if each.cls.at and each not in pending)

@@ -92,13 +92,14 @@ def _outermost_callers(function: Unit, functions: list[Unit]) -> list[Unit]:
     """The function itself, if nothing in its file calls it."""
     found, called = [function], set()
     for unit in found:
-        call = f"{unit.names[0]}("
-        callers = [each for each in functions if each is not unit and call in each.text]
-        callers = [each for each in callers if unit.names[0] in _CALLED.findall(each.text)[1:]]
+        call = re.compile(
+            rf"{unit.names[0]}\((?<![\w.]{unit.names[0]}\()(?<!def {unit.names[0]}\()"
+        )
+        callers = [each for each in functions if each is not unit and call.search(each.text)]
         if callers and not unit.in_class:
             called.add(unit)
             found += [each for each in callers if each not in found]
-    return [unit for unit in found if unit not in called]
+    return [unit for unit in found if unit not in called] or [function]
 
 
 def _training_functions(functions: list[Unit]) -> list[Unit]:

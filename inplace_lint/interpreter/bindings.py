@@ -13,7 +13,7 @@ class Binding:
     moment: Moment
     target: Node | None  # None where a call such as `append` stored the value
     value: Value
-    holder: object
+    holder: object  # kept alive, since the log is keyed by its id
     previous: "Binding | None" = None
     is_repeated: bool = False  # the same statement later bound the same name again
     is_item: bool = False

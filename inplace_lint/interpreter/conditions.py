@@ -139,22 +139,32 @@ def _equals_constant(vm: Machine, value: Unknown, constant: Value) -> Guard:
 def _in_line_with_others(
     vm: Machine, value: Unknown, relation: str, bound: Value, answer: Guard
 ) -> Guard:
-    """Makes a comparison agree with the earlier ones of that value with other numbers."""
-    guards = vm.guards
-    if isinstance(bound, int | float) and bound >= 0:
-        earlier = value.derived.setdefault("compared", [])
-        for other, other_bound, holds in earlier[:_MAX_RELATED]:
-            points = (-1, bound, other_bound, (bound + other_bound) / 2, bound + other_bound + 1)
-            ways = {(_ORDER[other](x, other_bound), _ORDER[relation](x, bound)) for x in points}
+    """Makes a comparison agree with the earlier ones of that value, or of it plus a number."""
+    guards, (base, offset) = vm.guards, numbers.split(value)
+    if isinstance(bound, int | float) and bound >= 0 and isinstance(base, Unknown):
+        earlier, own = base.derived.setdefault("compared", []), bound - offset
+        for other, other_bound, other_offset, holds in earlier[:_MAX_RELATED]:
+            if relation == other == "eq" and offset == other_offset:
+                continue  # `_equals_constant` keeps those apart
+            low, high = sorted((own, other_bound))
+            is_whole = type(base) is Counter
+            points = (
+                low - 1,
+                low,
+                (low + high) // 2 if is_whole else (low + high) / 2,
+                high,
+                high + 1,
+            )
+            ways = {(_ORDER[other](x, other_bound), _ORDER[relation](x, own)) for x in points}
             for was, when in ((True, holds), (False, guards.negate(holds))):
-                if (was, True) not in ways and not relation == other == "eq":
+                if (was, True) not in ways:
                     answer = guards.without(answer, when)
                 elif (was, False) not in ways:
                     answer = guards.either(answer, when)
-        earlier.append((relation, bound, answer))
-    if isinstance(counter := numbers.split(value)[0], Counter) and numbers.may_reach(value, bound):
+        earlier.append((relation, own, offset, answer))
+    if isinstance(base, Counter) and numbers.may_reach(value, bound):
         reached = guards.negate(answer) if relation == "lt" else answer
-        vm.leaps.append((counter.count.begun_at, guards.both(vm.guard, reached)))
+        vm.leaps.append((base.count.begun_at, guards.both(vm.guard, reached)))
     return answer
 
 

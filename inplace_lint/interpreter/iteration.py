@@ -58,8 +58,9 @@ def _enumerate(vm: Machine, given: Arguments) -> Value:
     indices: list[Value] = [operators.binary(vm, "add", start, i) for i in range(len(found))]
     if items.length and found:
         count = Count(start, operators.binary(vm, "add", items.length, start))
-        indices = [number() for _ in found]
-        indices[-1], indices[0] = Counter(count, True), Counter(count, False)
+        first = Counter(count, False)
+        indices = [operators.binary(vm, "add", first, i) for i in range(len(found))]
+        indices[-1], indices[0] = Counter(count, True), first
     elif not is_whole:
         indices = [containers.length(vm, vm.new_list(found[:i])) for i in range(len(found))]
         indices = [operators.binary(vm, "add", start, each) for each in indices]

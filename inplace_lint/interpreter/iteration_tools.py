@@ -32,11 +32,15 @@ def _repeat(vm: Machine, given: Arguments) -> Value:
 
 def _slice(vm: Machine, given: Arguments) -> Value:
     source, bounds = given.get(0), given.positional[1:]
+    if bounds == [1] and isinstance(source, Unknown):
+        return vm.new_list(containers.members(vm, source).items[:1])
     if not isinstance(source, Items | Instance) or getattr(source, "is_iterator", False):
         return Unknown()
     lower, upper, step = ([None] * (len(bounds) == 1) + bounds + [None] * 3)[:3]
     items = containers.members(vm, source)
-    return Unknown() if items.is_sampled else positions.sliced(vm, items, Slice(lower, upper, step))
+    if items.is_sampled:
+        return vm.new_list(items.items[:1]) if bounds == [1] else Unknown()
+    return positions.sliced(vm, items, Slice(lower, upper, step))
 
 
 def _product(vm: Machine, given: Arguments) -> Value:
@@ -55,8 +59,7 @@ def _product(vm: Machine, given: Arguments) -> Value:
     return result
 
 
-def _pick_one(vm: Machine, given: Arguments) -> Value:
-    source = given.get(0, "seq")
+def _pick_one(vm: Machine, source: Value) -> Value:
     if not isinstance(source, Items):
         return Unknown()
     picked: Value = Unknown()
@@ -67,9 +70,10 @@ def _pick_one(vm: Machine, given: Arguments) -> Value:
     return picked
 
 
-def _pick_some(vm: Machine, given: Arguments) -> Value:
-    """Any item may be among them, so all are."""
-    source = given.get(0, "population")
+def _pick_some(vm: Machine, source: Value, count: Value) -> Value:
+    """Any item may be among several, so all are."""
+    if count == 1:
+        return vm.new_list([_pick_one(vm, source)])
     if not isinstance(source, Items | Choice):
         return Unknown()
     result = _chain(vm, [source])
@@ -80,11 +84,13 @@ def _pick_some(vm: Machine, given: Arguments) -> Value:
 FUNCTIONS: dict[str, Callable[[Machine, Arguments], Value]] = {
     "itertools.chain": lambda vm, given: _chain(vm, given.positional),
     "itertools.chain.from_iterable": _chain_from,
-    "itertools.count": lambda vm, given: Range(given.get(0, "start", 0), number(), 1),
+    "itertools.count": lambda vm, given: Range(
+        given.get(0, "start", 0), number(), given.get(1, "step", 1)
+    ),
     "itertools.islice": _slice,
     "itertools.product": _product,
     "itertools.repeat": _repeat,
-    "random.choice": _pick_one,
-    "random.choices": _pick_some,
-    "random.sample": _pick_some,
+    "random.choice": lambda vm, given: _pick_one(vm, given.get(0)),
+    "random.choices": lambda vm, given: _pick_some(vm, given.get(0), given.get(None, "k", 1)),
+    "random.sample": lambda vm, given: _pick_some(vm, given.get(0), given.get(1, "k")),
 }

@@ -171,7 +171,7 @@ class Machine:
         sorts = {Sort.NUMBER if is_number(v) else getattr(v, "sort", Sort.ANY) for _, v in blank}
         blend = Unknown(unknowns[0].name, sorts.pop() if len(sorts) == 1 else Sort.ANY)
         blend.is_given = len(unknowns) < len(blank) or any(each.is_given for each in unknowns)
-        blend.is_obscure = any(each.is_obscure for each in unknowns)
+        blend.is_obscure = any(each.is_obscure or _is_counted(each) for each in unknowns)
         if len(blank) == len(options):
             return [(TRUE, blend)]
         guard = FALSE
@@ -272,13 +272,15 @@ class Machine:
         return holds
 
 
+def _is_counted(value: Unknown) -> bool:
+    return type(value) is Offset and type(value.base) is Counter
+
+
 def _is_blank(value: Value) -> bool:
     if not isinstance(value, Unknown):
         return type(value) in (int, float) and value != 0
     if value.model or value.path or value.attributes or type(value) is Counter:
         return False
-    if type(value) is Offset and type(value.base) is Counter:
-        return not value.base.count.is_restarted
     if value.sort is not Sort.ANY:
         return True
     # A part takes after its whole, and a named one may be a network or an optimizer.

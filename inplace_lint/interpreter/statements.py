@@ -13,7 +13,6 @@ from . import (
     classes,
     conditions,
     containers,
-    counting,
     expressions,
     loops,
     operators,
@@ -22,6 +21,8 @@ from . import (
 from .machine import Attempt, Machine
 from .values import (
     MISSING,
+    Count,
+    Counter,
     Generator,
     Slice,
     Unknown,
@@ -82,14 +83,20 @@ def _assign(vm: Machine, node: n.Assign) -> None:
         if type(value) is int and type(total := node.value) is n.Binary and total.operator == "add":
             is_own = n.last_name(total.left) == n.last_name(node.targets[0])
             if is_own and type(total.right) is n.Constant:
-                value = counting.counted(vm, value, total.right.value)
-        if type(value) is int and vm.leaps:
-            value = counting.restarted(vm, node.targets[0], value)
+                value = _counted(vm, value, total.right.value)
         if vm.attempt:
             _skip_caught(vm, vm.attempt)
         for target in node.targets if vm.guard else ():
             vm.node = node
             bind(vm, target, value)
+
+
+def _counted(vm: Machine, total: int, step: Value) -> Value:
+    """A number that is raised in a sampled loop goes on rising in the passes that are not run."""
+    if vm.sampling_since < 0 or step != 1:
+        return total
+    vm.counts_by_hand.append(Count(total, None, begun_at=vm.now().time))
+    return Counter(vm.counts_by_hand[-1], is_last=False)
 
 
 def _augmented_assign(vm: Machine, node: n.AugmentedAssign) -> None:
@@ -104,7 +111,7 @@ def _augmented_assign(vm: Machine, node: n.AugmentedAssign) -> None:
     vm.node = node
     new = operators.binary(vm, node.operator, old, operand, in_place=True)
     if type(new) is int and node.operator == "add":
-        new = counting.counted(vm, new, operand)
+        new = _counted(vm, new, operand)
     if isinstance(target, n.Subscript):
         containers.set_item(vm, owner, key, new, target)
     else:

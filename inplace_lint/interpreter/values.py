@@ -54,7 +54,9 @@ class Offset(Unknown):
     __slots__ = ("base", "offset")
 
     def __init__(self, base: Unknown, offset: int) -> None:
-        super().__init__(f"{base.name} {offset:+}" if base.name else "", Sort.NUMBER)
+        super().__init__(
+            f"{base.name} {'-+'[offset > 0]} {abs(offset)}" if base.name else "", Sort.NUMBER
+        )
         self.base = base
         self.offset = offset
 
@@ -68,7 +70,6 @@ class Count:
     remainders: "dict[object, Remainder]" = field(default_factory=dict)
     answers: dict[object, Guard] = field(default_factory=dict)  # given in earlier passes
     begun_at: int = 0
-    is_restarted: bool = False  # it counts a later window
     has_skipped: bool = False  # it is kept by hand, and this pass stands for any later one
     is_over: bool = False  # it was kept by hand, in a loop that had more passes than we ran
 

@@ -1,9 +1,9 @@
 """Backward passes, custom autograd Functions and checkpointing."""
 
 from ..autograd.graph import Operands
-from ..autograd.tensors import Restriction, Role, Storage, Tensor, WriteKind, new_tensor
+from ..autograd.tensors import Restriction, Storage, Tensor, WriteKind, new_tensor
 from ..guards import FALSE, TRUE, Guard
-from ..interpreter import calls, classes, conditions, containers, stdlib
+from ..interpreter import calls, classes, conditions, containers
 from ..interpreter.values import MISSING, Arguments, Class, Instance, Items, Table, Unknown, Value
 from . import modes, modules
 from .context import Recipe, Torch, opaque
@@ -67,34 +67,37 @@ def _grad(torch: Torch, given: Arguments) -> Value:
 @function("torch.func.functional_call", "torch.nn.utils.stateless.functional_call")
 def _functional_call(torch: Torch, given: Arguments) -> Value:
     """The module's own weights take no part, so its result depends on the given ones alone."""
-    vm, module = torch.vm, given.get(0, "module")
-    weights, arguments = given.get(1, "parameter_and_buffer_dicts"), given.get(2, "args")
-    is_plain = len(given.values()) == 3 and arguments is not None
-    if is_plain and isinstance(weights, Table) and (twin := _with_weights(torch, module, weights)):
-        if isinstance(arguments, Items) and arguments.kind == "tuple":
-            return calls.call_with(vm, twin, *arguments.items)
-        if torch.is_tensor_like(arguments):
-            return calls.call_with(vm, twin, arguments)
+    module, arguments = given.get(0, "module"), given.get(2, "args")
+    slots = _slots(torch, module, given.get(1, "parameter_and_buffer_dicts"))
+    is_tuple = isinstance(arguments, Items) and arguments.kind == "tuple"
+    if slots and len(given.values()) == 3 and (is_tuple or torch.is_tensor_like(arguments)):
+        own = [owner.attributes[name] for owner, name, _ in slots]
+        for owner, name, weight in slots:
+            owner.attributes[name] = weight
+        positional = arguments.items if isinstance(arguments, Items) else [arguments]
+        outputs = calls.call_with(torch.vm, module, *positional)
+        for (owner, name, _), weight in zip(slots, own, strict=True):
+            owner.attributes[name] = weight
+        return outputs
     inputs = [each for value in given.values()[1:] for each in torch.operands(value)]
     result = Unknown()
     opaque(result).recipe = torch.recipe("functional_call", inputs)
     return result
 
 
-def _with_weights(torch: Torch, module: Value, weights: Table) -> Value:
-    """A copy of a visible module that holds these, or None if their names are not its own."""
-    if not isinstance(module, Instance) or weights.is_open:
-        return None
-    own = [
-        each
-        for role in (Role.PARAMETER, Role.BUFFER)
-        for each in modules.state(torch, module, role)
-    ]
-    names = [name for _, name, _ in own]
-    if "" in names or not set(weights.entries) <= set(names) or any(n.endswith(".") for n in names):
-        return None
-    kept = {id(old): weights.entries.get(name, old) for _, name, old in own}
-    return stdlib.deep_copy(torch.vm, module, kept)
+def _slots(torch: Torch, module: Value, weights: Value) -> list[tuple[Instance, str, Value]]:
+    """The layer and attribute that each weight is for, or nothing unless all are visible."""
+    if not isinstance(module, Instance) or not isinstance(weights, Table) or weights.is_open:
+        return []
+    layers = {path: layer for _, path, layer in modules.descendants(torch, module)}
+    slots = []
+    for key, weight in weights.entries.items():
+        path, _, name = str(key).rpartition(".")
+        layer = layers.get(path)
+        if not isinstance(layer, Instance) or name not in layer.attributes:
+            return []
+        slots.append((layer, name, weight))
+    return slots
 
 
 _FUNCTION = class_model(

@@ -1,4 +1,4 @@
-"""Where the hand-written models sign up, by the dotted names that they stand for."""
+"""Where the models in code sign up, by the dotted names that they stand for."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

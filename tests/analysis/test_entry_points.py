@@ -277,6 +277,30 @@ FUNCTIONS = {
     run = "align(abs, lambda: w, torch.ones(2), torch.optim.SGD([w], lr=0.1))"
     w = torch.ones(2, requires_grad=True)
 """,
+    "switches-that-change-together": """\
+    class Agent:
+        def __init__(self):
+            self.net, self.warms_up, self.learns = nn.Linear(4, 4), True, False
+        def start(self):
+            self.warms_up = False
+            self.learns = True
+        def learn(self, x):
+            if not self.learns:
+                return
+            out = self.net(x).tanh()
+            if self.warms_up:
+                out.mean().backward()
+            out.sum().backward()
+    run = "a = Agent(); a.start(); a.learn(activation)"
+""",
+    "namesake-method-is-no-caller": """\
+    def widen(layer):
++     with torch.no_grad():
+        layer.weight[:, 0] = 0  # blame
+    def grow(image):
+        return image.widen(2)
+    run = "widen(nn.Linear(4, 4))"
+""",
     "caller-switches-grad-off": """\
     def widen(layer):
         layer.weight[:, 0] = 0  # blame

@@ -342,6 +342,16 @@ PASSES = {
 +       fast[name] = fast[name] - 0.1
     loss.backward()
 """,
+    "functional-call-sets-an-attribute": """
+    class Probe(nn.Linear):
+        def forward(self, x):
+            self.extra = super().forward(x).tanh()
+            return self.extra
+    probe = Probe(4, 4)
+    probe(x).sum().backward()
+    torch.func.functional_call(probe, dict(probe.named_parameters()), x)
+    probe.extra.sum().backward()
+""",
     "second-order-steps-through-functional-call": """
     for _ in range(2):
         fast = dict(net.named_parameters())

@@ -434,6 +434,58 @@ for x in loader:
     if steps == 6:
         update(h.sum())
         steps = 0
+=== window-ended-by-one-count-and-detached-by-another
+steps = 0
+for i, x in enumerate(loader):
+    if i % 6 == 0:
+        h = h.detach()
+    h = cell(x, h)
+    steps += 1
+    if steps == 6:
+        update(h.sum())
+        steps = 0
+=== thresholds-with-no-count-between
+for step, x in enumerate(loader):
+    out = cell(x, h)
+    out.mean().backward(retain_graph=step >= 7)
+    if step > 6:
+        out.sum().backward()
+=== threshold-before-and-after-counting
+step = 0
+for x in loader:
+    out = cell(x, h)
+    out.mean().backward(retain_graph=step >= 6)
+    step += 1
+    if step > 6:
+        out.sum().backward()
+=== count-equals-a-number-once-in-all-epochs
+step, penalty = 0, cell(h, h).sum()
+for epoch in range(3):
+    for x in loader:
+        step += 1
+        if step == 10:
+            penalty.backward()
+=== last-of-many-pairs-frees-the-graph
+import itertools
+out = cell(h, h)
+pairs = list(itertools.product(range(6), range(6)))
+for position, (i, j) in enumerate(pairs):
+    (out * i * j).sum().backward(retain_graph=position < len(pairs) - 1)
+=== only-the-first-batch
+import itertools
+out = cell(h, h)
+for x in itertools.islice(loader, 1):
+    update((out * x).sum())
+=== one-sampled-head
+import random
+heads = [nn.Linear(4, 1) for _ in range(3)]
+for x in loader:
+    out = cell(x, h)
+    for head in random.sample(heads, k=1):
+        head(out).sum().backward()
+    out = cell(x, h)
+    for head in random.choices(heads, [1, 2, 3]):
+        head(out).sum().backward()
 === replayed-outputs
 import random
 memory = []
@@ -742,7 +794,11 @@ for loss in losses:
 """
 
 
-MISSES = {"script-that-learns-in-the-middle-epochs": "only the first and last passes are run"}
+MISSES = {
+    "script-that-learns-in-the-middle-epochs": "only the first and last passes are run",
+    "window-counted-from-zero-each-time": "no pass follows a count's leap",
+    "window-detached-when-its-count-is-zero": "no pass follows a count's leap",
+}
 
 
 @twins(RESETS + CONDITIONS, PRELUDE, MISSES)

@@ -1,4 +1,4 @@
-"""Small tensors for hand-written samples."""
+"""Small tensors for explicit samples."""
 
 import torch
 from torch import Tensor
