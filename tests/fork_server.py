@@ -70,7 +70,22 @@ def run_in_fork(program: Path) -> dict:
         return {**result, "stdout": (scratch / "stdout").read_text(errors="replace")}
 
 
+def keep_process_groups_alive() -> None:
+    """Freeing a DDP wrapper just after its group is destroyed can deadlock inside PyTorch.
+
+    It joins gloo's threads while holding the GIL, which one of them may still be waiting for.
+    """
+    destroy, groups = torch.distributed.destroy_process_group, []
+
+    def keep_and_destroy(*args, **kwargs):
+        groups.append(torch.distributed.group.WORLD)
+        destroy(*args, **kwargs)
+
+    torch.distributed.destroy_process_group = keep_and_destroy
+
+
 def serve() -> None:
+    keep_process_groups_alive()
     sys.dont_write_bytecode = True
     torch.set_num_threads(1)
     for name in sys.argv[1:]:
