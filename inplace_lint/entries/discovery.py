@@ -92,11 +92,11 @@ def _outermost_callers(function: Unit, functions: list[Unit]) -> list[Unit]:
     """The function itself, if nothing in its file calls it."""
     found, called = [function], set()
     for unit in found:
-        call = re.compile(
-            rf"{unit.names[0]}\((?<![\w.]{unit.names[0]}\()(?<!def {unit.names[0]}\()"
-        )
-        callers = [each for each in functions if each is not unit and call.search(each.text)]
-        if callers and not unit.in_class:
+        if unit.in_class:
+            continue
+        name = unit.names[0]
+        call = re.compile(rf"{name}\((?<![\w.]{name}\()(?<!def {name}\()")
+        if callers := [each for each in functions if each is not unit and call.search(each.text)]:
             called.add(unit)
             found += [each for each in callers if each not in found]
     return [unit for unit in found if unit not in called] or [function]

@@ -253,8 +253,8 @@ def _option(vm: Machine, parameter: nodes.Parameter, unknown: Unknown) -> Value:
         return MISSING if is_mode else vm.flag(name, default.value, not default.value)
     if default.value is None:
         return vm.flag(name, None, unknown)
-    if default.value == 0 and "drop" in name:
-        return vm.flag(name, 0.0, conditions.positive_number(name))
+    if conditions.is_dropout_off(name, default.value):
+        return conditions.dropout_rate(vm, name)
     return MISSING
 
 

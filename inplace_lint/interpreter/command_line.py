@@ -55,8 +55,8 @@ def _add_argument(vm: Machine, given: Arguments) -> None:
                 value = vm.select(vm.guards.free(f"`{flag} {other}`", "", False), other, value)
     elif isinstance(default, str) and not re.search("path|dir|file|resume", name):
         value = default
-    elif default == 0 and "drop" in name:  # at that rate dropout returns its input
-        value = vm.flag(name, 0.0, conditions.positive_number(name))
+    elif conditions.is_dropout_off(name, default):
+        value = conditions.dropout_rate(vm, name)
     else:
         value = Unknown(name, Sort.NUMBER if isinstance(default, int | float) else Sort.ANY)
     parser.attributes[name] = value

@@ -72,10 +72,15 @@ def _is_lost(value: Value) -> bool:
     return isinstance(base, Unknown) and base.is_obscure
 
 
-def positive_number(name: str) -> Unknown:
-    value = Unknown(name, Sort.NUMBER)
-    value.derived["truth"] = TRUE
-    return value
+def is_dropout_off(name: str, default: Value) -> bool:
+    return default == 0 and "drop" in name
+
+
+def dropout_rate(vm: Machine, name: str) -> Choice:
+    """An option that is tried at 0, where dropout returns its input, and above."""
+    positive = Unknown(name, Sort.NUMBER)
+    positive.derived["truth"] = TRUE
+    return vm.flag(name, 0.0, positive)
 
 
 def truth(vm: Machine, value: Value) -> Guard:
@@ -147,14 +152,8 @@ def _in_line_with_others(
             if relation == other == "eq" and offset == other_offset:
                 continue  # `_equals_constant` keeps those apart
             low, high = sorted((own, other_bound))
-            is_whole = type(base) is Counter
-            points = (
-                low - 1,
-                low,
-                (low + high) // 2 if is_whole else (low + high) / 2,
-                high,
-                high + 1,
-            )
+            middle = (low + high) // 2 if type(base) is Counter else (low + high) / 2
+            points = (low - 1, low, middle, high, high + 1)
             ways = {(_ORDER[other](x, other_bound), _ORDER[relation](x, own)) for x in points}
             for was, when in ((True, holds), (False, guards.negate(holds))):
                 if (was, True) not in ways:
@@ -305,6 +304,12 @@ def _bounded(vm: Machine, value: Unknown, relation: str, bound: Value, words: st
     return question(vm, value, key)
 
 
+def _are_few(members: list[Value]) -> bool:
+    """Whether comparing an unknown value with each of them is affordable."""
+    unknowns = (type(each) is Unknown and not each.path for each in members)
+    return len(members) <= _MAX_EQUALITIES and sum(unknowns) <= _MAX_RELATED
+
+
 def contains(vm: Machine, container: Value, item: Value) -> Guard:
     guards = vm.guards
     if isinstance(container, Choice):
@@ -323,10 +328,7 @@ def contains(vm: Machine, container: Value, item: Value) -> Guard:
         return question(vm, tables.guess(container, item), "exists")
     if isinstance(container, Items | Table | Range):
         members = containers.members(vm, container)
-        unknowns = sum(type(each) is Unknown and not each.path for each in members.items)
-        if is_constant(item) or (
-            len(members.items) <= _MAX_EQUALITIES and unknowns <= _MAX_RELATED
-        ):
+        if is_constant(item) or _are_few(members.items):
             found = FALSE
             for member in members.items:
                 found = guards.either(found, equal(vm, member, item))

@@ -36,11 +36,12 @@ def _slice(vm: Machine, given: Arguments) -> Value:
         return vm.new_list(containers.members(vm, source).items[:1])
     if not isinstance(source, Items | Instance) or getattr(source, "is_iterator", False):
         return Unknown()
-    lower, upper, step = ([None] * (len(bounds) == 1) + bounds + [None] * 3)[:3]
     items = containers.members(vm, source)
     if items.is_sampled:
         return vm.new_list(items.items[:1]) if bounds == [1] else Unknown()
-    return positions.sliced(vm, items, Slice(lower, upper, step))
+    if len(bounds) == 1:
+        return positions.sliced(vm, items, Slice(None, given.get(1), None))
+    return positions.sliced(vm, items, Slice(given.get(1), given.get(2), given.get(3)))
 
 
 def _product(vm: Machine, given: Arguments) -> Value:

@@ -219,63 +219,6 @@ class Miner(nn.Module):
                 x = (x + torch.autograd.grad(loss, [x])[0]).detach().requires_grad_()
         return loss
 Miner(k, mines=k > 2)(h).backward()  # blame
-=== learning-after-a-warm-up
-class Agent:
-    def __init__(self, warm_up=5):
-        self.steps, self.warm_up = 0, warm_up
-    def learn(self, x):
-        out = cell(x, cell(x, h))
-        out.sum().backward(retain_graph=True)
-        out.mean().backward()  # safe
-        opt.step()  # blame
-        out.mean().backward()  # bug
-    def run(self):
-        for x in loader:
-            self.steps += 1
-            if self.steps >= self.warm_up:
-                self.learn(x)
-Agent().run()
-=== learning-after-a-warm-up-in-episodes
-class Agent:
-    def __init__(self, warm_up=5):
-        self.steps, self.warm_up = 0, warm_up
-    def learn(self, x):
-        out = cell(x, cell(x, h))
-        out.sum().backward(retain_graph=True)
-        out.mean().backward()  # safe
-        opt.step()  # blame
-        out.mean().backward()  # bug
-    def episode(self):
-        done = False
-        while not done:
-            x = torch.randn(2, 4)
-            done = x.sum().item() > 0
-            self.steps += 1
-            if self.steps >= self.warm_up:
-                self.learn(x)
-    def run(self):
-        while True:
-            self.episode()
-            if self.steps > 20:
-                break
-Agent().run()
-=== learning-after-some-episodes
-class Agent:
-    def __init__(self, warm_up=5):
-        self.steps, self.warm_up = 0, warm_up
-    def learn(self, x):
-        out = cell(x, cell(x, h))
-        out.sum().backward(retain_graph=True)
-        out.mean().backward()  # safe
-        opt.step()  # blame
-        out.mean().backward()  # bug
-    def run(self):
-        for episode in range(10):
-            for x in loader:
-                self.steps += 1
-            if self.steps > self.warm_up:
-                self.learn(x)
-Agent().run()
 === script-that-learns-after-a-warm-up
 steps = 0
 for epoch in range(100):
@@ -365,45 +308,6 @@ for x in loader:
     while i < 8:
         states[i] = states[i].detach()
         i += 1
-=== rollout-in-new-lists
-values, rewards = [], []
-for t, x in enumerate(loader):
-    h = cell(x, h)  # blame
-    values.append(h.sum())
-    rewards.append(1.0)
-    if t % 4 == 3:
-        loss = 0.0
-        for value, reward in zip(values, rewards):
-            loss += value * reward
-        update(loss)
-        values, rewards = [], []
-        h = h.detach()  # safe
-=== rollout-walked-backwards
-values, rewards = [], []
-for t, x in enumerate(loader):
-    h = cell(x, h)  # blame
-    values.append(h.sum())
-    rewards.append(1.0)
-    if t % 4 == 3:
-        loss = 0.0
-        for value, reward in zip(reversed(values), reversed(rewards)):
-            loss += value * reward
-        update(loss)
-        values, rewards = [], []
-        h = h.detach()  # safe
-=== rollout-emptied-in-two-ways
-values, rewards = [], []
-for t, x in enumerate(loader):
-    h = cell(x, h)  # blame
-    values.append(h.sum())
-    rewards.append(1.0)
-    if t % 4 == 3:
-        loss = 0.0
-        for value, reward in zip(values, rewards):
-            loss += value * reward
-        update(loss)
-        del values[:]; rewards = []
-        h = h.detach()  # safe
 === window-counted-from-zero-each-time
 steps = 0
 for x in loader:
@@ -794,6 +698,75 @@ for loss in losses:
 """
 
 
+AGENT = """\
+class Agent:
+    def __init__(self, warm_up=5):
+        self.steps, self.warm_up = 0, warm_up
+    def learn(self, x):
+        out = cell(x, cell(x, h))
+        out.sum().backward(retain_graph=True)
+        out.mean().backward()  # safe
+        opt.step()  # blame
+        out.mean().backward()  # bug"""
+AGENTS = f"""\
+=== learning-after-a-warm-up
+{AGENT}
+    def run(self):
+        for x in loader:
+            self.steps += 1
+            if self.steps >= self.warm_up:
+                self.learn(x)
+Agent().run()
+=== learning-after-a-warm-up-in-episodes
+{AGENT}
+    def episode(self):
+        done = False
+        while not done:
+            x = torch.randn(2, 4)
+            done = x.sum().item() > 0
+            self.steps += 1
+            if self.steps >= self.warm_up:
+                self.learn(x)
+    def run(self):
+        while True:
+            self.episode()
+            if self.steps > 20:
+                break
+Agent().run()
+=== learning-after-some-episodes
+{AGENT}
+    def run(self):
+        for episode in range(10):
+            for x in loader:
+                self.steps += 1
+            if self.steps > self.warm_up:
+                self.learn(x)
+Agent().run()
+"""
+
+ROLLOUT = """\
+values, rewards = [], []
+for t, x in enumerate(loader):
+    h = cell(x, h)  # blame
+    values.append(h.sum())
+    rewards.append(1.0)
+    if t % 4 == 3:
+        loss = 0.0
+        for value, reward in {rows}:
+            loss += value * reward
+        update(loss)
+        {reset}
+        h = h.detach()  # safe"""
+NEW_LISTS = "values, rewards = [], []"
+ROLLOUTS = f"""\
+=== rollout-in-new-lists
+{ROLLOUT.format(rows="zip(values, rewards)", reset=NEW_LISTS)}
+=== rollout-walked-backwards
+{ROLLOUT.format(rows="zip(reversed(values), reversed(rewards))", reset=NEW_LISTS)}
+=== rollout-emptied-in-two-ways
+{ROLLOUT.format(rows="zip(values, rewards)", reset="del values[:]; rewards = []")}
+"""
+
 MISSES = {
     "script-that-learns-in-the-middle-epochs": "only the first and last passes are run",
     "window-counted-from-zero-each-time": "no pass follows a count's leap",
@@ -801,7 +774,7 @@ MISSES = {
 }
 
 
-@twins(RESETS + CONDITIONS, PRELUDE, MISSES)
+@twins(RESETS + CONDITIONS + AGENTS + ROLLOUTS, PRELUDE, MISSES)
 def test_linter_agrees_with_pytorch(program):
     assert_pytorch_agrees(program)
     assert_linter_agrees(program)
