@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from inplace_lint.runtime import modes
+from inplace_lint.runtime import collectives, modes
 from inplace_lint.runtime.ledger import Receipt
 from inplace_lint.runtime.patches import Patches
 from inplace_lint.runtime.saved_hooks import SavedTensorHooks
@@ -39,6 +39,7 @@ def installed(found: Trace) -> Iterator[None]:
 def _open(found: Trace) -> None:
     with _lock:
         if not _open_traces:
+            _patches.enter_context(collectives.settled())
             _patches.enter_context(_hooks.sharing())
             _patches.enter_context(Patches(_tracer).applied())
         _open_traces.append(found)

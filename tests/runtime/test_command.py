@@ -163,3 +163,33 @@ def test_under_torchrun_each_report_carries_its_rank(python):
     assert (
         "broadcast at train.py:14 overwrote an input that `mul` saved at train.py:7" in headlines[2]
     )
+
+
+# On one core, and without the right to interrupt, gloo's threads fall behind the main one.
+SLOW_GLOO = """\
+import os, pathlib, signal, sys, torch
+import torch.distributed as dist
+
+def train():
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    net = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2))
+    for thread in pathlib.Path("/proc/self/task").iterdir():
+        if "gloo" in (thread / "comm").read_text():
+            os.sched_setscheduler(int(thread.name), os.SCHED_BATCH, os.sched_param(0))
+    sys.setswitchinterval(1)
+    signal.alarm(60)
+    dist.barrier(async_op=True)
+    for _ in range(2_000_000):
+        pass
+    return net
+
+net = train()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's scheduler")
+@pytest.mark.parametrize("ending", ["", "dist.destroy_process_group(); del net"])
+def test_a_distributed_job_ends_cleanly_while_gloo_still_holds_the_hooks(python, ending):
+    status, _, stderr = python(*TRACER, "train.py", files={"train.py": SLOW_GLOO + ending})
+    assert status == 0, stderr
