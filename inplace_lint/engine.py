@@ -1,5 +1,6 @@
 """The one engine behind every front end: source and settings go in, a report comes out."""
 
+import ast
 import gc
 import os
 import sys
@@ -35,25 +36,30 @@ class Engine:
         path: Path,
         source: str | None = None,
         describe_line: Callable[[int], str] = "line {}".format,
-        known_to_parse: bool = False,
+        tree: ast.Module | None = None,
     ) -> Report:
-        """Never raises: a file that cannot be analysed gets IPL001. `source` overrides the file."""
+        """Never raises: a file that cannot be analysed gets IPL001.
+
+        `source` overrides the file, and `tree` is its parse, if the caller has one.
+        """
         path = Path(os.path.abspath(path))
         self.project.dependencies = {}
         with self.project.overriding(path, source):
             try:
                 module = self.project.read(path)
-                if not concerns_pytorch(self.project, module) and known_to_parse:
+                if not concerns_pytorch(self.project, module) and tree:
                     report = Report()
                 else:
-                    report = _on_large_stack(lambda: self._analyse(path, describe_line))
+                    report = _on_large_stack(lambda: self._analyse(path, describe_line, tree))
             except Exception as error:
                 report = _failed(path, error)
         return replace(report, dependencies=self.project.dependencies)
 
-    def _analyse(self, path: Path, describe_line: Callable[[int], str]) -> Report:
+    def _analyse(
+        self, path: Path, describe_line: Callable[[int], str], tree: ast.Module | None
+    ) -> Report:
         module = self.project.read(path)
-        if not (module.units and concerns_pytorch(self.project, module)):
+        if not (module.split(tree) and concerns_pytorch(self.project, module)):
             return Report()
         from . import analysis  # a run with nothing to analyse should not pay for importing it
 

@@ -1,5 +1,7 @@
 """The `inplace-lint` command. Each subcommand imports only what it needs."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -21,6 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return run(arguments[1:])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # or Python would free all that was parsed, an object at a time
     try:
         return _dispatch(arguments)
     except KeyboardInterrupt:

@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import atexit
 import gc
 import os
 from collections.abc import Iterator
@@ -31,9 +32,9 @@ class Plugin:
     version = VERSION
 
     def __init__(
-        self, tree: ast.AST, lines: list[str], filename: str, options: argparse.Namespace
+        self, tree: ast.Module, lines: list[str], filename: str, options: argparse.Namespace
     ) -> None:
-        # Asking for `tree` is what makes flake8 call a plugin once a file.
+        self._tree = tree
         self._lines = lines
         self._filename = filename
         self._options = options
@@ -74,7 +75,7 @@ class Plugin:
         version = version or _configuration().settings_in(path.parent).torch_version
         engine = _engine(Options(audit=audit, torch_version=version))
         # The lines, not the file: an editor pipes in its unsaved buffer.
-        return engine.check(path, "".join(self._lines), known_to_parse=True).findings
+        return engine.check(path, "".join(self._lines), tree=self._tree).findings
 
 
 def _codes_to_report(options: argparse.Namespace) -> set[str]:
@@ -109,4 +110,5 @@ def _engine(options: "Options") -> "Engine":
 
     # flake8's own allocations set off full collections, which would walk all that we have parsed.
     gc.set_threshold(*gc.get_threshold()[:2], _YOUNG_COLLECTIONS_BETWEEN_FULL)
+    atexit.register(gc.freeze)  # as would the last one
     return Engine(options)

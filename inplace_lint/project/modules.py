@@ -1,12 +1,13 @@
 """Reads source files and resolves imports by path, without importing anything."""
 
+import ast
 import hashlib
 import os
 import re
 import sys
 from collections import OrderedDict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from importlib.util import decode_source
 from pathlib import Path
@@ -42,19 +43,22 @@ class SourceModule:
         self.path = path
         self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         self.is_package = path.name == "__init__.py"
+        self._outline: list[Unit] | UnreadableError | None = None
 
     @property
     def units(self) -> list[Unit]:
+        return self.split()
+
+    def split(self, tree: ast.Module | None = None) -> list[Unit]:
+        """Its units. A caller that has parsed the text saves doing so again."""
+        if self._outline is None:
+            try:
+                self._outline = outline(self.path, self.text, tree)
+            except UnreadableError as refusal:
+                self._outline = refusal
         if isinstance(self._outline, UnreadableError):
             raise self._outline.with_traceback(None)
         return self._outline
-
-    @cached_property
-    def _outline(self) -> list[Unit] | UnreadableError:
-        try:
-            return outline(self.path, self.text)
-        except UnreadableError as refusal:
-            return refusal
 
     @cached_property
     def binders(self) -> dict[str, list[Unit]]:
@@ -139,8 +143,12 @@ class Project:
     def set_buffer(self, path: Path, text: str | None) -> None:
         self._buffers.pop(path, None)
         if text is not None:
-            module, known = SourceModule(path, text), self._modules.get(path)
-            self._buffers[path] = known if known and known.text == module.text else module
+            module = SourceModule(path, text)
+            # Text that is saved shares the file's module, whose parsed code then serves importers.
+            with suppress(UnreadableError):
+                saved = self._saved(path)
+                module = saved if saved.text == module.text else module
+            self._buffers[path] = module
 
     @contextmanager
     def overriding(self, path: Path, text: str | None) -> Iterator[None]:
@@ -178,6 +186,9 @@ class Project:
         if path in self._buffers:
             self.dependencies[path] = self.fingerprint_of(path)
             return self._buffers[path]
+        return self._saved(path)
+
+    def _saved(self, path: Path) -> SourceModule:
         if path not in self._modules:
             self._modules[path] = self._load(path)
             if len(self._modules) > _MODULES_KEPT:

@@ -11,11 +11,11 @@ from .units import Kind, Unit
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
-def outline(path: Path, text: str) -> list[Unit]:
+def outline(path: Path, text: str, tree: ast.Module | None = None) -> list[Unit]:
     """The units of a module whose lines end in LF."""
     limits.check_size(text)
     try:
-        body = limits.host_tree(text).body
+        body = (tree or limits.host_tree(text)).body
     except SyntaxError as error:
         body = _with_newer_syntax(text, error)
     except ValueError as error:
