@@ -33,7 +33,6 @@ from .summaries import summary
 # A model built by generic factories has more variants than are worth trying. Its imported layers
 # are judged in their own files, and with real arguments where a visible program trains it.
 _STEPS_IN_IMPORTS = 3_000
-_YOUNG_OBJECTS = 300_000
 _TESTS_SELF = re.compile(r"\b(?:if|while|for|assert) .*\bself\b")
 
 
@@ -71,8 +70,7 @@ def run_all(project: Project, module: SourceModule, notes_holders: bool) -> Iter
         optimizers.settle_ownership(run.torch)
         yield run
         del vm, run
-        if gc.get_count()[0] > _YOUNG_OBJECTS:  # the engine has paused the collector
-            gc.collect(0)
+        gc.collect(0)  # cheapest now, while the entry point's objects are in the CPU's cache
 
 
 def _covered_by(torch: Torch) -> set[Unit]:
