@@ -12,7 +12,7 @@ from pathlib import Path
 from .entries.discovery import concerns_pytorch
 from .findings import Report, could_not_analyse
 from .options import Options
-from .project.modules import Project
+from .project.modules import Project, SourceModule
 from .syntax.limits import UnreadableError
 
 __all__ = ["Engine", "Options"]
@@ -47,19 +47,18 @@ class Engine:
         with self.project.overriding(path, source):
             try:
                 module = self.project.read(path)
-                if not concerns_pytorch(self.project, module) and tree:
-                    report = Report()
+                if concerns_pytorch(self.project, module):
+                    report = _on_large_stack(lambda: self._analyse(module, describe_line, tree))
                 else:
-                    report = _on_large_stack(lambda: self._analyse(path, describe_line, tree))
+                    report = Report() if tree else _on_large_stack(lambda: _check_syntax(module))
             except Exception as error:
                 report = _failed(path, error)
         return replace(report, dependencies=self.project.dependencies)
 
     def _analyse(
-        self, path: Path, describe_line: Callable[[int], str], tree: ast.Module | None
+        self, module: SourceModule, describe_line: Callable[[int], str], tree: ast.Module | None
     ) -> Report:
-        module = self.project.read(path)
-        if not (module.split(tree) and concerns_pytorch(self.project, module)):
+        if not module.split(tree):
             return Report()
         from . import analysis  # a run with nothing to analyse should not pay for importing it
 
@@ -71,6 +70,11 @@ class Engine:
         if sys.getallocatedblocks() > self._blocks_in_use + _BLOCKS_BETWEEN_COLLECTIONS:
             gc.collect()
             self._blocks_in_use = sys.getallocatedblocks()
+
+
+def _check_syntax(module: SourceModule) -> Report:
+    module.split()  # raises if it does not parse
+    return Report()
 
 
 def _failed(path: Path, error: Exception) -> Report:
