@@ -91,7 +91,11 @@ FUNCTIONS: dict[str, Callable[[Machine, Arguments], Value]] = {
     "itertools.islice": _slice,
     "itertools.product": _product,
     "itertools.repeat": _repeat,
-    "random.choice": lambda vm, given: _pick_one(vm, given.get(0)),
-    "random.choices": lambda vm, given: _pick_some(vm, given.get(0), given.get(None, "k", 1)),
-    "random.sample": lambda vm, given: _pick_some(vm, given.get(0), given.get(1, "k")),
+    "random.choice": lambda vm, given: _pick_one(vm, given.get(0, "seq")),
+    "random.choices": lambda vm, given: _pick_some(
+        vm, given.get(0, "population"), given.get(None, "k", 1)
+    ),
+    "random.sample": lambda vm, given: _pick_some(
+        vm, given.get(0, "population"), given.get(1, "k")
+    ),
 }

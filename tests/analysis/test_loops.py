@@ -390,6 +390,15 @@ for x in loader:
     out = cell(x, h)
     for head in random.choices(heads, [1, 2, 3]):
         head(out).sum().backward()
+=== activation-drawn-by-keyword
+import random
+acts = [torch.tanh, torch.sigmoid]
+out = random.choice(seq=acts)(cell(h, h) * 2)
+for act in random.choices(population=acts):
+    out = act(out)
+out = out.clone()  # safe
+out += 1  # blame
+out.sum().backward()
 === replayed-outputs
 import random
 memory = []
