@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from . import budgets
 from .autograd.tensors import Write
 from .entries.running import Run, run_all
 from .findings import Finding, Report, could_not_analyse
@@ -18,7 +19,6 @@ from .rules.quoting import Locator
 from .syntax.limits import UnreadableError
 
 _DDP_CURED_IN = (2, 12)
-_MAX_HAZARDS = 400  # for one entry point
 
 
 @dataclass
@@ -90,7 +90,7 @@ def _run(project: Project, module: SourceModule, locator: Locator, audits: bool)
 
 def _judge(run: Run, outcome: _Outcome, doubts: dict[Write, Verdict]) -> None:
     torch = run.torch
-    for hazard in torch.graph.hazards[:_MAX_HAZARDS]:
+    for hazard in torch.graph.hazards[: budgets.HAZARDS]:
         is_possible, conditions = torch.guards.verdict(hazard.guard)
         if is_possible and hazard.write:
             verdict = Verdict.UNDECIDED if conditions is None else Verdict.HAZARD

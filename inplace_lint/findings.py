@@ -52,6 +52,9 @@ class Finding:
     place: Place  # always in the checked file
     steps: tuple[Step, ...] = ()
     evidence: Evidence | None = None
+    condition: str | None = None  # all that it assumes, which `problem` states too; None if certain
+    verdict: str | None = None  # of an audit finding: "safe", "undecided" or "hazard"
+    reason: str | None = None  # for that verdict
 
     @property
     def message(self) -> str:

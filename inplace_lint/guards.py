@@ -10,18 +10,13 @@ bounds the cost and can only lose reports.
 from contextlib import suppress
 from typing import NamedTuple
 
+from . import budgets
+
 Guard = int
 FALSE: Guard = 0
 TRUE: Guard = 1
 
 _PAIR = 1_000_000_007  # odd, so that both halves reach the low bits that a dict hashes on
-_FUEL = 60  # for one conjunction
-_MAX_ATOMS = 18
-_VERDICT_FUEL = 3_000
-_TOTAL_VERDICT_FUEL = 60_000
-_MAX_ATOMS_IN_TEST = 8
-_ASSUMPTION_ROUNDS = 2
-_MAX_ASSUMPTIONS = 40
 
 
 class _OutOfFuelError(Exception):
@@ -90,8 +85,8 @@ class Guards:
         supports = self._supports
         if first ^ 1 == second:
             return FALSE
-        if (supports[first] | supports[second]).bit_count() <= _MAX_ATOMS:
-            self._fuel = _FUEL
+        if (supports[first] | supports[second]).bit_count() <= budgets.ATOMS:
+            self._fuel = budgets.CONJUNCTION_NODES
             try:
                 return self._conjoin(first, second)
             except _OutOfFuelError:
@@ -128,7 +123,7 @@ class Guards:
         """A guard that agrees with this one wherever the context holds, and is mostly smaller."""
         if context <= TRUE or guard <= TRUE:
             return guard
-        self._fuel = _FUEL
+        self._fuel = budgets.CONJUNCTION_NODES
         try:
             return self._restrict(guard, context)
         except _OutOfFuelError:
@@ -136,13 +131,13 @@ class Guards:
 
     def simple(self, test: Guard) -> Guard:
         """The test, or a stand-in if it is too intricate to branch on."""
-        if self._supports[test].bit_count() <= _MAX_ATOMS_IN_TEST:
+        if self._supports[test].bit_count() <= budgets.ATOMS_IN_TEST:
             return test
         if test in self._stand_ins:
             return self._stand_ins[test]
         # It is free if unknown data can turn it either way, whatever the flags and doubts.
         data, is_free = ~(self._doubtful_atoms | self._flags), False
-        self._fuel = 4 * _FUEL
+        self._fuel = 4 * budgets.CONJUNCTION_NODES
         with suppress(_OutOfFuelError):
             is_free = all(self._forget(way, data, {}) == TRUE for way in (test, self.negate(test)))
         return self._stand_in(test, is_free)
@@ -164,7 +159,7 @@ class Guards:
             return guard == TRUE, [] if guard else None
         if guard not in self._verdicts:
             if not self._verdicts:
-                self._verdict_limit = len(self._conjunctions) + _TOTAL_VERDICT_FUEL
+                self._verdict_limit = len(self._conjunctions) + budgets.TOTAL_VERDICT_NODES
             self._verdicts[guard] = True, None
             if len(self._conjunctions) < self._verdict_limit:
                 with suppress(_OutOfFuelError):
@@ -172,13 +167,13 @@ class Guards:
         return self._verdicts[guard]
 
     def _decide(self, guard: Guard) -> tuple[bool, list[str] | None]:
-        self._fuel = _VERDICT_FUEL
+        self._fuel = budgets.VERDICT_NODES
         unsettled = self._doubtful_atoms & ~self._assumed_atoms
         guard = self.negate(self._forget(self.negate(guard), unsettled, {}))
         if guard == FALSE:
             return True, None
         feasible = self._feasible(guard)
-        self._fuel, doubts = _VERDICT_FUEL, self._doubtful_atoms
+        self._fuel, doubts = budgets.VERDICT_NODES, self._doubtful_atoms
         possible = self._conjoin(guard, feasible)
         escapes = self._forget(self._conjoin(feasible, self.negate(guard)), doubts, {})
         certain = self._conjoin(self._forget(possible, doubts, {}), self.negate(escapes))
@@ -194,7 +189,7 @@ class Guards:
         supports, feasible = self._supports, TRUE
         atoms, related = supports[guard], []
         self._verdict_limit -= len(self._assumptions) // 8
-        for _ in range(_ASSUMPTION_ROUNDS):
+        for _ in range(budgets.ASSUMPTION_ROUNDS):
             related = [(h, w) for h, w in self._assumptions if (supports[h] | supports[w]) & atoms]
             for holds, where in related:
                 atoms |= supports[holds] | supports[where]
@@ -202,8 +197,8 @@ class Guards:
         related.sort(
             key=lambda a: ((supports[a[0]] | supports[a[1]]) & ~supports[guard]).bit_count()
         )
-        for holds, where in list(dict.fromkeys(related))[:_MAX_ASSUMPTIONS]:
-            self._fuel = _FUEL
+        for holds, where in list(dict.fromkeys(related))[: budgets.ASSUMPTIONS]:
+            self._fuel = budgets.CONJUNCTION_NODES
             try:
                 violated = self._conjoin(where, self.negate(holds))
                 feasible = self._conjoin(feasible, self.negate(violated)) or feasible

@@ -2,9 +2,9 @@
 
 import pytest
 
+from inplace_lint import budgets
 from inplace_lint.engine import Engine
 from inplace_lint.entries.running import run_all
-from inplace_lint.interpreter import machine
 from inplace_lint.project.modules import Project
 from inplace_lint.syntax import limits, lowering
 from inplace_lint.syntax.depth import estimated_depth
@@ -278,7 +278,7 @@ def test_any_failure_becomes_a_finding(error, monkeypatch):
 
 
 def test_unseen_optimizers_are_settled_after_the_budget_is_spent(tmp_path, monkeypatch):
-    monkeypatch.setattr(machine, "MAX_STEPS", 1_000)
+    monkeypatch.setattr(budgets, "STEPS", 1_000)
     step = "    model(x).sum().backward()\n    opt1.step()\n    opt2.step()\n"
     report = report_for("def train(model, opt1, opt2, x):\n" + step * 200, tmp_path)
     assert (report.findings, report.entry_points_cut_short) == ((), 1)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 
-from ..libraries import naming
+from ..models.unseen import naming
 from ..project.definitions import Definitions
 from ..project.modules import Project, SourceModule
 from ..syntax.units import Kind, Unit

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from .. import budgets
 from ..guards import TRUE
 from ..interpreter import attributes, calls, classes, conditions, loops, scopes
 from ..interpreter.machine import BudgetError, Frame, Machine
@@ -19,9 +20,11 @@ from ..interpreter.values import (
     Unknown,
     Value,
 )
-from ..libraries import lightning, naming, optimizers
-from ..libraries.context import Recipe, Torch, opaque
-from ..libraries.library import TorchLibrary
+from ..models.frameworks import lightning
+from ..models.library import TorchLibrary
+from ..models.torch import optimizers
+from ..models.torch.context import Provenance, Torch, opaque
+from ..models.unseen import naming
 from ..project.definitions import Definitions
 from ..project.modules import Project, SourceModule
 from ..syntax import nodes
@@ -30,9 +33,6 @@ from .aging import age
 from .discovery import Entry, Start, entries, is_worth_running, may_backpropagate
 from .summaries import summary
 
-# A model built by generic factories has more variants than are worth trying. Its imported layers
-# are judged in their own files, and with real arguments where a visible program trains it.
-_STEPS_IN_IMPORTS = 3_000
 _TESTS_SELF = re.compile(r"\b(?:if|while|for|assert) .*\bself\b")
 
 
@@ -53,8 +53,10 @@ def run_all(project: Project, module: SourceModule, notes_holders: bool) -> Iter
         run = Run(TorchLibrary(vm).torch)
         run.torch.notes_holders = notes_holders
         if not may_backpropagate(entry):
+            # Generic factories have more variants than are worth trying. Imported layers are
+            # judged in their own files, and with real arguments where a program trains them.
             writes_itself = entry.unit is not None and summary(entry.unit).writes
-            vm.imports_followed_until = _STEPS_IN_IMPORTS * (3 if writes_itself else 1)
+            vm.imports_followed_until = budgets.STEPS_IN_IMPORTS * (3 if writes_itself else 1)
         try:
             if not _start(run.torch, entry):
                 continue
@@ -258,7 +260,7 @@ def _option(vm: Machine, parameter: nodes.Parameter, unknown: Unknown) -> Value:
 
 def _input(torch: Torch, value: Unknown) -> Unknown:
     """An activation from some earlier layer."""
-    opaque(value).recipe = Recipe(torch.vm.now(), "the caller", TRUE, is_input=True)
+    opaque(value).provenance = Provenance(torch.vm.now(), "the caller", TRUE, is_input=True)
     return value
 
 

@@ -3,7 +3,7 @@
 import ast
 import re
 
-from ..libraries import op_table
+from ..models.torch import op_table
 from . import variables
 from .edits import Edit
 from .source import Source

@@ -64,8 +64,17 @@ class Analysis:
 
     def describe(self, finding: Finding, fix: Suggestion | None = None) -> Diagnostic:
         steps = tuple(RelatedPlace(step.label, self.locate(step.place)) for step in finding.steps)
-        location = self.locate(finding.place)
-        return Diagnostic(finding.code, finding.problem, finding.advice, location, steps, fix)
+        return Diagnostic(
+            finding.code,
+            finding.problem,
+            finding.advice,
+            self.locate(finding.place),
+            steps,
+            fix,
+            finding.condition,
+            finding.verdict,
+            finding.reason,
+        )
 
     def fix_for(self, finding: Finding) -> Suggestion | None:
         from ..fixes import edits_for  # most files have no finding

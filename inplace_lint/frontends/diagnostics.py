@@ -54,6 +54,9 @@ class Diagnostic:
     location: Location
     steps: tuple[RelatedPlace, ...] = ()  # the save, the write and the backward, as they run
     fix: Suggestion | None = None
+    condition: str | None = None  # all that it assumes; None if it is certain
+    verdict: str | None = None  # of an audit finding: "safe", "undecided" or "hazard"
+    reason: str | None = None  # for that verdict
 
     @property
     def message(self) -> str:

@@ -3,8 +3,9 @@
 from typing import cast
 
 from ..guards import FALSE, TRUE, Guard
+from ..models.python import methods
 from ..syntax.nodes import Node
-from . import calls, classes, conditions, methods, scopes
+from . import calls, classes, conditions, scopes
 from .machine import Machine
 from .values import (
     MISSING,
@@ -88,7 +89,7 @@ def _inherited(vm: Machine, instance: Instance, name: str) -> Value:
     if name == "__class__":
         return instance.cls
     if name == "__dict__":
-        return Table(instance.attributes, instance.born, instance.cls.is_open)  # type: ignore[arg-type]
+        return Table(instance.attributes, instance.exists_when, instance.cls.is_open)  # type: ignore[arg-type]
     if name not in instance.guessed:
         may_exist = instance.cls.is_open or classes.has_member(instance.cls, "__getattr__")
         if not may_exist and vm.fail_lookup():
@@ -179,7 +180,7 @@ def _set_on_instance(vm: Machine, owner: Instance, name: str, value: Value) -> N
             owner.attributes = cast(dict[str, Value], table.entries)
             return
     old = owner.attributes.get(name, owner.guessed.get(name, MISSING))
-    owner.attributes[name] = vm.updated(old, value, owner.born)
+    owner.attributes[name] = vm.updated(old, value, owner.exists_when)
 
 
 def has(vm: Machine, owner: Value, name: str) -> Guard:

@@ -2,14 +2,14 @@
 
 import re
 
+from .. import budgets
 from ..syntax.nodes import Node
-from .machine import MAX_STEPS, Machine
+from .machine import Machine
 from .values import MISSING, Arguments, Class, Function, Unknown, Value
 
 # Each walks every layer, and whether it may write them is judged in its own file.
 INITIALISES_WEIGHTS = frozenset({"post_init", "init_weights", "tie_weights", "named_apply"})
 
-_MAX_IDLE_STEPS = 3_000
 _SHORT_DECORATOR = 30  # lines
 _EFFECTS = re.compile(r"no_grad|grad_enabled|inference_mode|\.detach|autocast|regist\w*\[")
 _ASKS_ENVIRONMENT = re.compile(r"_?is_\w+_available|(?:get|setup|create)_?(?:root_)?[lL]ogger")
@@ -44,7 +44,7 @@ def result_of(vm: Machine, function: Function, arguments: Arguments) -> Value:
 
 def has_idled_enough(vm: Machine, function: Function) -> bool:
     """Whether a function from another file has cost much, and never done anything to a graph."""
-    if vm.idle_steps.get(function.node.at, 0) <= _MAX_IDLE_STEPS:
+    if vm.idle_steps.get(function.node.at, 0) <= budgets.IDLE_STEPS:
         return False
     vm.was_narrowed = True
     return True
@@ -53,6 +53,6 @@ def has_idled_enough(vm: Machine, function: Function) -> bool:
 def note_call(vm: Machine, function: Function, steps: int, had_effects: bool) -> None:
     at = function.node.at
     if had_effects:
-        vm.idle_steps[at] = -MAX_STEPS
+        vm.idle_steps[at] = -budgets.STEPS
     else:
         vm.idle_steps[at] = vm.idle_steps.get(at, 0) + steps

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from .. import budgets
 from ..guards import FALSE, Guard
 from ..moments import CallChain
 from ..syntax import nodes
@@ -26,9 +27,6 @@ from .values import (
     options_of,
 )
 
-MAX_DEPTH = 48
-_MAX_RECURSION = 3
-_MAX_BUILDING = 25_000  # steps for one object, so that some are left for training it
 _SORTS = {"int": Sort.NUMBER, "float": Sort.NUMBER, "str": Sort.PLAIN, "ndarray": Sort.ARRAY}
 
 
@@ -74,7 +72,7 @@ def _call_within(vm: Machine, manager: Value, callee: Value, arguments: Argument
 
 def is_out_of_reach(vm: Machine, definition: nodes.Site) -> bool:
     building = 0 if vm.building_since is None else vm.spent - vm.building_since
-    is_late = vm.steps > vm.imports_followed_until or building > _MAX_BUILDING
+    is_late = vm.steps > vm.imports_followed_until or building > budgets.STEPS_TO_BUILD
     if not is_late or definition.unit.path == vm.script.path:
         return False
     vm.was_narrowed = True
@@ -122,7 +120,7 @@ def default_of(vm: Machine, function: Function, parameter: nodes.Parameter) -> V
     if parameter.name not in function.defaults:
         frame, node, guard = vm.frame, vm.node, vm.guard
         in_class = function.owner and function.owner.scope
-        vm.frame, vm.guard = Frame(in_class or function.scope), function.scope.module.born
+        vm.frame, vm.guard = Frame(in_class or function.scope), function.scope.module.exists_when
         function.defaults[parameter.name] = expressions.evaluate(vm, default)
         vm.frame, vm.node, vm.guard = frame, node, guard
     return function.defaults[parameter.name]
@@ -157,10 +155,10 @@ def _bind(vm: Machine, function: Function, arguments: Arguments) -> "scopes.Scop
 
 def _call_function(vm: Machine, function: Function, arguments: Arguments) -> Value:
     depth = vm.active.count(function)
-    if len(vm.active) >= MAX_DEPTH or (
-        depth >= _MAX_RECURSION and not _ends(function, arguments, depth)
+    if len(vm.active) >= budgets.CALL_DEPTH or (
+        depth >= budgets.RECURSION and not _ends(function, arguments, depth)
     ):
-        vm.was_cut_short |= len(vm.active) >= MAX_DEPTH
+        vm.was_cut_short |= len(vm.active) >= budgets.CALL_DEPTH
         return _not_followed(vm, arguments)
     is_layer = function.node.name in ("__init__", "forward", "__call__")
     if is_layer or function.node.at.unit.path == vm.script.path:
@@ -179,7 +177,7 @@ def _not_followed(vm: Machine, arguments: Arguments) -> Value:
     """The program determines the result, so a test of it cannot be taken to go either way."""
     result = vm.library.call_unknown(Unknown(), arguments)
     if isinstance(result, Unknown):
-        result.is_obscure = True
+        result.is_untracked = True
     return result
 
 
@@ -195,7 +193,7 @@ def _ends(function: Function, arguments: Arguments, depth: int) -> bool:
     """Nested layers and nested state end, whereas a tree that builds itself would not."""
     first = arguments.get(0)
     is_state = not isinstance(first, Unknown | Choice | Instance) and not is_constant(first)
-    return depth < 2 * _MAX_RECURSION and (is_state or function.node.name == "forward")
+    return depth < 2 * budgets.RECURSION and (is_state or function.node.name == "forward")
 
 
 def _run(vm: Machine, frame: Frame) -> Value:
@@ -216,7 +214,7 @@ def _run_generator(vm: Machine, start: Frame, consumer: Callable[[Value], None])
     scope = scopes.Scope(start.scope.parent or start.scope, vm.guard)
     scope.variables.update(start.scope.variables)
     frame = Frame(scope, start.function, start.receiver, reader)
-    if len(vm.active) >= MAX_DEPTH:
+    if len(vm.active) >= budgets.CALL_DEPTH:
         return
 
     def hand_over(item: Value) -> None:

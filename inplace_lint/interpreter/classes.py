@@ -1,9 +1,10 @@
 """Classes: their definition, method resolution, construction and `isinstance`."""
 
 from ..guards import FALSE, TRUE, Guard
+from ..models.python import builtins
 from ..syntax import nodes
 from ..syntax.units import Kind, Unit
-from . import builtins, calls, conditions, expressions, scopes, statements
+from . import calls, conditions, expressions, scopes, statements
 from .machine import Frame, Machine
 from .values import (
     MISSING,

@@ -2,6 +2,7 @@
 
 import operator
 
+from .. import budgets
 from ..guards import FALSE, TRUE, Guard
 from . import classes, containers, numbers, tables
 from .machine import Machine
@@ -35,8 +36,6 @@ _ORDER = {
     "eq": operator.eq,
 }
 _OBJECTS = (Class, Function, Module, Native, Partial, Instance)
-_MAX_EQUALITIES = 40
-_MAX_RELATED = 4
 
 
 def known(answer: object) -> Guard:
@@ -67,9 +66,9 @@ def _new_atom(vm: Machine, about: Value, if_true: str = "", if_false: str = "") 
 def _is_lost(value: Value) -> bool:
     """Whether the program determines it, in a way that we have not followed."""
     base = numbers.split(value)[0]
-    if isinstance(base, Counter) and not base.is_obscure:
+    if isinstance(base, Counter) and not base.is_untracked:
         return base.count.is_over or (base.is_last and _is_lost(base.count.stop))
-    return isinstance(base, Unknown) and base.is_obscure
+    return isinstance(base, Unknown) and base.is_untracked
 
 
 def is_dropout_off(name: str, default: Value) -> bool:
@@ -131,7 +130,7 @@ def _equals_constant(vm: Machine, value: Unknown, constant: Value) -> Guard:
         verb = "is" if constant is None else "=="
         words = f"`{value.name} {verb} {constant!r}`" if is_constant(constant) else ""
         answer = _new_atom(vm, value, words, f"`{value.name}` is given" if verb == "is" else "")
-        if constant is not None and len(answers) < _MAX_EQUALITIES:
+        if constant is not None and len(answers) < budgets.EQUALITIES:
             answer = vm.guards.without(answer, _equals_constant(vm, value, None))
             answer = vm.guards.without(answer, value.derived.get("equal to any", FALSE))
             answer = _in_line_with_others(vm, value, "eq", constant, answer)
@@ -148,7 +147,7 @@ def _in_line_with_others(
     guards, (base, offset) = vm.guards, numbers.split(value)
     if isinstance(bound, int | float) and bound >= 0 and isinstance(base, Unknown):
         earlier, own = base.derived.setdefault("compared", []), bound - offset
-        for other, other_bound, other_offset, holds in earlier[:_MAX_RELATED]:
+        for other, other_bound, other_offset, holds in earlier[: budgets.RELATED_COMPARISONS]:
             if relation == other == "eq" and offset == other_offset:
                 continue  # `_equals_constant` keeps those apart
             low, high = sorted((own, other_bound))
@@ -163,7 +162,7 @@ def _in_line_with_others(
         earlier.append((relation, own, offset, answer))
     if isinstance(base, Counter) and numbers.may_reach(value, bound):
         reached = guards.negate(answer) if relation == "lt" else answer
-        vm.leaps.append((base.count.begun_at, guards.both(vm.guard, reached)))
+        vm.thresholds_reached.append((base.count.begun_at, guards.both(vm.guard, reached)))
     return answer
 
 
@@ -243,7 +242,7 @@ def _equal_unknowns(vm: Machine, left: Unknown, right: Unknown) -> Guard:
     if left.path or right.path:  # an imported constant, such as a dtype or an enum's member
         named, other = (left, right) if left.path else (right, left)
         return FALSE if other.path else _equals_constant(vm, other, named)
-    if ("eq", left) in right.derived or right.is_obscure or isinstance(right, Counter):
+    if ("eq", left) in right.derived or right.is_untracked or isinstance(right, Counter):
         left, right = right, left
     are_items = not (left.is_attribute or left.is_keyed) and left.sort is Sort.ANY
     if are_items and left.parent is right.parent is not None and ("eq", right) not in left.derived:
@@ -290,7 +289,7 @@ def ordered(vm: Machine, relation: str, left: Value, right: Value) -> Guard:
     if isinstance(left, Unknown):
         if is_constant(right) and right == 0:
             return _unknown_truth(vm, left, ("`{} > 0`", "`{} <= 0`"))
-        if not (isinstance(right, Unknown) and right.is_obscure):
+        if not (isinstance(right, Unknown) and right.is_untracked):
             words = f"`{left.name} > {right!r}`" if is_constant(right) else ""
             return _bounded(vm, left, "gt", right, words)
     return _bounded(vm, right, "lt", left) if isinstance(right, Unknown) else _new_atom(vm, right)
@@ -307,7 +306,7 @@ def _bounded(vm: Machine, value: Unknown, relation: str, bound: Value, words: st
 def _are_few(members: list[Value]) -> bool:
     """Whether comparing an unknown value with each of them is affordable."""
     unknowns = (type(each) is Unknown and not each.path for each in members)
-    return len(members) <= _MAX_EQUALITIES and sum(unknowns) <= _MAX_RELATED
+    return len(members) <= budgets.EQUALITIES and sum(unknowns) <= budgets.RELATED_COMPARISONS
 
 
 def contains(vm: Machine, container: Value, item: Value) -> Guard:

@@ -2,9 +2,11 @@
 
 from functools import partial
 
+from .. import budgets
 from ..guards import FALSE, TRUE, Guard
+from ..models.python import builtins
 from ..syntax.nodes import Node
-from . import builtins, calls, classes, conditions, numbers, positions, tables
+from . import calls, classes, conditions, numbers, positions, tables
 from .machine import Machine
 from .values import (
     MISSING,
@@ -26,11 +28,8 @@ from .values import (
     is_number,
     key_of,
     number,
-    obscure,
+    untracked,
 )
-
-MAX_ITEMS = 400
-SHORT_RANGE = 4
 
 
 def part_of(owner: Unknown, key: object) -> Value:
@@ -44,7 +43,9 @@ def part_of(owner: Unknown, key: object) -> Value:
     return owner.derived["item", key]
 
 
-def members(vm: Machine, value: Value, count: int | None = None, short: int = SHORT_RANGE) -> Items:
+def members(
+    vm: Machine, value: Value, count: int | None = None, short: int = budgets.SHORT_RANGE
+) -> Items:
     """What iterating gives. `count` is how many are expected, if that is known."""
     if isinstance(value, Items):
         return value
@@ -57,7 +58,7 @@ def members(vm: Machine, value: Value, count: int | None = None, short: int = SH
     if isinstance(value, Range):
         return _counters(vm, value, count or short)
     if isinstance(value, str):
-        return vm.new_list(list(value[:MAX_ITEMS]))
+        return vm.new_list(list(value[: budgets.ITEMS]))
     if isinstance(value, Choice):
         return _members_of_each(vm, value, count, short)
     if isinstance(value, Generator):
@@ -129,13 +130,13 @@ def length(vm: Machine, value: Value) -> Value:
     if isinstance(value, Unknown):
         return value.derived.setdefault("len", number(f"len({value.name})" if value.name else ""))
     if isinstance(value, Items | Range | str) or (isinstance(value, Table) and not value.is_open):
-        items = members(vm, value, short=MAX_ITEMS)
+        items = members(vm, value, short=budgets.ITEMS)
         if items.length:
             items.length.derived["truth"] = conditions.truth(vm, items)
             return items.length
         found, is_whole = positions.visible(vm, items)
         counts = {len(found): TRUE} if is_whole else positions.counts_before(vm, found)[-1]
-        if len(counts) <= SHORT_RANGE:
+        if len(counts) <= budgets.SHORT_RANGE:
             return vm.merge([(guard, count) for count, guard in counts.items()])
     return number()
 
@@ -205,10 +206,10 @@ def _store(vm: Machine, owner: Value, key: Value, value: Value) -> None:
     elif isinstance(owner, Items):
         owner.others[key_of(key)] = value
         for slot in positions.passed_over(owner, key):
-            owner.items[slot] = vm.updated(owner.items[slot], obscure(), owner.born)
+            owner.items[slot] = vm.updated(owner.items[slot], untracked(), owner.exists_when)
         for guard, slot in positions.slots(vm, owner, key):
             new = vm.select(guard, value, owner.items[slot])
-            owner.items[slot] = vm.updated(owner.items[slot], new, owner.born)
+            owner.items[slot] = vm.updated(owner.items[slot], new, owner.exists_when)
     elif isinstance(owner, Unknown) and value is not MISSING:
         old = part_of(owner, key_of(key))
         owner.derived["item", key_of(key)] = vm.updated(old, value, TRUE)
@@ -228,10 +229,10 @@ def delete_item(vm: Machine, owner: Value, key: Value) -> None:
 def append(vm: Machine, items: Items, value: Value) -> None:
     if items.kind == "set" and value in items.items:
         return
-    if vm.sampling_since >= items.born_at or len(items.items) >= MAX_ITEMS:
+    if vm.sampling_since >= items.created_at or len(items.items) >= budgets.ITEMS:
         items.mark_sampled()
-        del items.items[MAX_ITEMS // 2 : MAX_ITEMS // 2 + 1]
-    item = vm.updated(MISSING, value, items.born)
+        del items.items[budgets.ITEMS // 2 : budgets.ITEMS // 2 + 1]
+    item = vm.updated(MISSING, value, items.exists_when)
     last = items.items[-1] if items.items else None
     if type(item) is Choice and type(last) is Choice:
         # The two sides of an `if` that each append an item fill one slot.
@@ -239,7 +240,9 @@ def append(vm: Machine, items: Items, value: Value) -> None:
         if not vm.guards.without(vm.guard, absent):
             items.items[-1] = vm.select(vm.guard, value, last)
             if type(merged := items.items[-1]) is Choice:
-                kept = [each for each in merged.options if vm.guards.both(each[0], items.born)]
+                kept = [
+                    each for each in merged.options if vm.guards.both(each[0], items.exists_when)
+                ]
                 items.items[-1] = vm.merge(kept)
             return
     items.items.append(item)
@@ -257,9 +260,9 @@ def extend(vm: Machine, items: Items, source: Value) -> None:
 def clear(vm: Machine, container: Items | Table) -> None:
     if isinstance(container, Table):
         for key, old in container.entries.items():
-            container.entries[key] = vm.updated(old, MISSING, container.born)
+            container.entries[key] = vm.updated(old, MISSING, container.exists_when)
     else:
-        remaining = [vm.updated(old, MISSING, container.born) for old in container.items]
+        remaining = [vm.updated(old, MISSING, container.exists_when) for old in container.items]
         container.items = [item for item in remaining if item is not MISSING]
 
 

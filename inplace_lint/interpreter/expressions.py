@@ -134,7 +134,7 @@ def _display(vm: Machine, node: n.Display) -> Value:
             result.items.append(evaluate(vm, item))
     if node.kind == "set":
         result.items = list(dict.fromkeys(result.items))
-    result.born_at = vm.time
+    result.created_at = vm.time
     return result
 
 

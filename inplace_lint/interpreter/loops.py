@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from .. import budgets
 from ..guards import FALSE, Guard
 from ..moments import Iteration
 from ..syntax import nodes
 from . import branching, classes, containers, expressions, scopes, statements
-from .machine import MAX_STEPS, Frame, Machine
+from .machine import Frame, Machine
 from .values import (
     MISSING,
     Class,
@@ -22,17 +23,16 @@ from .values import (
     options_of,
 )
 
-_MAX_PASSES = 64
-_MOST_DISTINCT_LAYERS = 8  # built one by one, where the loop treats some differently
-_COSTLY_PASS = 4_000  # steps
-_MAX_NESTING = 7  # deeper loops run once, or the cost would double with each
-
 
 @contextmanager
 def looping(vm: Machine, is_sampled: bool, repeats: bool) -> Iterator[Callable[[], None]]:
     """Gives the function to call at the start of each pass."""
     outer, since = vm.iteration, vm.sampling_since
-    started, counts, leaps = vm.now().time, len(vm.counts_by_hand), len(vm.leaps)
+    started, counts, thresholds_reached = (
+        vm.now().time,
+        len(vm.counts_by_hand),
+        len(vm.thresholds_reached),
+    )
     if is_sampled:
         vm.sampling_since = started - 1
     vm.loop_depth += 1
@@ -43,7 +43,7 @@ def looping(vm: Machine, is_sampled: bool, repeats: bool) -> Iterator[Callable[[
         for count in vm.counts_by_hand[counts:] if is_sampled else ():
             count.has_skipped = True
         # The threshold may be the loop's last count, so no pass follows the one that reached it.
-        for begun_at, reached in vm.leaps[leaps:]:
+        for begun_at, reached in vm.thresholds_reached[thresholds_reached:]:
             if begun_at > started:
                 vm.guard = vm.guards.without(vm.guard, reached)
 
@@ -69,7 +69,7 @@ def for_each(
     vm: Machine,
     source: Value,
     run: Callable[[Value], None],
-    short: int = containers.SHORT_RANGE,
+    short: int = budgets.SHORT_RANGE,
     may_run_once: bool = False,
 ) -> None:
     """Run once for each item, leaving `vm.guard` to the paths that reach the end."""
@@ -79,13 +79,15 @@ def for_each(
     if isinstance(source, Generator):
         source.run(run)
         return
-    is_crowded = vm.loop_depth >= _MAX_NESTING or vm.steps > MAX_STEPS // 2
-    is_building = short == containers.SHORT_RANGE and _is_building(vm)
+    is_crowded = vm.loop_depth >= budgets.LOOP_DEPTH or vm.steps > budgets.STEPS // 2
+    is_building = short == budgets.SHORT_RANGE and _is_building(vm)
     items = containers.members(vm, source, short=2 if is_crowded or is_building else short)
     passes, is_sampled = list(items.items), items.is_sampled
-    if len(passes) > _MAX_PASSES and vm.steps + 40 * len(passes) > MAX_STEPS // 2:
+    if len(passes) > budgets.PASSES and vm.steps + 40 * len(passes) > budgets.STEPS // 2:
         passes, is_sampled, vm.was_cut_short = [passes[0], passes[-1]], True, True
-    if vm.loop_depth >= _MAX_NESTING and (is_sampled or vm.loop_depth >= 2 * _MAX_NESTING):
+    if vm.loop_depth >= budgets.LOOP_DEPTH and (
+        is_sampled or vm.loop_depth >= 2 * budgets.LOOP_DEPTH
+    ):
         passes = passes[-1:]
     is_stream = _is_stream(vm, source, items)
     if may_run_once and is_sampled and is_stream:
@@ -113,7 +115,7 @@ def _skipping_costly(vm: Machine, passes: list[Value]) -> Iterator[Value]:
     for position, item in enumerate(passes, 1):
         spent = vm.spent
         yield item
-        is_costly = vm.spent - spent > _COSTLY_PASS and len(passes) - position > 2
+        is_costly = vm.spent - spent > budgets.STEPS_FOR_ONE_MODEL and len(passes) - position > 2
         if is_costly and _names_a_model(vm, item):
             vm.was_narrowed = True
             yield passes[-1]
@@ -148,9 +150,9 @@ def run_for(vm: Machine, node: nodes.For) -> None:
     with _jumps(vm, node.otherwise):
         vm.node = node
         walks_layers, uses_position = _uses_of_counter(node)
-        short = _MAX_PASSES if walks_layers else containers.SHORT_RANGE
+        short = budgets.PASSES if walks_layers else budgets.SHORT_RANGE
         if uses_position and not walks_layers and _is_building(vm):
-            short = _MOST_DISTINCT_LAYERS
+            short = budgets.DISTINCT_LAYERS
         for_each(vm, source, run, short, _is_met_again(vm) and not uses_position)
 
 
@@ -189,7 +191,7 @@ def run_while(vm: Machine, node: nodes.While) -> None:
     frame, left = vm.frame, FALSE
     # A count kept by hand is a plain constant in the first pass, so it needs one pass more.
     is_counted = isinstance(node.test, nodes.Compare) and vm.loop_depth < 3
-    passes = 1 if vm.loop_depth >= _MAX_NESTING else 2 + is_counted
+    passes = 1 if vm.loop_depth >= budgets.LOOP_DEPTH else 2 + is_counted
     with _jumps(vm, node.otherwise), looping(vm, True, True) as begin_pass:
         for _ in and_again(vm, range(passes)):
             if not vm.guard:
@@ -256,7 +258,7 @@ def _generate(
         clause = node.clauses[depth]
 
         def run_pass(item: Value) -> None:
-            before = inner.born = vm.guard
+            before = inner.exists_when = vm.guard
             statements.bind(vm, clause.target, item)
             for test in clause.tests:
                 if vm.guard:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .. import budgets
 from ..guards import FALSE, TRUE, Guard, Guards
 from ..moments import CallChain, Iteration, Moment
 from ..project.modules import Project, SourceModule
@@ -33,9 +34,6 @@ from .values import (
 if TYPE_CHECKING:
     from .protocol import Library
     from .scopes import ModuleScope, Scope
-
-MAX_STEPS = 150_000
-MAX_OPTIONS = 8
 
 
 class BudgetError(Exception):
@@ -83,7 +81,9 @@ class Machine:
         self.loop_depth = 0
         self.loops_carrying: set[int] = set()  # by start: a backward met an earlier pass's graph
         self.counts_by_hand: list[Count] = []
-        self.leaps: list[tuple[int, Guard]] = []  # a count begun then has reached some threshold
+        self.thresholds_reached: list[
+            tuple[int, Guard]
+        ] = []  # a count begun then has reached some threshold
         self.questions_asked = 0
         self.stand_ins: dict[Value, Unknown] = {}  # to keep the answers about tensors
         self.answers: dict[object, tuple[Guard, set[Site]]] = {}  # to tests that hold a call
@@ -93,7 +93,9 @@ class Machine:
         self.steps = 0
         self.holders_visited = 0
         self.was_cut_short = False
-        self.imports_followed_until = MAX_STEPS  # after so many steps, other files' code is unknown
+        self.imports_followed_until = (
+            budgets.STEPS
+        )  # after so many steps, other files' code is unknown
         self.building_since: int | None = None  # what was spent before the outermost constructor
         self.was_narrowed = False
         self.effects = 0  # counts what the library does that bears on autograd
@@ -109,7 +111,7 @@ class Machine:
 
     def spend(self, steps: int = 1) -> None:
         self.steps += steps
-        if self.spent > MAX_STEPS:
+        if self.spent > budgets.STEPS:
             raise BudgetError
 
     @property
@@ -155,11 +157,11 @@ class Machine:
         kept = self._blend(list(merged.values()))
         if len(kept) <= 1:
             return kept[0][1] if kept else Unknown()
-        if len(kept) > MAX_OPTIONS:
+        if len(kept) > budgets.OPTIONS:
             rest = FALSE
-            for guard, _ in kept[MAX_OPTIONS - 1 :]:
+            for guard, _ in kept[budgets.OPTIONS - 1 :]:
                 rest = either(rest, guard)
-            kept[MAX_OPTIONS - 1 :] = [(rest, Unknown())]
+            kept[budgets.OPTIONS - 1 :] = [(rest, Unknown())]
         return Choice(kept)
 
     def _blend(self, options: list[tuple[Guard, Value]]) -> list[tuple[Guard, Value]]:
@@ -171,7 +173,7 @@ class Machine:
         sorts = {Sort.NUMBER if is_number(v) else getattr(v, "sort", Sort.ANY) for _, v in blank}
         blend = Unknown(unknowns[0].name, sorts.pop() if len(sorts) == 1 else Sort.ANY)
         blend.is_given = len(unknowns) < len(blank) or any(each.is_given for each in unknowns)
-        blend.is_obscure = any(each.is_obscure or _is_counted(each) for each in unknowns)
+        blend.is_untracked = any(each.is_untracked or _is_counted(each) for each in unknowns)
         if len(blank) == len(options):
             return [(TRUE, blend)]
         guard = FALSE
@@ -215,11 +217,11 @@ class Machine:
             return then if guard else otherwise
         return self.merge([(guard, then), (self.guards.negate(guard), otherwise)])
 
-    def updated(self, old: Value, new: Value, born: Guard) -> Value:
-        """What a slot holds after an assignment here, in an object that exists under `born`."""
-        if self.guard == born or self.guard == TRUE:
+    def updated(self, old: Value, new: Value, exists_when: Guard) -> Value:
+        """What a slot holds after an assignment here, given when its object exists."""
+        if self.guard == exists_when or self.guard == TRUE:
             return new
-        return self.select(self.guards.within(self.guard, born), new, old)
+        return self.select(self.guards.within(self.guard, exists_when), new, old)
 
     def rule_out(self) -> None:
         """No run that gets anywhere comes this way."""
@@ -238,7 +240,7 @@ class Machine:
         frame = self.frame
         frame.results.append((self.guard, result))
         frame.returned = self.guards.either(frame.returned, self.guard)
-        frame.scope.born = self.guards.without(frame.scope.born, self.guard)
+        frame.scope.exists_when = self.guards.without(frame.scope.exists_when, self.guard)
         self.guard = FALSE
 
     def under(self, guard: Guard, run: Callable[[], Value]) -> Value:

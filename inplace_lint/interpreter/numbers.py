@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .. import budgets
 from ..guards import FALSE
 from .values import (
     MISSING,
@@ -25,7 +26,6 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     ).split()
 }
 _LARGEST = 2**64
-_LONGEST_TEXT = 1_000
 _MOST_PASSES = 4  # that a sampled loop runs
 
 
@@ -36,13 +36,15 @@ def fold(name: str, *operands: Any) -> Value:
         if name in ("pow", "lshift") and abs(sizes[1]) > 64:
             return Unknown("", Sort.NUMBER)
         is_text = any(isinstance(each, str | bytes) for each in operands)
-        if is_text and (name == "mod" or (name == "mul" and sizes[0] * sizes[1] > _LONGEST_TEXT)):
+        if is_text and (
+            name == "mod" or (name == "mul" and sizes[0] * sizes[1] > budgets.TEXT_LENGTH)
+        ):
             return Unknown("", Sort.PLAIN)
         result = _ARITHMETIC[name](*operands)
     except (ArithmeticError, KeyError, TypeError, ValueError):
         return Unknown()
     if isinstance(result, str | bytes):
-        return result if len(result) <= _LONGEST_TEXT else Unknown("", Sort.PLAIN)
+        return result if len(result) <= budgets.TEXT_LENGTH else Unknown("", Sort.PLAIN)
     return result if is_constant(result) and abs(result) < _LARGEST else Unknown("", Sort.NUMBER)
 
 
@@ -68,7 +70,7 @@ def combine(name: str, left: Value, right: Value) -> Value:
         return Unknown("", Sort.ARRAY)
     result = Unknown("", Sort.NUMBER if is_number(left) and is_number(right) else Sort.ANY)
     result.is_given = True
-    result.is_obscure = name != "mod" and any(map(_follows_a_counter, (left, right)))
+    result.is_untracked = name != "mod" and any(map(_follows_a_counter, (left, right)))
     if isinstance(left, Unknown) and left.sort is Sort.NUMBER:
         return left.derived.setdefault((name, key_of(right)), result)
     if name == "mod":
@@ -80,7 +82,7 @@ def combine(name: str, left: Value, right: Value) -> Value:
 
 def _follows_a_counter(value: Value) -> bool:
     base = split(value)[0]
-    return isinstance(base, Unknown) and (base.is_obscure or type(base) is Counter)
+    return isinstance(base, Unknown) and (base.is_untracked or type(base) is Counter)
 
 
 def _remainder(counter: Counter, offset: int, new: Remainder) -> Remainder:
@@ -165,7 +167,7 @@ def text_of(parts: Sequence[str | None], separator: str = "") -> Value:
     known = [part for part in parts if part is not None]
     if (
         len(known) < len(parts)
-        or sum(map(len, known)) + len(separator) * len(known) > _LONGEST_TEXT
+        or sum(map(len, known)) + len(separator) * len(known) > budgets.TEXT_LENGTH
     ):
         return Unknown("", Sort.PLAIN)
     return separator.join(known)

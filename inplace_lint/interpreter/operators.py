@@ -2,6 +2,7 @@
 
 import re
 
+from .. import budgets
 from . import classes, conditions, containers, numbers, tables
 from .machine import Machine
 from .values import (
@@ -18,9 +19,6 @@ from .values import (
     options_of,
 )
 
-_MAX_REPEATS = 32
-_MAX_PAIRS = 6
-
 
 def binary(vm: Machine, name: str, left: Value, right: Value, in_place: bool = False) -> Value:
     if is_constant(left) and is_constant(right):
@@ -32,7 +30,9 @@ def binary(vm: Machine, name: str, left: Value, right: Value, in_place: bool = F
         return result
     if isinstance(left, Choice) or isinstance(right, Choice):
         options = [value for _, value in (*options_of(left), *options_of(right))]
-        if len(options) >= _MAX_PAIRS and not any(isinstance(each, Items) for each in options):
+        if len(options) >= budgets.OPERAND_OPTIONS and not any(
+            isinstance(each, Items) for each in options
+        ):
             return Unknown("", Sort.NUMBER if all(map(is_number, options)) else Sort.ANY)
         return vm.each(left, lambda a: vm.each(right, lambda b: binary(vm, name, a, b, in_place)))
     if isinstance(left, Instance):
@@ -62,9 +62,11 @@ def _on_lists(vm: Machine, name: str, left: Value, right: Value, in_place: bool)
     items, times = (left, right) if isinstance(left, Items) else (right, left)
     if name != "mul" or not isinstance(items, Items):
         return Unknown()
-    if isinstance(times, int) and times * len(items.items) <= _MAX_REPEATS:
-        return vm.new_list(items.items * min(max(times, 0), _MAX_REPEATS), items.kind, like=items)
-    result = vm.new_list(items.items[:_MAX_REPEATS] * 2, items.kind)
+    if isinstance(times, int) and times * len(items.items) <= budgets.REPEATS:
+        return vm.new_list(
+            items.items * min(max(times, 0), budgets.REPEATS), items.kind, like=items
+        )
+    result = vm.new_list(items.items[: budgets.REPEATS] * 2, items.kind)
     result.mark_sampled()
     return result
 

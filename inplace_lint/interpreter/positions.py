@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from .. import budgets
 from ..guards import FALSE, TRUE, Guard
 from . import numbers
-from .machine import MAX_OPTIONS, Machine
+from .machine import Machine
 from .values import MISSING, Choice, Counter, Items, Slice, Unknown, Value
 
 
@@ -26,7 +27,7 @@ def counts_before(vm: Machine, items: list[Value]) -> list[dict[int, Guard]]:
     vm.spend(2 * len(items))
     for item in items:
         present, counts = vm.presence(item)[0], dict[int, Guard]()
-        for count, guard in list(before[-1].items())[:MAX_OPTIONS]:
+        for count, guard in list(before[-1].items())[: budgets.OPTIONS]:
             for more, when in (
                 (0, guards.without(guard, present)),
                 (1, guards.both(guard, present)),
@@ -39,7 +40,7 @@ def counts_before(vm: Machine, items: list[Value]) -> list[dict[int, Guard]]:
 
 def closed_up(vm: Machine, items: list[Value]) -> list[Value]:
     """The same items, each moved past the absent ones before it, so that lists line up."""
-    if len(items) > MAX_OPTIONS:
+    if len(items) > budgets.OPTIONS:
         return items
     before, found = counts_before(vm, items), [vm.presence(item) for item in items]
     closed = []
@@ -62,7 +63,7 @@ def slots(vm: Machine, items: Items, key: Value) -> list[tuple[Guard, int]]:
         index = offset
     if index is None:
         remaining, found = TRUE, []
-        for slot in range(size if size <= MAX_OPTIONS else 0):
+        for slot in range(size if size <= budgets.OPTIONS else 0):
             picked = (
                 vm.guards.both(remaining, vm.guards.doubtful()) if slot < size - 1 else remaining
             )

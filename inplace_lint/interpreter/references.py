@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 
+from .. import budgets
 from .machine import Frame, Machine
 from .values import Choice, Instance, Items, Table, Unknown, Value, options_of
-
-_MAX_VISITS = 20_000  # in one run; after that, everything counts as shared
 
 
 def parts_of(value: Value) -> list[Value]:
@@ -40,7 +39,7 @@ def holders(
     seen: set[int] = set()
     for value in pending:
         vm.holders_visited += 1
-        if vm.holders_visited > _MAX_VISITS or overlaps(value):
+        if vm.holders_visited > budgets.HOLDERS_VISITED or overlaps(value):
             return tuple(names), True
         if id(value) not in seen:
             seen.add(id(value))

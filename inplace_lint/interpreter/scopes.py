@@ -5,28 +5,29 @@ import re
 from collections.abc import Iterable
 from functools import partial
 
+from .. import budgets
 from ..guards import FALSE, TRUE, Guard
+from ..models.python import builtins, stdlib
 from ..project.definitions import decorated_as
 from ..project.modules import SourceModule
 from ..syntax import nodes
 from ..syntax.limits import UnreadableError
 from ..syntax.units import Kind, Unit
-from . import attributes, builtins, classes, statements, stdlib
+from . import attributes, classes, statements
 from .machine import Frame, Machine
 from .values import MISSING, Class, Instance, Items, Module, Table, Unknown, Value
 
 _LARGEST_REGISTRY_FILE = 20_000  # characters; the empty dicts of larger files are mostly caches
-_MAX_STAR_DEPTH = 6
 
 
 class Scope:
-    __slots__ = ("born", "declared", "module", "parent", "variables")
+    __slots__ = ("declared", "exists_when", "module", "parent", "variables")
 
-    def __init__(self, parent: "Scope", born: Guard) -> None:
+    def __init__(self, parent: "Scope", exists_when: Guard) -> None:
         self.variables: dict[str, Value] = {}
         self.parent: Scope | None = parent
         self.module: ModuleScope = parent.module
-        self.born = born
+        self.exists_when = exists_when
         self.declared: dict[str, Scope] | None = None  # by `global` and `nonlocal`
 
 
@@ -39,7 +40,7 @@ class ModuleScope(Scope):
 
     def __init__(self, source: SourceModule) -> None:
         self.variables, self.parent, self.module = {}, None, self
-        self.born, self.declared = TRUE, None
+        self.exists_when, self.declared = TRUE, None
         self.source = source
         self.done: set[Unit] = set()
         self.is_running = False  # its statements run in order, as a script's do
@@ -133,7 +134,7 @@ def assign(vm: Machine, name: str, value: Value, target: nodes.Node | None = Non
     if scope.declared:
         scope = scope.declared.get(name, scope)
     old = scope.variables.get(name, MISSING)
-    scope.variables[name] = value if old is MISSING else vm.updated(old, value, scope.born)
+    scope.variables[name] = value if old is MISSING else vm.updated(old, value, scope.exists_when)
     if vm.bindings and target:
         vm.bindings.bind(scope, name, vm.now(), target, value)
 
@@ -162,7 +163,7 @@ def module_member(vm: Machine, scope: ModuleScope, name: str, depth: int = 0) ->
         units = [unit for unit in units if unit.kind is Kind.IMPORT]
     run_aside(vm, scope, (unit for unit in units if unit not in scope.done))
     value = scope.variables.get(name, MISSING)
-    if value is MISSING and depth < _MAX_STAR_DEPTH and not name.startswith("_"):
+    if value is MISSING and depth < budgets.STAR_IMPORT_DEPTH and not name.startswith("_"):
         return _from_stars(vm, scope, name, depth)
     if isinstance(value, Table | Instance | Items | Class) and not scope.is_running:
         _fill(vm, scope, name, value)
@@ -258,6 +259,6 @@ def external(vm: Machine, path: str) -> Value:
         if value is MISSING:
             value = Unknown(path.rpartition(".")[2])
             value.path, value.is_given = path, True
-            value.is_obscure = path.endswith(".__version__")  # we cannot tell which ones exist
+            value.is_untracked = path.endswith(".__version__")  # we cannot tell which ones exist
         vm.externals[path] = value
     return vm.externals[path]

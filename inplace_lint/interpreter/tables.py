@@ -1,8 +1,9 @@
 """Dicts, whose keys may be unknown and whose entries may be present only under some guard."""
 
+from .. import budgets
 from ..guards import Guard
 from . import attributes, calls, conditions
-from .machine import MAX_OPTIONS, Machine
+from .machine import Machine
 from .values import MISSING, Arguments, Choice, Table, Unknown, Value, is_constant, key_of
 
 
@@ -15,7 +16,7 @@ def entry(vm: Machine, table: Table, key: Value) -> Value:
     found = table.entries.get(key_of(key), MISSING)
     if found is not MISSING or not isinstance(key, Unknown) or table.is_open:
         return vm.narrow(found)
-    if not table.entries or len(table.entries) > MAX_OPTIONS:
+    if not table.entries or len(table.entries) > budgets.OPTIONS:
         return guess(table, key) if table.entries else MISSING
     options = [
         (conditions.equal(vm, key, table.keys.get(k, k)), v) for k, v in table.entries.items()
@@ -48,7 +49,9 @@ def store(vm: Machine, table: Table, key: Value, value: Value) -> None:
             table.is_open = True
             _forget_earlier_round(vm, table)
         table.keys[hashable] = key
-    table.entries[hashable] = vm.updated(table.entries.get(hashable, MISSING), value, table.born)
+    table.entries[hashable] = vm.updated(
+        table.entries.get(hashable, MISSING), value, table.exists_when
+    )
     if table.mirror and isinstance(key, str):
         attributes.assign(vm, table.mirror, key, value)
 
@@ -59,7 +62,7 @@ def _forget_earlier_round(vm: Machine, table: Table) -> None:
         table.filled_at = vm.iteration.loop_started
         for key, old in table.entries.items():
             if isinstance(key, Unknown):
-                table.entries[key] = vm.updated(old, MISSING, table.born)
+                table.entries[key] = vm.updated(old, MISSING, table.exists_when)
 
 
 def pairs(vm: Machine, table: Table) -> list[tuple[Guard, Value, Value]]:

@@ -30,7 +30,7 @@ class Unknown:
 
     __slots__ = (
         "attributes", "derived", "equalities", "is_attribute", "is_given", "is_keyed",
-        "is_obscure", "model", "name", "parent", "path", "sort",
+        "is_untracked", "model", "name", "parent", "path", "sort",
     )  # fmt: skip
 
     def __init__(self, name: str = "", sort: Sort = Sort.ANY, parent: Value = None) -> None:
@@ -40,7 +40,7 @@ class Unknown:
         self.is_attribute = False
         self.is_keyed = False  # an item looked up by a string
         self.is_given = sort is Sort.NUMBER  # known not to be None
-        self.is_obscure = False  # the program determines it, but we have lost track of how
+        self.is_untracked = False  # the program determines it, but we have lost track of how
         self.path = ""  # its dotted name, if it was imported
         self.model: Any = None  # what the library has learnt about it
         self.attributes: dict[str, Value] = {}
@@ -108,8 +108,8 @@ class Items:
 
     items: list[Value]
     kind: str = "list"
-    born: Guard = TRUE
-    born_at: int = 0
+    exists_when: Guard = TRUE
+    created_at: int = 0
     length: Unknown | None = None  # set when the items are only samples of the real ones
     cls: "Class | None" = None  # of a named tuple
     is_iterator: bool = False
@@ -128,7 +128,7 @@ class Table:
     """A dict. `entries` is keyed by `key_of`."""
 
     entries: dict[object, Value]
-    born: Guard = TRUE
+    exists_when: Guard = TRUE
     is_open: bool = False  # it may have other keys
     factory: Value = None
     keys: dict[object, Value] = field(default_factory=dict)  # those that are not their own key
@@ -234,7 +234,7 @@ class Class:
 @dataclass(slots=True, eq=False)
 class Instance:
     cls: Class
-    born: Guard = TRUE
+    exists_when: Guard = TRUE
     attributes: dict[str, Value] = field(default_factory=dict)
     guessed: dict[str, Value] = field(default_factory=dict)  # read, but never seen set
     model: Any = None  # the state of a modelled class
@@ -260,9 +260,9 @@ def number(name: str = "") -> Unknown:
     return Unknown(name, Sort.NUMBER)
 
 
-def obscure(sort: Sort = Sort.ANY) -> Unknown:
+def untracked(sort: Sort = Sort.ANY) -> Unknown:
     value = Unknown("", sort)
-    value.is_obscure = value.is_given = True
+    value.is_untracked = value.is_given = True
     return value
 
 

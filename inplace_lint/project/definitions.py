@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from .. import budgets
 from ..syntax import nodes
 from ..syntax.limits import UnreadableError
 from ..syntax.units import Kind, Unit
@@ -10,7 +11,6 @@ from .modules import Project, SourceModule
 
 Definition = tuple[SourceModule, Unit]
 
-_MAX_HOPS = 6
 _MAX_MODULES_SEARCHED = 60
 _DECORATED = re.compile(r"@(\w+).*?^(?:def|class) \w+", re.S | re.M)
 _NEVER_THE_PROJECTS = frozenset({"torch", "numpy"})
@@ -22,7 +22,9 @@ class Definitions:
         self._script = script
         self._found: dict[tuple[SourceModule, str], list[Definition]] = {}
 
-    def of(self, module: SourceModule, dotted: str, hops: int = _MAX_HOPS) -> list[Definition]:
+    def of(
+        self, module: SourceModule, dotted: str, hops: int = budgets.IMPORT_HOPS
+    ) -> list[Definition]:
         if (module, dotted) not in self._found:
             self._found[module, dotted] = []
             try:

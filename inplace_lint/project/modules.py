@@ -12,12 +12,12 @@ from functools import cached_property
 from importlib.util import decode_source
 from pathlib import Path
 
+from .. import budgets
 from ..syntax.limits import MAX_CHARACTERS, UnreadableError
 from ..syntax.outline import outline
 from ..syntax.units import Kind, Unit
 
 _MODULES_KEPT = 400
-_MAX_STAR_IMPORTS = 60
 _ROOT_MARKS = (".git", "pyproject.toml", "setup.py")
 _PATH_EDIT = re.compile(r"sys\.path\.(append|insert)\((.*)")
 _OWNER = re.compile(r"(\w+)[.\[]")
@@ -121,7 +121,7 @@ class SourceModule:
     @cached_property
     def has_star_imports(self) -> bool:
         """A package that star-imports hundreds of modules is not searched."""
-        return 0 < len(_STAR_IMPORT.findall(self.text)) <= _MAX_STAR_IMPORTS
+        return 0 < len(_STAR_IMPORT.findall(self.text)) <= budgets.STAR_IMPORTS
 
     @cached_property
     def _exports(self) -> list[str] | None:

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 from ..autograd.tensors import Write, WriteKind
 from ..findings import Finding
-from ..libraries.context import Torch
+from ..models.torch.context import Torch
 from ..project.modules import SourceModule
 from ..syntax import nodes
 from .diagnosis import culprits_of

@@ -7,7 +7,7 @@ from ..autograd.hazards import Hazard, HazardKind
 from ..autograd.tensors import Node, Role, Write, WriteKind
 from ..interpreter.bindings import Binding
 from ..interpreter.values import Value
-from ..libraries.context import Torch, tensor_in
+from ..models.torch.context import Torch, tensor_in
 from ..moments import Iteration, Moment
 from ..syntax import nodes
 

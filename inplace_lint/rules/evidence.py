@@ -5,7 +5,7 @@ from ..autograd.tensors import Node, Restriction, Role, Write
 from ..findings import Evidence
 from ..interpreter.bindings import Binding
 from ..interpreter.values import Choice, Instance, Items, Table, Value, is_constant
-from ..libraries.context import tensor_in
+from ..models.torch.context import tensor_in
 from ..places import Place
 from ..syntax import nodes
 from .diagnosis import Diagnosis

@@ -3,7 +3,7 @@
 from ..autograd.hazards import HazardKind
 from ..autograd.tensors import Role, Write, WriteKind
 from ..findings import Finding, Step
-from ..libraries import op_table
+from ..models.torch import op_table
 from ..syntax import nodes
 from .diagnosis import Diagnosis
 from .evidence import evidence_of, shape_of
@@ -73,11 +73,12 @@ def finding(diagnosis: Diagnosis, locator: Locator) -> Finding | None:
     key = "hoisted" if diagnosis.is_hoisted else "stepped" if diagnosis.spans_a_step else key
     wording = _WORDINGS.get(key, _WORDINGS["overwrite"])
     problem, advice = (each.format_map(_phrases(diagnosis, locator)) for each in wording)
-    if diagnosis.conditions:
-        problem += f", when {' and '.join(diagnosis.conditions[:_MAX_CONDITIONS])}"
+    condition = " and ".join(diagnosis.conditions[:_MAX_CONDITIONS]) or None
+    if condition:
+        problem += f", when {condition}"
     steps, evidence = _steps(diagnosis), evidence_of(diagnosis)
     return Finding(
-        diagnosis.code, f"{subject} {problem}", advice, place_of(anchor), steps, evidence
+        diagnosis.code, f"{subject} {problem}", advice, place_of(anchor), steps, evidence, condition
     )
 
 

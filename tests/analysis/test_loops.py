@@ -778,8 +778,8 @@ ROLLOUTS = f"""\
 
 MISSES = {
     "script-that-learns-in-the-middle-epochs": "only the first and last passes are run",
-    "window-counted-from-zero-each-time": "no pass follows a count's leap",
-    "window-detached-when-its-count-is-zero": "no pass follows a count's leap",
+    "window-counted-from-zero-each-time": "no pass follows the one that reaches a threshold",
+    "window-detached-when-its-count-is-zero": "no pass follows the one that reaches a threshold",
 }
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from inplace_lint.libraries.behaviour import Behaviour, Certainty
-from inplace_lint.libraries.op_merge import group_saves, split_saves
+from inplace_lint.models.torch.behaviour import Behaviour, Certainty
+from inplace_lint.models.torch.op_merge import group_saves, split_saves
 
 _CUDNN_SAVES_OUTPUT = {"torch.nn.GRU", "torch.nn.LSTM", "torch.nn.RNN"}
 _AUTOCAST_ON_CUDA_ONLY = {"addmv", "addr", "multi_dot", "mv"}

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 
-from inplace_lint.libraries.behaviour import Argument, Behaviour, Given
-from inplace_lint.libraries.op_merge import merge
-from inplace_lint.libraries.op_signature import OTHER_VALUE, Signature
-from inplace_lint.libraries.op_variants import Overload, Variant, resolve
+from inplace_lint.models.torch.behaviour import Argument, Behaviour, Given
+from inplace_lint.models.torch.op_merge import merge
+from inplace_lint.models.torch.op_signature import OTHER_VALUE, Signature
+from inplace_lint.models.torch.op_variants import Overload, Variant, resolve
 from tools.op_table.back_ends import on_any_back_end
 from tools.op_table.measure import measure
 from tools.op_table.sample import Sample

@@ -1,12 +1,12 @@
-"""Writes records in the form that `inplace_lint.libraries.op_table` reads, without defaults."""
+"""Writes records in the form that `inplace_lint.models.torch.op_table` reads, without defaults."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 
-from inplace_lint.libraries.behaviour import Alias, Layer, Output
-from inplace_lint.libraries.op_table import Record
-from inplace_lint.libraries.op_variants import Overload, Variant
+from inplace_lint.models.torch.behaviour import Alias, Layer, Output
+from inplace_lint.models.torch.op_table import Record
+from inplace_lint.models.torch.op_variants import Overload, Variant
 
 _DEFAULTS = {
     "alias": "none",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from inplace_lint.libraries.op_table import LAYERS_FILE, OPERATIONS_FILE
+from inplace_lint.models.torch.op_table import LAYERS_FILE, OPERATIONS_FILE
 from tools.op_table.condense import measure_overloads
 from tools.op_table.encode import encode_layers, encode_operations
 from tools.op_table.function_samples import function_samples

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import nn
 
-from inplace_lint.libraries.behaviour import Layer, LayerState
+from inplace_lint.models.torch.behaviour import Layer, LayerState
 from tools.op_table.sample import Sample, look_up, state_of
 
 # Broadest first: `LayerNorm(elementwise_affine=False)` has no bias, whatever `bias` says.

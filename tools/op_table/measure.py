@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from inplace_lint.libraries.behaviour import Alias, Behaviour, Certainty, Dtype, Layout, Output
-from inplace_lint.libraries.op_merge import group_saves, merge, split_saves
+from inplace_lint.models.torch.behaviour import Alias, Behaviour, Certainty, Dtype, Layout, Output
+from inplace_lint.models.torch.op_merge import group_saves, merge, split_saves
 from tools.op_table.probe import named_tensors, probe, results_in
 from tools.op_table.sample import Sample, tensors_in
 

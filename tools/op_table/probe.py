@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.grad_mode import _unsafe_preserve_version_counter
 
-from inplace_lint.libraries.behaviour import Alias, Behaviour, Certainty, Layout, Output, Returns
-from inplace_lint.libraries.op_merge import SaveKey, group_saves, merge, merge_outputs
+from inplace_lint.models.torch.behaviour import Alias, Behaviour, Certainty, Layout, Output, Returns
+from inplace_lint.models.torch.op_merge import SaveKey, group_saves, merge, merge_outputs
 from tools.op_table.sample import Sample, state_of, tensors_in
 from tools.op_table.signatures import overload_of
 

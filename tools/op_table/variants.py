@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from inplace_lint.libraries.behaviour import Constant
-from inplace_lint.libraries.op_signature import OTHER_VALUE, option_class
+from inplace_lint.models.torch.behaviour import Constant
+from inplace_lint.models.torch.op_signature import OTHER_VALUE, option_class
 from tools.op_table.layers import constructor_defaults
 from tools.op_table.probe import tensor_names
 from tools.op_table.sample import Sample, tensors_in

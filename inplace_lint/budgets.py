@@ -1,0 +1,45 @@
+"""Every limit on how far the analysis goes. `syntax/limits.py` has those on its input."""
+
+# Running one entry point.
+STEPS = 150_000  # then it ends, and the hazards found so far are reported
+STEPS_IN_IMPORTS = 3_000  # of a module run alone; then code in other files is unknown
+STEPS_TO_BUILD = 25_000  # for one object, so that some are left for training it
+IDLE_STEPS = 3_000  # in an imported function that has never touched a graph
+STEPS_FOR_ONE_MODEL = 4_000  # of a script's list of models; then only the last follows
+CALL_DEPTH = 48
+RECURSION = 3
+MODULE_DEPTH = 40
+HOLDERS_VISITED = 20_000  # then every tensor counts as shared
+HAZARDS = 400
+
+# Loops.
+SHORT_RANGE = 4  # a longer range runs as its first pass and its last
+PASSES = 64  # over a list that is known in full
+DISTINCT_LAYERS = 8  # built one by one, where the loop treats some differently
+LOOP_DEPTH = 7  # deeper loops run once, or the cost would double with each
+
+# Values.
+OPTIONS = 8  # that one value may be; the rest become one unknown
+ITEMS = 400  # in a list; more are kept as samples
+TEXT_LENGTH = 1_000
+REPEATS = 32  # items that `list * n` makes
+OPERAND_OPTIONS = 6  # between the two sides of an operator
+OP_SWITCHES = 3  # arguments of one op that are tried each way
+SORTED_ITEMS = 64
+PICKED_ITEMS = 4  # that `random.choice` may give
+EQUALITIES = 40  # constants that one value is known to differ from
+RELATED_COMPARISONS = 4  # earlier ones that a new one must agree with
+
+# Guards.
+CONJUNCTION_NODES = 60  # made for one conjunction
+ATOMS = 18
+ATOMS_IN_TEST = 8
+VERDICT_NODES = 3_000  # made to decide one hazard
+TOTAL_VERDICT_NODES = 60_000
+ASSUMPTION_ROUNDS = 2
+ASSUMPTIONS = 40  # that bear on one hazard
+
+# Imports.
+IMPORT_HOPS = 6  # from a name to its definition
+STAR_IMPORT_DEPTH = 6
+STAR_IMPORTS = 60  # in one module; one with more is not searched

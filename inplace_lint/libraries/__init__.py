@@ -1,1 +1,0 @@
-"""What torch and the frameworks above it do."""

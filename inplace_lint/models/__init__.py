@@ -1,0 +1,1 @@
+"""What Python's builtins, torch and the frameworks above it do."""

@@ -1,0 +1,1 @@
+"""The frameworks built on torch, one file each."""

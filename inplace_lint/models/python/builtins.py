@@ -1,0 +1,238 @@
+"""Python's built-in functions and types."""
+
+import builtins as python_builtins
+from collections.abc import Callable
+from functools import partial
+
+from ...guards import TRUE
+from ...interpreter import attributes, classes, conditions, containers, numbers, operators, scopes
+from ...interpreter.machine import Machine
+from ...interpreter.values import (
+    MISSING,
+    Arguments,
+    Class,
+    Descriptor,
+    Function,
+    Instance,
+    Items,
+    Module,
+    Native,
+    Partial,
+    Slice,
+    Sort,
+    Super,
+    Table,
+    Unknown,
+    Value,
+    is_constant,
+    is_number,
+    number,
+)
+from . import iteration, methods
+
+Model = Callable[[Machine, Arguments], Value]
+
+
+def named(vm: Machine, name: str) -> Value:
+    key = f"builtins.{name}"
+    if key not in vm.externals:
+        vm.externals[key] = _make(vm, name)
+    return vm.externals[key]
+
+
+def _make(vm: Machine, name: str) -> Value:
+    if name in _TYPES:
+        members = methods.inherited(vm, name) if name in ("dict", "list") else {}
+        members["<make>"] = Native(lambda _, given: _construct(vm, name, given), None)
+        if name == "dict":
+            members["fromkeys"] = Native(_from_keys, vm, binds=False)
+        return Class(name, [], members, is_open=name in ("dict", "list"))
+    if name == "object":
+        return Class(name, [], {})
+    if model := _FUNCTIONS.get(name) or iteration.FUNCTIONS.get(name):
+        return Native(model, vm, name, binds=False)
+    if name == "__name__":
+        return ""
+    return Native(lambda _, given: Unknown("", Sort.PLAIN), None, name, binds=False)
+
+
+def _construct(vm: Machine, name: str, given: Arguments) -> Value:
+    cls = given.get(0)
+    if isinstance(cls, Class) and cls.scope and name in ("dict", "list"):
+        contents = vm.new_table({}) if name == "dict" else vm.new_list([])
+        return classes.initialised(vm, Instance(cls, vm.guard, contents=contents), given.rest())
+    return _TYPES[name](vm, given.rest())
+
+
+def _from_keys(vm: Machine, given: Arguments) -> Value:
+    table, keys = vm.new_table({}), containers.members(vm, given.get(0))
+    for item in keys.items:
+        present, key = vm.presence(item)
+        vm.under(present, partial(containers.set_item, vm, table, key, given.get(1)))
+    table.is_open |= keys.is_sampled
+    return table
+
+
+def type_of(vm: Machine, value: Value) -> Value:
+    if isinstance(value, Instance):
+        return value.cls
+    if isinstance(value, Items):
+        return value.cls or named(vm, value.kind)
+    if isinstance(value, Table):
+        return named(vm, "dict")
+    if isinstance(value, Class | Slice):
+        return named(vm, "type" if isinstance(value, Class) else "slice")
+    if is_constant(value):
+        return named(vm, type(value).__name__)
+    found = vm.library.attribute(value, "__class__")
+    if found is MISSING and isinstance(value, Unknown):
+        return attributes.get(vm, value, "__class__")
+    return Unknown() if found is MISSING else found
+
+
+def _collection(kind: str, vm: Machine, given: Arguments) -> Value:
+    if not given.positional:
+        return vm.new_list([], kind)
+
+    def convert(source: Value) -> Value:
+        if isinstance(source, Unknown) and source.sort is not Sort.ANY:
+            return source
+        items = containers.members(vm, source)
+        kept = dict.fromkeys(items.items) if kind == "set" else items.items
+        return vm.new_list(list(kept), kind, like=items)
+
+    return vm.each(given.get(0), convert)
+
+
+def make_dict(vm: Machine, given: Arguments) -> Table:
+    table = vm.new_table({})
+    containers.update(vm, table, given.get(0))
+    table.entries.update(given.keywords.items())
+    table.is_open |= given.is_open
+    return table
+
+
+def _numeric(name: str, vm: Machine, given: Arguments) -> Value:
+    values = given.positional
+    if name in ("min", "max") and len(values) == 1:
+        items = containers.members(vm, values[0])
+        values = [Unknown()] if items.is_sampled else items.items
+    is_cheap = name != "round" or len(values) == 1
+    if is_cheap and values and all(isinstance(each, int | float | str) for each in values):
+        try:
+            result = getattr(python_builtins, name)(*values)
+            return numbers.fold("pos", result) if is_number(result) else result
+        except (ArithmeticError, TypeError, ValueError):
+            return number()
+    if name == "abs" and (result := vm.library.operate("abs", values)) is not MISSING:
+        return result
+    is_numeric = name in ("int", "float", "round") or any(map(is_number, values))
+    return number() if is_numeric else Unknown()
+
+
+def _text(vm: Machine, given: Arguments) -> Value:
+    text = numbers.as_text(given.get(0, default=""))
+    return Unknown("", Sort.PLAIN) if text is None else text
+
+
+def _getattr(vm: Machine, given: Arguments) -> Value:
+    owner, default = given.get(0), given.get(2, default=MISSING)
+
+    def read(name: Value) -> Value:
+        if not isinstance(name, str):
+            return Unknown()
+        exists = TRUE if default is MISSING else attributes.has(vm, owner, name)
+        return vm.select(exists, vm.under(exists, lambda: attributes.get(vm, owner, name)), default)
+
+    return vm.each(given.get(1), read)
+
+
+def _setattr(vm: Machine, given: Arguments) -> None:
+    owner, name = given.get(0), given.get(1)
+    key = name if isinstance(name, str) else f"<set at {vm.now().time}>"
+    attributes.assign(vm, owner, key, given.get(2, default=MISSING), vm.node)
+
+
+def _hasattr(vm: Machine, given: Arguments) -> Value:
+    name = given.get(1)
+    exists = attributes.has(vm, given.get(0), name) if isinstance(name, str) else vm.guards.free()
+    return vm.boolean(exists)
+
+
+def _issubclass(vm: Machine, given: Arguments) -> Value:
+    def test(cls: Value) -> int:
+        stand_in = Instance(cls) if isinstance(cls, Class) else cls
+        return classes.is_instance(vm, stand_in, given.get(1))
+
+    return vm.boolean(vm.any_option(given.get(0), test))
+
+
+def _callable(vm: Machine, given: Arguments) -> Value:
+    def test(value: Value) -> int:
+        if isinstance(value, Unknown):
+            return conditions.question(vm, value, "callable")
+        return conditions.known(isinstance(value, Function | Native | Partial | Class | Instance))
+
+    return vm.boolean(vm.any_option(given.get(0), test))
+
+
+def _super(vm: Machine, given: Arguments) -> Value:
+    function = vm.frame.function
+    after = given.get(0, default=function.owner if function else None)
+    instance = given.get(1, default=vm.frame.receiver)
+    return Super(after, instance) if isinstance(after, Class) else Unknown()
+
+
+def _eval(vm: Machine, given: Arguments) -> Value:
+    """Only a dotted name, which is how configurations choose a layer."""
+    text = given.get(0)
+    parts = text.split(".") if isinstance(text, str) else [""]
+    if not all(part.isidentifier() for part in parts):
+        return Unknown()
+    value = scopes.lookup(vm, parts[0])
+    for part in parts[1:]:
+        value = attributes.get(vm, value, part)
+    return value
+
+
+def leave(vm: Machine, given: Arguments) -> None:
+    """Callers are taken to go on, since ruling the path out would hide what went before."""
+    vm.leave(Unknown())
+
+
+def descriptor(kind: str, vm: Machine, given: Arguments) -> Value:
+    return Descriptor(kind, given.get(0), given.get(1))
+
+
+_TYPES: dict[str, Model] = {
+    **{kind: partial(_collection, kind) for kind in ("list", "tuple", "set")},
+    **{name: partial(_numeric, name) for name in ("int", "float")},
+    "frozenset": partial(_collection, "set"),
+    "dict": make_dict,
+    "str": _text,
+    "bytes": lambda vm, given: Unknown("", Sort.PLAIN),
+    "NoneType": lambda vm, given: None,
+    "bool": lambda vm, given: vm.boolean(conditions.truth(vm, given.get(0))),
+    "type": lambda vm, given: vm.each(given.get(0), lambda value: type_of(vm, value)),
+    "slice": lambda vm, given: Slice(
+        *[None, *given.positional, None, None][len(given.positional) > 1 :][:3]
+    ),
+}
+_FUNCTIONS: dict[str, Model] = {
+    **{name: partial(_numeric, name) for name in ("min", "max", "abs", "round")},
+    **{kind: partial(descriptor, kind) for kind in ("property", "classmethod", "staticmethod")},
+    "len": lambda vm, given: containers.length(vm, given.get(0)),
+    "isinstance": lambda vm, given: vm.boolean(classes.is_instance(vm, given.get(0), given.get(1))),
+    "pow": lambda vm, given: operators.binary(vm, "pow", given.get(0), given.get(1)),
+    "vars": lambda vm, given: attributes.get(vm, given.get(0, default=Unknown()), "__dict__"),
+    "getattr": _getattr,
+    "setattr": _setattr,
+    "delattr": _setattr,
+    "hasattr": _hasattr,
+    "issubclass": _issubclass,
+    "callable": _callable,
+    "super": _super,
+    "eval": _eval,
+    "globals": lambda vm, given: Module(vm.frame.scope.module),
+    **dict.fromkeys(("exit", "quit"), leave),
+}

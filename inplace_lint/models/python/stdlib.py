@@ -1,0 +1,180 @@
+"""The parts of the standard library, and of its usual companions, that model code leans on."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import cast
+
+from ...interpreter import attributes, calls, loops, operators, scopes, statements, tables
+from ...interpreter.machine import Machine
+from ...interpreter.values import (
+    Arguments,
+    Choice,
+    Class,
+    Descriptor,
+    Instance,
+    Items,
+    Native,
+    Partial,
+    Table,
+    Unknown,
+    Value,
+    number,
+)
+from . import builtins, command_line, iteration_tools, records
+
+Model = Callable[[Machine, Arguments], Value]
+
+
+def imported(vm: Machine, path: str) -> Value:
+    if path in _FUNCTIONS:
+        return Native(_FUNCTIONS[path], vm, path, binds=False)
+    if path in ("collections.OrderedDict", "typing.OrderedDict"):
+        return builtins.named(vm, "dict")
+    if path == "argparse.ArgumentParser":
+        return command_line.parser_class(vm)
+    if path == "contextlib.ExitStack":
+        return Class("ExitStack", [], {name: Native(run, vm) for name, run in _STACK.items()}, True)
+    if path == "typing.TYPE_CHECKING":
+        return True  # the imports under it are the ones that can be followed
+    if path in ("math.pi", "math.inf", "math.e"):
+        return number()
+    if path.startswith(("math.", "random.rand", "random.uniform", "time.")):
+        return Native(lambda _, given: number(), None, path, binds=False)
+    return records.imported(vm, path)
+
+
+def _first(vm: Machine, given: Arguments) -> Value:
+    return given.get(0, "iterable", Unknown())
+
+
+def _unchanging_decorator(vm: Machine, given: Arguments) -> Value:
+    return Native(_first, vm)
+
+
+def _default_dict(vm: Machine, given: Arguments) -> Value:
+    table = builtins.make_dict(vm, given.rest())
+    table.factory = given.get(0)
+    return table
+
+
+def _deque(vm: Machine, given: Arguments) -> Value:
+    if given.get(1, "maxlen") is not None:
+        return Unknown()  # it forgets, and we would not
+    return calls.call(vm, builtins.named(vm, "list"), Arguments(given.positional[:1]))
+
+
+def _reduce(vm: Machine, given: Arguments) -> Value:
+    totals = given.positional[2:]
+
+    def add(item: Value) -> None:
+        totals.append(calls.call_with(vm, given.get(0), totals[-1], item) if totals else item)
+
+    loops.for_each(vm, given.get(1), add)
+    return totals[-1] if totals else Unknown()
+
+
+def _shallow_copy(vm: Machine, given: Arguments) -> Value:
+    value = given.get(0)
+    if isinstance(value, Items | Table):
+        return calls.call_with(vm, attributes.get(vm, value, "copy"))
+    if isinstance(value, Instance):
+        result = Instance(value.cls, vm.guard, dict(value.attributes), model=value.model)
+        result.contents = cast(Items | Table | None, _shallow_copy(vm, Arguments([value.contents])))
+        return result
+    return value if isinstance(value, Choice) else vm.library.copy(value)
+
+
+def deep_copy(vm: Machine, value: Value, copies: dict[int, Value]) -> Value:
+    if id(value) in copies:
+        return copies[id(value)]
+    vm.steps += 1
+    result: Value
+    if isinstance(value, Choice):
+        result = Choice([(g, deep_copy(vm, v, copies)) for g, v in value.options], value.default)
+    elif isinstance(value, Items):
+        result = copies[id(value)] = vm.new_list([], value.kind, like=value)
+        result.items += [deep_copy(vm, each, copies) for each in value.items]
+    elif isinstance(value, Table):
+        result = copies[id(value)] = tables.copy(vm, value)
+        result.entries = {key: deep_copy(vm, v, copies) for key, v in value.entries.items()}
+    elif isinstance(value, Instance):
+        result = copies[id(value)] = Instance(value.cls, vm.guard, model=value.model)
+        result.attributes = {key: deep_copy(vm, v, copies) for key, v in value.attributes.items()}
+        result.contents = cast(Items | Table | None, deep_copy(vm, value.contents, copies))
+    elif isinstance(value, Partial):
+        bound = value.arguments
+        positional = [deep_copy(vm, each, copies) for each in bound.positional]
+        result = Partial(value.function, Arguments(positional, bound.keywords))
+    else:
+        result = vm.library.copy(value)
+    copies[id(value)] = result
+    return result
+
+
+def _import_module(vm: Machine, given: Arguments) -> Value:
+    def load(name: Value) -> Value:
+        if not isinstance(name, str) or not name:
+            return Unknown()
+        path, package = name.lstrip("."), given.get(1, "package")
+        if name == f".{path}" and isinstance(package, str) and package not in ("", "__main__"):
+            name = path = package + name
+        return scopes.import_module(vm, vm.frame.scope.module, path, len(name) - len(path))
+
+    return vm.each(given.get(0, "name"), load)
+
+
+def _single_dispatch(vm: Machine, given: Arguments) -> Value:
+    """The function as written is only the fallback, so running it would mislead."""
+    return Native(lambda _, inner: vm.library.call_unknown(Unknown(), inner), None)
+
+
+def _entered(stack: Value) -> list[Value]:
+    if not isinstance(stack, Instance):
+        return []
+    stack.model = stack.model or []
+    return cast(list[Value], stack.model)
+
+
+def _enter_context(vm: Machine, given: Arguments) -> Value:
+    _entered(given.get(0)).append(vm.only_if(vm.guard, given.get(1)))
+    return statements.send_to_manager(vm, given.get(1), "__enter__")
+
+
+def _unwind(vm: Machine, given: Arguments) -> None:
+    managers = _entered(given.get(0))
+    while managers:
+        statements.send_to_manager(vm, managers.pop(), "__exit__", None, None, None)
+
+
+_STACK: dict[str, Model] = {
+    "__enter__": _first,
+    "__exit__": _unwind,
+    "close": _unwind,
+    "enter_context": _enter_context,
+}
+_FUNCTIONS: dict[str, Model] = {
+    "importlib.import_module": _import_module,
+    "sys.exit": lambda vm, given: builtins.leave(vm, given),
+    "types.MethodType": lambda vm, given: Partial(given.get(0), given.rest()),
+    "functools.singledispatch": _single_dispatch,
+    "functools.partial": lambda vm, given: Partial(given.get(0), given.rest()),
+    "functools.wraps": _unchanging_decorator,
+    "functools.reduce": _reduce,
+    "functools.cached_property": lambda vm, given: Descriptor("cached_property", given.get(0)),
+    "collections.defaultdict": _default_dict,
+    "collections.deque": _deque,
+    **iteration_tools.FUNCTIONS,
+    "copy.copy": _shallow_copy,
+    "copy.deepcopy": lambda vm, given: deep_copy(vm, given.get(0), {}),
+    "typing.cast": lambda vm, given: given.get(1),
+    "tqdm.trange": lambda vm, given: calls.call_with(
+        vm, builtins.named(vm, "range"), *given.positional
+    ),
+    **dict.fromkeys(("tqdm.tqdm", "tqdm.auto.tqdm", "tqdm.notebook.tqdm"), _first),
+    **{
+        f"operator.{name}": partial(
+            lambda name, vm, given: operators.binary(vm, name, given.get(0), given.get(1)), name
+        )
+        for name in ("add", "sub", "mul")
+    },
+}

@@ -1,0 +1,1 @@
+"""Ops, layers, optimizers, modes and DDP."""

@@ -1,0 +1,217 @@
+"""The library's state in one run, and the view of any value as the tensors that it may hold."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ...autograd.graph import Graph, Operands
+from ...autograd.tensors import History, Node, Role, Save, Storage, Tensor, Write, WriteKind
+from ...guards import FALSE, TRUE, Guard
+from ...interpreter import references, scopes
+from ...interpreter.machine import Machine
+from ...interpreter.values import Choice, Class, Instance, Items, Sort, Table, Unknown, Value
+from ...moments import Moment
+
+
+@dataclass(slots=True, eq=False)
+class Provenance:
+    """How the result of unseen code hangs in the graph. Each part of it gets a node of its own."""
+
+    moment: Moment
+    operation: str
+    needs_grad: Guard
+    edges: list[tuple[Guard, Node]] = field(default_factory=list)
+    saves: list[Save] = field(default_factory=list)
+    holds_tensors: Guard = FALSE
+    is_input: bool = False  # an entry point's argument, whose named parts may be anything
+
+
+@dataclass(slots=True, eq=False)
+class Opaque:
+    """What has been learnt about an unknown value."""
+
+    tensor: Tensor | None = None
+    provenance: Provenance | None = None
+    maker: str = ""  # the imported function or class that gave it
+    is_module: bool = False  # it is used as one, so gradients pass through it
+    trains: Guard | None = None  # whether it has parameters that need grad
+    parameters: Tensor | None = None  # one tensor stands for all of them
+    buffers: Tensor | None = None  # BatchNorm's, where it is known to have some
+    is_evaluated: bool = False
+    is_zeroed: bool = False
+    owns: dict[Value, Guard] | None = None  # as an optimizer, by network
+
+
+@dataclass(slots=True)
+class ModuleCall:
+    cls: Class
+    result: Value
+    grad_enabled: bool
+    input_needs_grad: bool
+
+
+class Torch:
+    def __init__(self, vm: Machine) -> None:
+        self.vm = vm
+        self.guards = vm.guards
+        self.graph = Graph(vm)
+        self.autocast: Guard = FALSE
+        self.module_depth = 0
+        self.networks: dict[Value, str] = {}  # the outermost modules called, with their names
+        self.stepped_networks: set[Value] = set()  # had a gradient when an unseen optimizer stepped
+        self.opaque_owners: dict[Tensor, Unknown] = {}
+        self.optimized: set[Tensor] = set()
+        self.opaque_optimizers: dict[Unknown, list[Guard]] = {}  # with what each must own one of
+        self.wrappers: list[tuple[Moment, Guard]] = []  # DDP, and when it broadcasts BatchNorm's
+        self.module_calls: list[ModuleCall] = []  # of the classes in the checked file
+        self.notes_holders = False  # for every write, not only for those that may need a fix
+
+    @cached_property
+    def module_class(self) -> Class:
+        return self.modelled("torch.nn.Module")
+
+    def modelled(self, path: str) -> Class:
+        cls = scopes.external(self.vm, path)
+        assert isinstance(cls, Class)
+        return cls
+
+    def is_module(self, value: Value) -> bool:
+        return type(value) is Instance and value.cls.inherits(self.module_class)
+
+    def provenance_of(self, value: Unknown) -> Provenance | None:
+        part: Value = value
+        is_named = False
+        while isinstance(part, Unknown) and part.sort is Sort.ANY:
+            if part.model and part.model.is_module:
+                break
+            if part.model and (provenance := part.model.provenance):
+                assert isinstance(provenance, Provenance)
+                return None if provenance.is_input and is_named else provenance
+            is_named = is_named or part.is_attribute or part.is_keyed
+            part = part.parent
+        return None
+
+    def shadow(self, value: Unknown) -> Tensor:
+        """The tensor that an unknown value is, if it is one."""
+        learnt = opaque(value)
+        if learnt.tensor is None:
+            history = History([])
+            if provenance := self.provenance_of(value):
+                node = Node(
+                    provenance.moment, provenance.operation, provenance.edges, provenance.saves
+                )
+                node.holds_tensors = provenance.holds_tensors
+                history = History([node], provenance.needs_grad, provenance.needs_grad)
+            learnt.tensor = Tensor(Storage(is_tensor=False, is_foreign=True), history)
+        return learnt.tensor
+
+    def known_tensor(self, value: Value) -> Tensor | None:
+        """The value as a tensor, if it is one or has been used as one."""
+        if type(value) is Tensor:
+            return value
+        if isinstance(value, Unknown) and value.model and value.sort is Sort.ANY:
+            tensor: Tensor | None = value.model.tensor
+            return tensor if tensor and tensor.storage.is_tensor else None
+        return None
+
+    def is_in_graph(self, value: Value) -> bool:
+        if type(value) is Tensor:
+            return value.history.needs_grad != FALSE
+        if not isinstance(value, Unknown) or value.sort is not Sort.ANY:
+            return False
+        if value.model and value.model.tensor:
+            return bool(value.model.tensor.history.needs_grad)
+        return self.provenance_of(value) is not None
+
+    def is_tensor_like(self, value: Value) -> bool:
+        if type(value) is Choice:
+            return any(self.is_tensor_like(option) for _, option in value.options)
+        return self.known_tensor(value) is not None or self.is_in_graph(value)
+
+    def as_tensor(self, value: Value) -> Tensor:
+        """A value that the program uses as only a tensor can be used."""
+        if type(value) is Tensor:
+            tensor = value
+        else:
+            is_possible = isinstance(value, Unknown) and value.sort is Sort.ANY
+            tensor = self.shadow(value if is_possible and isinstance(value, Unknown) else Unknown())
+        tensor.storage.is_tensor = True
+        return tensor
+
+    def operands(self, value: Value, guard: Guard = TRUE, depth: int = 4) -> Operands:
+        if type(value) is Tensor:
+            return [(guard, value)]
+        if isinstance(value, Unknown):
+            is_possible = value.sort is Sort.ANY and not value.path
+            return [(guard, self.shadow(value))] if is_possible else []
+        found: Operands = []
+        self.vm.spend()
+        if type(value) is Choice:
+            for inner, option in value.options:
+                if self.guards.are_compatible(
+                    self.vm.guard, here := self.guards.both(guard, inner)
+                ):
+                    found += self.operands(option, here, depth)
+        elif depth and isinstance(value, Items | Table | Instance) and not self.is_module(value):
+            for part in references.parts_of(value):
+                if type(value) is not Instance or type(part) is not Instance:
+                    found += self.operands(part, guard, depth - 1)
+        return found
+
+    def result(self, node: tuple[Node | None, Guard], is_float: bool | None = True) -> Tensor:
+        history = History([node[0]], node[1], node[1]) if node[0] else History([])
+        return Tensor(Storage(), history, is_float=is_float)
+
+    def computed(self, operation: str, inputs: Operands, holds_tensors: bool = False) -> Tensor:
+        """The result of a differentiable op that saves nothing which we can name."""
+        node = self.graph.node(operation, inputs)
+        if node[0] and holds_tensors:
+            node[0].holds_tensors = node[1]
+        tensor = self.result(node, None)
+        tensor.storage.is_foreign = True
+        return tensor
+
+    def provenance(self, operation: str, inputs: Operands) -> Provenance | None:
+        node, recorded = self.graph.node(operation, inputs)
+        return (
+            Provenance(node.moment, operation, recorded, node.edges, [], recorded) if node else None
+        )
+
+    def leaf(self, storage: Storage, needs_grad: Guard, moment: Moment | None = None) -> Tensor:
+        history = History([], needs_grad)
+        self.vm.effects += needs_grad == TRUE
+        history.nodes.append(Node(moment or self.vm.now(), "", [], [], leaf=history))
+        return Tensor(storage, history, is_float=True)
+
+    def overwrite(
+        self,
+        tensor: Tensor,
+        kind: WriteKind,
+        operation: str,
+        node: tuple[Node | None, Guard] = (None, FALSE),
+        chosen_at: Moment | None = None,
+    ) -> Write:
+        """Write a tensor, noting who else would see it, which decides whether a fix is safe."""
+        hazards, storage = len(self.graph.hazards), tensor.storage
+        write = self.graph.write(tensor, kind, operation, node, chosen_at)
+        write.may_promote = self.autocast != FALSE or tensor.is_float is False
+        if self.notes_holders or storage.was_saved or len(self.graph.hazards) > hazards:
+            write.names, write.is_shared = references.holders(
+                self.vm,
+                lambda value: tensor_in(value) is tensor,
+                lambda value: (other := tensor_in(value)) is not None and other.storage is storage,
+            )
+            write.is_shared |= storage.is_foreign or storage.role is not Role.ACTIVATION
+        return write
+
+
+def opaque(value: Unknown) -> Opaque:
+    if value.model is None:
+        value.model = Opaque()
+    learnt: Opaque = value.model
+    return learnt
+
+
+def tensor_in(value: Value) -> Tensor | None:
+    if isinstance(value, Unknown) and value.model:
+        value = value.model.tensor
+    return value if isinstance(value, Tensor) else None

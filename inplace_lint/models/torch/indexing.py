@@ -1,0 +1,81 @@
+"""Reading and assigning by index. A basic index gives a view; an advanced one gives a copy."""
+
+from ...autograd.graph import Operands
+from ...autograd.tensors import Strides, Tensor, WriteKind
+from ...guards import FALSE, TRUE
+from ...interpreter.values import Choice, Items, Slice, Value, is_number
+from .context import Torch
+from .operations import view_of
+
+
+def _parts(key: Value) -> list[Value]:
+    return key.items if isinstance(key, Items) and key.kind == "tuple" else [key]
+
+
+def _is_basic(part: Value) -> bool:
+    if isinstance(part, Choice):
+        return all(_is_basic(option) for _, option in part.options)
+    if isinstance(part, Tensor):
+        return part.rank == 0 and part.is_float is not True
+    if isinstance(part, bool):
+        return False  # stands for a comparison of values that may be tensors
+    return part is None or part is ... or isinstance(part, Slice) or is_number(part)
+
+
+def needs_a_tensor(torch: Torch, key: Value) -> bool:
+    """Whether no list or dict takes such a key."""
+    parts = _parts(key)
+    is_sliced = any(part is ... or isinstance(part, Slice) for part in parts)
+    return (len(parts) > 1 and is_sliced) or key is ... or type(key) is Tensor
+
+
+def _index_tensors(torch: Torch, key: Value) -> Operands:
+    """The masks and indices, which the op saves. One of unknown type may be a plain int."""
+    parts = [part for part in _parts(key) if not isinstance(part, Items)]
+    found = [each for part in parts for each in torch.operands(part)]
+    return [(guard, tensor) for guard, tensor in found if tensor.storage.is_tensor]
+
+
+def _strides_after(source: Tensor, parts: list[Value]) -> Strides:
+    def is_whole(part: Value) -> bool:
+        is_slice = isinstance(part, Slice) and part.lower is part.upper is part.step is None
+        return is_slice or part is None or part is ...
+
+    cuts = [position for position, part in enumerate(parts) if not is_whole(part)]
+    if cuts in ([], [0]) or source.strides is Strides.PERMUTED:
+        return source.strides
+    # Cutting a middle dimension leaves rows that cannot be folded into a matrix without a copy.
+    cuts_middle = any(0 < at < len(parts) - 1 and isinstance(parts[at], Slice) for at in cuts)
+    # Ranks are not tracked, but `x[:, 1:]` and `x[:, :-1]` shift a sequence, which has three.
+    second = parts[1] if len(parts) == 2 and isinstance(parts[0], Slice) else None
+    cuts_middle |= isinstance(second, Slice) and (second.lower, second.upper) in (
+        (1, None),
+        (None, -1),
+    )
+    return Strides.PERMUTED if cuts_middle else Strides.STRIDED
+
+
+def read(torch: Torch, source: Tensor, key: Value) -> Tensor:
+    parts = _parts(key)
+    if all(map(_is_basic, parts)):
+        view = view_of(torch, source, _strides_after(source, parts))
+        view.rank = 0 if source.rank == 1 and is_number(key) else None
+        return view
+    node = torch.graph.node("indexing", [(TRUE, source)])
+    indices = _index_tensors(torch, key)
+    if node[0] and indices:
+        torch.graph.save(node[0], indices, node[1], "index")
+    result = torch.result(node, source.is_float)
+    result.storage.is_tensor = source.storage.is_tensor
+    result.storage.is_foreign = not indices
+    return result
+
+
+def assign(torch: Torch, target: Tensor, key: Value, value: Value) -> None:
+    inputs = [(TRUE, target), *torch.operands(value)]
+    node = torch.graph.node("index assignment", inputs)
+    if target.is_float is False:
+        node = None, FALSE
+    if node[0] and (indices := _index_tensors(torch, key)):
+        torch.graph.save(node[0], indices, node[1], "index")
+    torch.overwrite(target, WriteKind.INDEX, "setitem", node)

@@ -1,0 +1,170 @@
+"""Context managers and decorators that change how autograd records."""
+
+from collections.abc import Callable
+from functools import partial
+
+from ...guards import FALSE, TRUE, Guard
+from ...interpreter import calls, classes, conditions, statements
+from ...interpreter.values import (
+    MISSING,
+    Arguments,
+    Function,
+    Instance,
+    Native,
+    Partial,
+    Unknown,
+    Value,
+)
+from .context import Torch
+from .registry import class_model, first_argument, function
+
+Undo = Callable[[], None]
+
+_MODE = class_model("<mode>")
+
+
+def mode(torch: Torch, enter: Callable[[], Undo]) -> Instance:
+    """A context manager, also usable as a decorator, that runs `enter` and then what it gives."""
+    return Instance(torch.modelled("<mode>"), model=(enter, []))
+
+
+@_MODE.method("__enter__")
+def _enter(torch: Torch, given: Arguments) -> None:
+    manager = given.get(0)
+    assert isinstance(manager, Instance)
+    manager.model[1].append(manager.model[0]())
+
+
+@_MODE.method("__exit__")
+def _exit(torch: Torch, given: Arguments) -> None:
+    manager = given.get(0)
+    assert isinstance(manager, Instance)
+    if manager.model[1]:
+        manager.model[1].pop()()
+
+
+@_MODE.method("__call__")
+def _decorate(torch: Torch, given: Arguments) -> Value:
+    def run(torch: Torch, inner: Arguments) -> Value:
+        return call_within(torch, given.get(0), given.get(1), inner)
+
+    return Native(run, torch)
+
+
+def call_within(torch: Torch, manager: Value, callee: Value, given: Arguments) -> Value:
+    results: list[Value] = []
+    statements.within(
+        torch.vm, manager, lambda _: results.append(calls.call(torch.vm, callee, given))
+    )
+    return results[0]
+
+
+def switch(torch: Torch, owner: object, name: str, wanted: Guard) -> Undo:
+    """Set a piece of state on the current path."""
+    before = getattr(owner, name)
+    setattr(owner, name, torch.guards.select(torch.vm.guard, wanted, before))
+    return partial(setattr, owner, name, before)
+
+
+def switching(torch: Torch, owner: object, name: str, wanted: Guard) -> Instance:
+    return mode(torch, partial(switch, torch, owner, name, wanted))
+
+
+def without_grad(torch: Torch) -> Instance:
+    return switching(torch, torch.graph, "grad_enabled", FALSE)
+
+
+def with_grad(torch: Torch) -> Instance:
+    return switching(torch, torch.graph, "grad_enabled", TRUE)
+
+
+def _grad_mode(wanted: Guard, torch: Torch, given: Arguments) -> Value:
+    first = given.get(0, "mode", True)
+    if isinstance(first, Function | Native | Partial):  # a decorator without parentheses
+        return _decorate(torch, Arguments([_grad_mode(wanted, torch, Arguments([])), first]))
+    applies = conditions.truth(torch.vm, first)
+    enabled = torch.guards.select(applies, wanted, torch.graph.grad_enabled)
+    return switching(torch, torch.graph, "grad_enabled", wanted if applies == TRUE else enabled)
+
+
+for _owner in ("torch", "torch.autograd", "torch.autograd.grad_mode"):
+    function(f"{_owner}.no_grad", f"{_owner}.inference_mode")(partial(_grad_mode, FALSE))
+    function(f"{_owner}.enable_grad")(partial(_grad_mode, TRUE))
+
+
+@function("torch.set_grad_enabled", "torch.autograd.set_grad_enabled")
+def _set_grad_enabled(torch: Torch, given: Arguments) -> Value:
+    wanted = conditions.truth(torch.vm, given.get(0, "mode"))
+    undo = switch(torch, torch.graph, "grad_enabled", wanted)
+    return mode(torch, lambda: undo)
+
+
+def _autocast(position: int, torch: Torch, given: Arguments) -> Value:
+    enabled = conditions.truth(torch.vm, given.get(position, "enabled", True))
+    return switching(torch, torch, "autocast", enabled)
+
+
+def autocast(torch: Torch, given: Arguments) -> Value:
+    return _autocast(2, torch, given)
+
+
+function("torch.autocast", "torch.amp.autocast", "torch.amp.autocast_mode.autocast")(autocast)
+function("torch.cuda.amp.autocast", "torch.cpu.amp.autocast")(partial(_autocast, 0))
+
+
+def is_mixed_precision(torch: Torch, setting: Value) -> Guard:
+    """Whether a framework's setting, such as `16` or `"bf16-mixed"`, turns autocast on."""
+
+    def test(option: Value) -> Guard:
+        text = str(option) if isinstance(option, int | str) else ""
+        return conditions.known("16" in text and not text.endswith("-true"))
+
+    return torch.vm.any_option(setting, test)
+
+
+@function("torch.autograd.graph.allow_mutation_on_saved_tensors")
+def _saving_copies(torch: Torch, given: Arguments) -> Value:
+    return switching(torch, torch.graph, "saves_originals", FALSE)
+
+
+@function("torch.autograd.graph.saved_tensors_hooks")
+def saving_unseen(torch: Torch, given: Arguments) -> Value:
+    return switching(torch, torch.graph, "saves_originals", torch.graph.maybe)
+
+
+@function("torch.autograd.graph.save_on_cpu")
+def _saving_unchecked(torch: Torch, given: Arguments) -> Value:
+    return switching(torch, torch.graph, "checks_versions", FALSE)
+
+
+@function("contextlib.nullcontext")
+def _null_context(torch: Torch, given: Arguments) -> Value:
+    return Unknown()
+
+
+function("contextlib.contextmanager")(first_argument)
+
+_STACK = class_model("contextlib.ExitStack", is_open=True)
+_STACK.method("__enter__")(first_argument)
+
+
+@_STACK.method("enter_context")
+def _push(torch: Torch, given: Arguments) -> Value:
+    vm, stack = torch.vm, given.get(0)
+    assert isinstance(stack, Instance)
+
+    def enter(manager: Value) -> Value:
+        entered = classes.call_method(vm, manager, "__enter__")
+        stack.model = [manager, *(stack.model or ())]
+        return Unknown() if entered is MISSING else entered
+
+    return vm.each(given.get(1, "cm"), enter)
+
+
+@_STACK.method("__exit__", "close")
+def _unwind(torch: Torch, given: Arguments) -> None:
+    stack = given.get(0)
+    assert isinstance(stack, Instance)
+    managers, stack.model = stack.model or (), None
+    for manager in managers:
+        classes.call_method(torch.vm, manager, "__exit__", None, None, None)

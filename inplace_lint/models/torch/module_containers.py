@@ -1,0 +1,183 @@
+"""`Sequential`, `ModuleList`, `ModuleDict` and their kin for parameters."""
+
+from functools import partial
+
+from ...interpreter import attributes, calls, conditions, containers
+from ...interpreter.values import Arguments, Instance, Items, Slice, Table, Unknown, Value
+from ..python import builtins, methods
+from .context import Torch, opaque
+from .modules import ITEMS, children, receiver
+from .registry import class_model
+
+_MODULE = "torch.nn.Module"
+_LIST = class_model("torch.nn.ModuleList", "torch.nn.ParameterList", base=_MODULE)
+_DICT = class_model("torch.nn.ModuleDict", "torch.nn.ParameterDict", base=_MODULE)
+_SEQUENTIAL = class_model("torch.nn.Sequential", base=_MODULE)
+
+
+def _items(torch: Torch, given: Arguments) -> Items:
+    module = receiver(given)
+    items = module.attributes.setdefault(
+        ITEMS, Items([], exists_when=module.exists_when, created_at=torch.vm.time)
+    )
+    return items if isinstance(items, Items) else torch.vm.new_list([])
+
+
+def _table(torch: Torch, given: Arguments) -> Table:
+    module = receiver(given)
+    table = module.attributes.setdefault(ITEMS, Table({}, module.exists_when))
+    return table if isinstance(table, Table) else torch.vm.new_table({})
+
+
+def _layers(torch: Torch, given: Arguments) -> Items:
+    """A subclass may also add children as attributes."""
+    module, items = receiver(given), _items(torch, given)
+    if items.length and not items.length.name:
+        items.length.is_untracked = True  # a model may compare it with the depth it was built from
+    if not module.cls.at:
+        return items
+    listed = Instance(
+        module.cls, attributes={k: v for k, v in module.attributes.items() if k != ITEMS}
+    )
+    more = [torch.vm.only_if(guard, child) for guard, _, child in children(torch, listed)]
+    return torch.vm.new_list([*items.items, *more], like=items)
+
+
+@_LIST.method("__init__")
+def _make_list(torch: Torch, given: Arguments) -> None:
+    items, source = _items(torch, given), given.get(1, "modules")
+    if source is not None:
+        containers.extend(torch.vm, items, source)
+    if isinstance(source, Items):
+        items.length = source.length
+
+
+@_SEQUENTIAL.method("__init__")
+def _make_sequential(torch: Torch, given: Arguments) -> None:
+    items, first = _items(torch, given), given.get(1)
+    if isinstance(first, Table):
+        items.items += first.entries.values()
+        receiver(given).guessed.update({str(key): value for key, value in first.entries.items()})
+    else:
+        items.items += given.positional[1:]
+    if given.is_open or getattr(first, "is_open", False):
+        items.mark_sampled()
+
+
+@_SEQUENTIAL.method("add_module")
+@_LIST.method("add_module")
+def _add_module(torch: Torch, given: Arguments) -> None:
+    name, layer = given.get(1, "name"), given.get(2, "module")
+    if not _replace_layer(torch, given, name, layer):
+        containers.append(torch.vm, _items(torch, given), layer)
+        if isinstance(name, str):
+            receiver(given).guessed[name] = layer
+
+
+@_SEQUENTIAL.method("__setattr__")
+@_LIST.method("__setattr__")
+def _set_attribute(torch: Torch, given: Arguments) -> None:
+    name, items = given.get(1), _items(torch, given)
+    if _replace_layer(torch, given, name, given.get(2)):
+        return
+    if isinstance(name, str) and name.isdecimal() and int(name) < len(items.items):
+        containers.set_item(torch.vm, items, int(name), given.get(2))
+    else:
+        attributes.set_plainly(torch.vm, given)
+
+
+def _replace_layer(torch: Torch, given: Arguments, name: Value, layer: Value) -> bool:
+    """A new layer under a name that is in use takes the old one's place."""
+    named, items = receiver(given).guessed, _items(torch, given)
+    if not isinstance(name, str) or name not in named or named[name] not in items.items:
+        return False
+    slot = items.items.index(named[name])
+    named[name] = items.items[slot] = torch.vm.updated(named[name], layer, items.exists_when)
+    return True
+
+
+@_SEQUENTIAL.method("forward")
+def _run_layers(torch: Torch, given: Arguments) -> Value:
+    vm, value = torch.vm, given.get(1, "input")
+    for item in _layers(torch, given).items:
+        present, layer = vm.presence(item)
+        if isinstance(layer, Unknown):
+            opaque(layer).is_module = True
+        vm.spend()
+        value = vm.select(
+            present, vm.under(present, partial(calls.call_with, vm, layer, value)), value
+        )
+    return value
+
+
+def _get_layer(torch: Torch, given: Arguments) -> Value:
+    found = containers.get_item(torch.vm, _layers(torch, given), given.get(1))
+    if not isinstance(given.get(1), Slice) or not isinstance(found, Items):
+        return found
+    is_sequential = receiver(given).cls.inherits(torch.modelled(_SEQUENTIAL.name))
+    cls = torch.modelled((_SEQUENTIAL if is_sequential else _LIST).name)
+    return Instance(cls, torch.vm.guard, {ITEMS: found})
+
+
+def _change_list(name: str, torch: Torch, given: Arguments) -> Value:
+    method = methods.of_builtin(torch.vm, _items(torch, given), name)
+    result = calls.call(torch.vm, method, given.rest())
+    return result if name == "pop" else given.get(0)
+
+
+for _model in (_LIST, _SEQUENTIAL):
+    _model.method("__getitem__")(_get_layer)
+    _model.method("__delitem__")(
+        lambda torch, given: containers.delete_item(torch.vm, _items(torch, given), given.get(1))
+    )
+    _model.method("__iter__")(_layers)
+    _model.method("__len__")(
+        lambda torch, given: containers.length(torch.vm, _layers(torch, given))
+    )
+    _model.method("__iadd__")(partial(_change_list, "extend"))
+    _model.method("__setitem__")(
+        lambda torch, given: containers.set_item(
+            torch.vm, _items(torch, given), given.get(1), given.get(2)
+        )
+    )
+    for _name in ("append", "extend", "insert", "pop"):
+        _model.method(_name)(partial(_change_list, _name))
+
+
+@_DICT.method("__init__", "update")
+def _fill_dict(torch: Torch, given: Arguments) -> None:
+    source = builtins.make_dict(torch.vm, Arguments([given.get(1, "modules")]))
+    containers.update(torch.vm, _table(torch, given), source)
+
+
+@_DICT.method("__getitem__", "__getattr__")
+def _get_entry(torch: Torch, given: Arguments) -> Value:
+    return containers.get_item(torch.vm, _table(torch, given), given.get(1))
+
+
+@_DICT.method("__setitem__", "add_module")
+def _set_entry(torch: Torch, given: Arguments) -> None:
+    containers.set_item(torch.vm, _table(torch, given), given.get(1), given.get(2))
+
+
+@_DICT.method("__setattr__")
+def _set_entry_or_attribute(torch: Torch, given: Arguments) -> None:
+    if given.get(1) in _table(torch, given).entries:
+        _set_entry(torch, given)
+    else:
+        attributes.set_plainly(torch.vm, given)
+
+
+@_DICT.method("__contains__")
+def _has_entry(torch: Torch, given: Arguments) -> Value:
+    return torch.vm.boolean(conditions.contains(torch.vm, _table(torch, given), given.get(1)))
+
+
+def _use_table(name: str, torch: Torch, given: Arguments) -> Value:
+    return calls.call(torch.vm, attributes.get(torch.vm, _table(torch, given), name), given.rest())
+
+
+_DICT.method("__iter__")(_table)
+_DICT.method("__len__")(lambda torch, given: containers.length(torch.vm, _table(torch, given)))
+for _name in ("keys", "values", "items", "pop", "get"):
+    _DICT.method(_name)(partial(_use_table, _name))

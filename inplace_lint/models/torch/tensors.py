@@ -1,0 +1,221 @@
+"""The attributes and methods of a tensor that the measured table does not cover."""
+
+from functools import partial
+
+from ...autograd.backward import has_gradient
+from ...autograd.tensors import History, Role, Storage, Strides, Tensor, WriteKind, new_tensor
+from ...guards import FALSE, TRUE
+from ...interpreter import conditions, containers
+from ...interpreter.values import (
+    MISSING,
+    Arguments,
+    Choice,
+    Native,
+    Partial,
+    Sort,
+    Unknown,
+    Value,
+    is_constant,
+    number,
+)
+from . import op_table, operations
+from .context import Torch, opaque
+from .registry import TENSOR_METHODS, first_argument, nothing, tensor_method
+
+_INTEGER_TYPES = ("long int short byte bool char uint8 int8 int16 int32 int64").split()
+_OTHER_FLOATS = ("half double bfloat16 float16 float64").split()
+_PROPERTIES = frozenset(("shape ndim device dtype is_cuda layout").split())
+GRAPH_PROPERTIES = frozenset(("data grad requires_grad grad_fn is_leaf T mT").split())
+
+
+def is_method(name: str) -> bool:
+    return name in TENSOR_METHODS or op_table.has_operation(f"Tensor.{name}")
+
+
+def call_method(name: str, torch: Torch, given: Arguments) -> Value:
+    if name in TENSOR_METHODS:
+        return TENSOR_METHODS[name](torch, given)
+    return operations.run(torch, operations.Call(f"Tensor.{name}", name), given)
+
+
+def plain_property(owner: Tensor | Unknown, name: str) -> Value:
+    """A size or a device. Asking twice gives the same value."""
+    if name not in _PROPERTIES:
+        return MISSING
+    owner.attributes = known = owner.attributes or {}
+    if name not in known:
+        known[name] = Unknown(name, Sort.NUMBER if name == "ndim" else Sort.PLAIN)
+    return known[name]
+
+
+def attribute(torch: Torch, tensor: Tensor, name: str) -> Value:
+    vm, history = torch.vm, tensor.history
+    if tensor.attributes and name in tensor.attributes:
+        return tensor.attributes[name]
+    if name == "data":
+        data = tensor.detached()
+        data.hides = tensor.hides or tensor
+        return data
+    if name == "grad":
+        return _gradient(torch, tensor)
+    if name == "requires_grad":
+        return vm.boolean(history.needs_grad)
+    if name == "is_leaf":
+        return vm.boolean(torch.guards.negate(history.is_computed))
+    if name == "grad_fn":
+        return vm.select(history.is_computed, Unknown(name, Sort.NUMBER), None)
+    if name in ("T", "mT", "H", "mH", "real", "imag"):
+        is_matrix = name in ("T", "H") and tensor.strides is not Strides.PERMUTED
+        return operations.view_of(torch, tensor, Strides.STRIDED if is_matrix else Strides.PERMUTED)
+    if name == "__class__":
+        return torch.modelled("torch.Tensor")
+    if is_method(name):
+        return Partial(Native(partial(call_method, name), torch, name), Arguments([tensor]))
+    return plain_property(tensor, name)
+
+
+def shared_attribute(torch: Torch, tensors: Choice, name: str) -> Value:
+    """An op on one of several tensors makes one result, which keeps the options from piling up."""
+    if name in _PROPERTIES:
+        return plain_property(torch.as_tensor(tensors.options[0][1]), name)
+    if name == "size":
+        return attribute(torch, torch.as_tensor(tensors.options[0][1]), name)
+    if name in TENSOR_METHODS or not is_method(name):
+        return MISSING
+    return Partial(Native(partial(call_method, name), torch, name), Arguments([tensors]))
+
+
+def _gradient(torch: Torch, tensor: Tensor) -> Unknown:
+    if tensor in torch.opaque_owners:
+        torch.guards.assume(tensor.history.needs_grad)
+    tensor.attributes = known = tensor.attributes or {}
+    gradient = Unknown("grad")
+    stored = known.setdefault("<grad>", new_tensor(True))
+    opaque(gradient).tensor = torch.as_tensor(stored)
+    if tensor.storage.role is Role.PARAMETER:
+        exists = has_gradient(torch.guards, tensor.history)
+        gradient.equalities = {None: torch.guards.negate(exists)}
+    return gradient
+
+
+def set_attribute(torch: Torch, tensor: Tensor, name: str, value: Value) -> None:
+    if name == "requires_grad":
+        torch.graph.set_requires_grad(tensor, conditions.truth(torch.vm, value))
+    elif name == "grad":
+        tensor.history.note_gradient((torch.vm.guard, value is not None))
+    elif name != "data":
+        tensor.attributes = {**(tensor.attributes or {}), name: value}
+
+
+def _self(torch: Torch, given: Arguments) -> Tensor:
+    return torch.as_tensor(given.get(0))
+
+
+def _converted(torch: Torch, tensor: Tensor, is_float: bool | None) -> Tensor:
+    """A conversion that may or may not copy. Taking it for a copy can only lose reports."""
+    result = torch.computed("to", [] if is_float is False else [(TRUE, tensor)])
+    result.is_float, result.strides = is_float, tensor.strides
+    return result
+
+
+@tensor_method("to", "type", "type_as", "float", "cuda")
+def _convert(torch: Torch, given: Arguments) -> Value:
+    """An activation already has the device and dtype of its model, so it is returned as it is."""
+    tensor = _self(torch, given)
+    wanted = [each.name for each in given.values()[1:] if isinstance(each, Unknown) and each.path]
+    if any(name in _INTEGER_TYPES for name in wanted):
+        return _converted(torch, tensor, False)
+    must_copy = any(name in _OTHER_FLOATS for name in wanted) or "cpu" in given.positional
+    if tensor.history.is_computed == FALSE or tensor.is_low_precision or must_copy:
+        return _converted(torch, tensor, tensor.is_float or None)
+    return _converted(torch, tensor, True) if given.get(None, "copy") else given.get(0)
+
+
+@tensor_method("cpu", "half", "double", "bfloat16", "to_dense", "to_sparse", "pin_memory")
+def _move(torch: Torch, given: Arguments) -> Value:
+    tensor = _self(torch, given)
+    return _converted(torch, tensor, tensor.is_float or None)
+
+
+@tensor_method("long", "int", "short", "byte", "bool", "char")
+def _to_integers(torch: Torch, given: Arguments) -> Value:
+    return _converted(torch, _self(torch, given), False)
+
+
+@tensor_method("detach")
+def detach(torch: Torch, given: Arguments) -> Value:
+    return torch.vm.each(given.get(0), lambda value: torch.as_tensor(value).detached())
+
+
+@tensor_method("detach_")
+def _detach_in_place(torch: Torch, given: Arguments) -> Value:
+    torch.graph.detach_in_place(_self(torch, given))
+    return given.get(0)
+
+
+@tensor_method("requires_grad_")
+def _require_grad(torch: Torch, given: Arguments) -> Value:
+    set_attribute(torch, _self(torch, given), "requires_grad", given.get(1, "requires_grad", True))
+    return given.get(0)
+
+
+@tensor_method("numpy")
+def _to_array(torch: Torch, given: Arguments) -> Value:
+    tensor, array = _self(torch, given), Unknown("", Sort.ARRAY)
+    opaque(array).tensor = Tensor(tensor.storage, History([]), hides=tensor.hides or tensor)
+    return array
+
+
+@tensor_method("size")
+def _size(torch: Torch, given: Arguments) -> Value:
+    owner = given.get(0)
+    _self(torch, given)
+    assert isinstance(owner, Tensor | Unknown)
+    shape, dimension = plain_property(owner, "shape"), given.get(1, "dim")
+    if dimension is None:
+        return shape
+    return containers.get_item(torch.vm, shape, dimension) if is_constant(dimension) else number()
+
+
+@tensor_method("dim", "ndimension")
+def _rank(torch: Torch, given: Arguments) -> Value:
+    owner = given.get(0)
+    _self(torch, given)
+    assert isinstance(owner, Tensor | Unknown)
+    return plain_property(owner, "ndim")
+
+
+@tensor_method("item", "numel", "nelement", "stride", "data_ptr", "get_device", "element_size")
+def _number(torch: Torch, given: Arguments) -> Value:
+    return number()
+
+
+@tensor_method("tolist", "is_contiguous", "is_floating_point", "is_complex")
+def _plain(torch: Torch, given: Arguments) -> Value:
+    return Unknown("", Sort.PLAIN)
+
+
+@tensor_method("resize_", "resize_as_", "set_")
+def _reallocate(torch: Torch, given: Arguments) -> Value:
+    """Whether these raise the version depends on the shapes."""
+    return given.get(0)
+
+
+tensor_method("share_memory_", "as_subclass")(first_argument)
+tensor_method("retain_grad", "register_hook", "record_stream")(nothing)
+
+
+def write_without_grad(torch: Torch, value: Value, label: str) -> None:
+    graph = torch.graph
+    with_grad, graph.grad_enabled = graph.grad_enabled, FALSE
+    for guard, tensor in torch.operands(value):
+        tensor.storage.is_tensor = True
+        torch.vm.under(guard, partial(torch.overwrite, tensor, WriteKind.CALL, label))
+    graph.grad_enabled = with_grad
+
+
+def copy(torch: Torch, tensor: Tensor) -> Tensor:
+    storage = Storage(role=tensor.storage.role, name=tensor.storage.name)
+    if storage.role is Role.PARAMETER:
+        return torch.leaf(storage, tensor.history.needs_grad)
+    return Tensor(storage, History([]), is_float=tensor.is_float)

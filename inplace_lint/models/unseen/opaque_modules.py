@@ -1,0 +1,197 @@
+"""Calls of code that we cannot see.
+
+An opaque module passes gradients and saves its own parameters. Whether some unknown callee is one
+stays doubtful until the program shows it: by a conventional name, by using it as a module, or by
+backpropagating a result that could get its gradient from nowhere else.
+"""
+
+import re
+
+from ...autograd.tensors import History, Role, Storage, Tensor
+from ...guards import FALSE, TRUE, Guard
+from ...interpreter import references
+from ...interpreter.values import (
+    Arguments,
+    Instance,
+    Items,
+    Sort,
+    Table,
+    Unknown,
+    Value,
+    is_constant,
+)
+from ...syntax import nodes
+from ..frameworks import vision
+from ..torch import operations
+from ..torch.context import Provenance, Torch, opaque
+from . import naming
+
+# Asked again with the same constants, these give the same answer.
+_QUERIES = re.compile(r"(?:is|has|get|use)_|(?:r?find|startswith|endswith|lower|upper|get|keys)$")
+_RESETS = re.compile("reset|detach|clear|init|repackage")
+
+
+def may_be_one(value: Unknown) -> bool:
+    """For an attribute of a module."""
+    if value.sort is not Sort.ANY or value.path:
+        return False
+    learnt = value.model
+    return naming.is_network(value.name) or bool(learnt and (learnt.is_module or learnt.maker))
+
+
+def trains(torch: Torch, module: Unknown) -> Guard:
+    learnt = opaque(module)
+    if learnt.trains is None:
+        learnt.trains = torch.guards.doubtful()
+    return learnt.trains
+
+
+def parameters(torch: Torch, module: Unknown) -> Tensor:
+    learnt = opaque(module)
+    if learnt.parameters is None:
+        storage = Storage(role=Role.PARAMETER, name="weights", is_foreign=True)
+        learnt.parameters = torch.leaf(storage, trains(torch, module))
+        torch.opaque_owners[learnt.parameters] = module
+    return learnt.parameters
+
+
+def _buffers(module: Unknown) -> Tensor | None:
+    owner, part = module.parent, module.name
+    is_part = isinstance(owner, Unknown) and vision.PARTS_WITH_BATCH_NORM.fullmatch(part)
+    if is_part and isinstance(owner, Unknown) and owner.model:
+        return _buffers(owner)
+    return opaque(module).buffers
+
+
+def called_parts(module: Unknown) -> list[Unknown]:
+    """Its submodules and methods that have been run, each of which has parameters of its own."""
+    parts = [module]
+    for part in parts:
+        inner = [each for each in references.parts_of(part) if isinstance(each, Unknown)]
+        parts += dict.fromkeys(each for each in inner if each.parent is part)
+    return [each for each in parts[1:] if each.model and each.model.parameters]
+
+
+def state(torch: Torch, module: Unknown, role: Role) -> list[Tensor]:
+    if role is Role.BUFFER:
+        buffers = _buffers(module)
+        return [buffers] if buffers else []
+    parts = [module, *called_parts(module)]
+    torch.vm.spend(len(parts))
+    return [parameters(torch, each) for each in parts]
+
+
+def call(torch: Torch, callee: Value, given: Arguments) -> Value:
+    result = Unknown()
+    if not isinstance(callee, Unknown):
+        callee = Unknown(nodes.callee_name(torch.vm.node), parent=callee)
+    owner, values = callee.parent, given.values()
+    if callee.sort is Sort.ARRAY or callee.path.startswith("numpy.") or _is_array(owner):
+        result.sort = Sort.ARRAY
+        return result
+    if callee.sort is not Sort.ANY:
+        result.sort = Sort.PLAIN
+        return result
+    has_receiver = callee.is_attribute and torch.is_tensor_like(owner)
+    if _QUERIES.match(callee.name) and all(map(is_constant, values)) and not has_receiver:
+        result = callee.derived.setdefault(("call", *values), result)
+    if _is_residual_stage(callee):
+        opaque(callee).is_module = True
+    if callee.model:
+        callee.model.provenance = None  # what is called is not a tensor
+    _forget_state(torch, [*values, owner] if _RESETS.search(callee.name) else values)
+    _note_maker(callee, given, result)
+    if torch.graph.grad_enabled:
+        opaque(result).provenance = _provenance(
+            torch, callee, [*values, owner] if has_receiver else values
+        )
+    if _is_residual_stage(callee):
+        return operations.run(
+            torch,
+            operations.Call("torch.relu", f"the ReLU that ends `{callee.name}`"),
+            Arguments([result]),
+        )
+    return result
+
+
+def _is_residual_stage(callee: Unknown) -> bool:
+    network = callee.parent
+    if not (isinstance(network, Unknown) and network.model and vision.STAGE.fullmatch(callee.name)):
+        return False
+    return bool(vision.RESIDUAL_NETWORK.match(network.model.maker))
+
+
+def _is_array(value: Value) -> bool:
+    return isinstance(value, Unknown) and value.sort is Sort.ARRAY
+
+
+def _note_maker(callee: Unknown, given: Arguments, result: Unknown) -> None:
+    if callee.path:
+        learnt = opaque(result)
+        learnt.maker, result.is_given = callee.path, True
+        if vision.HOLDS_BATCH_NORM.match(callee.path) and "norm_layer" not in given.keywords:
+            storage = Storage(role=Role.BUFFER, name="running statistics")
+            learnt.buffers, learnt.is_module = Tensor(storage, History([])), True
+
+
+def _provenance(torch: Torch, callee: Unknown, values: list[Value]) -> Provenance | None:
+    graph, guards, learnt = torch.graph, torch.guards, opaque(callee)
+    inputs = [each for value in values for each in torch.operands(value)]
+    name = nodes.callee_name(torch.vm.node) or callee.name
+    is_layer = torch.is_module(callee.parent) and not callee.is_attribute
+    is_layer = is_layer or (torch.module_depth > 0 and not callee.path and not callee.is_attribute)
+    is_module = learnt.is_module or (naming.is_network(name) and not callee.path)
+    is_loss = naming.is_loss(name) and not _may_hold_adversary(torch, name)
+    # Imported functions, and methods of results, have no parameters.
+    is_method_of_result = callee.is_attribute and torch.is_tensor_like(callee.parent)
+    may_train = inputs and not (is_loss or callee.path or is_method_of_result)
+    passes = TRUE if is_module or is_loss or is_layer else guards.doubtful()
+    weights = [(TRUE, parameters(torch, callee))] if may_train else []
+    if weights and passes != TRUE:
+        passes = guards.either(passes, trains(torch, callee))
+    node, recorded = graph.node(
+        f"`{name}`", [(guards.both(g, passes), t) for g, t in inputs] + weights
+    )
+    if node is None:
+        return None
+    learnt.is_module |= is_module or is_layer
+    if weights:
+        if not torch.module_depth:
+            torch.networks.setdefault(callee, name)
+        kept = guards.both(recorded, TRUE if is_module else trains(torch, callee))
+        # Under autocast most layers save casts of their weights.
+        weights = [(guards.either(guards.negate(torch.autocast), graph.maybe), weights[0][1])]
+        graph.save(node, weights, kept, "weights")
+    if buffers := _buffers(callee):
+        graph.save(node, [(TRUE, buffers)], recorded, "running statistics")
+    holds = recorded if is_loss else node.holds_tensors
+    return Provenance(node.moment, node.operation, recorded, node.edges, node.saves, holds)
+
+
+def _may_hold_adversary(torch: Torch, loss: str) -> bool:
+    """A discriminator's loss, where none has been run, may run it and detach the fakes itself."""
+    networks = [name for name in torch.networks.values() if not naming.is_loss(name)]
+    return naming.is_adversarial(loss) and not any(map(naming.is_adversarial, networks))
+
+
+def _forget_state(torch: Torch, values: list[Value]) -> None:
+    """Unseen code that is handed a model may reset or detach the state kept on it."""
+    pending = [value for value in values if isinstance(value, Instance)]
+    seen = {id(value) for value in pending}
+    for instance in pending:
+        for name, value in list(instance.attributes.items()):
+            parts = references.parts_of(value) if isinstance(value, Items | Table) else [value]
+            inner = [each for each in parts if type(each) is Instance and id(each) not in seen]
+            seen.update(map(id, inner))
+            pending += inner
+            if not inner and instance.cls.at and _holds_results(torch, value):
+                instance.attributes[name] = torch.vm.updated(
+                    value, Unknown(name), instance.exists_when
+                )
+    torch.vm.steps += len(pending) // 4
+
+
+def _holds_results(torch: Torch, value: Value) -> bool:
+    if isinstance(value, Unknown):
+        return torch.is_in_graph(value)
+    return any(tensor.history.is_computed != FALSE for _, tensor in torch.operands(value))
