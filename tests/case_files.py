@@ -1,7 +1,7 @@
 """Loads the labelled programs in `cases/`; its README gives the format."""
 
 import re
-import tomllib
+import tomli
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,7 +34,7 @@ class Case:
 
 
 CASES = [
-    Case(label.parent.name, **tomllib.loads(label.read_text(encoding="utf-8")))
+    Case(label.parent.name, **tomli.loads(label.read_text(encoding="utf-8")))
     for label in sorted(CASES_FOLDER.glob("*/case.toml"))
 ]
 BUGGY_CASES = [case for case in CASES if case.bug.is_dir()]

@@ -47,7 +47,7 @@ class Analysis:
         shown = (
             finding
             for finding in self.report.findings
-            if finding.code in self.job.codes
+            if self.job.selects(finding)
             and not self.suppressions.hides(finding.code, finding.place.line)
         )
         return sorted(shown, key=lambda each: (each.place.line, each.place.column, each.code))

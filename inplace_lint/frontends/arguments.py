@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from ..project.selection import parse_selectors
+from ..project.settings import environment_path
 from ..project.torch_version import parse_version
+from ..rules.catalogue import RULES
 from ..version import VERSION
 
-FORMATS = ("full", "concise", "json", "github", "sarif")
+FORMATS = ("full", "concise", "json", "github", "gitlab", "sarif")
 
 
 def parse_arguments(arguments: list[str]) -> argparse.Namespace:
@@ -27,6 +29,7 @@ def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     check.epilog = "Exit status: 0 for no findings, 1 for findings, 2 for wrong use."
     _add_file_options(check)
     _add_rule_options(check)
+    add_project_options(check)
     _add_fix_options(check)
     _add_run_options(check)
     rule = command("rule", "Explain a rule, or list them all.")
@@ -72,10 +75,30 @@ def _add_rule_options(check: argparse.ArgumentParser) -> None:
     }.items():
         rules.add_argument(flag, action="extend", type=_codes, metavar="CODES", help=purpose)
     rules.add_argument(
+        "--conditional",
+        action=argparse.BooleanOptionalAction,
+        help="whether to report findings that rest on an assumption (default: yes)",
+    )
+
+
+def add_project_options(command: argparse.ArgumentParser) -> None:
+    project = command.add_argument_group("project")
+    project.add_argument(
         "--torch-version",
         type=_explained(parse_version),
         metavar="VERSION",
         help="the oldest torch that the code must run on (default: what the project declares)",
+    )
+    project.add_argument(
+        "--python",
+        type=_explained(environment_path),
+        metavar="PATH",
+        help="the project's environment, or its interpreter (default: the active one, or .venv)",
+    )
+    project.add_argument(
+        "--site-packages",
+        action=argparse.BooleanOptionalAction,
+        help="whether to read the source of installed packages (default: yes)",
     )
 
 
@@ -125,7 +148,7 @@ def _explained(parse: Callable[[str], Any]) -> Callable[[str], Any]:
 def _codes(text: str) -> Any:
     if not text.strip(", "):
         raise argparse.ArgumentTypeError("expected codes such as IPL102")
-    return _explained(lambda codes: parse_selectors([codes]))(text)
+    return _explained(lambda codes: parse_selectors([codes], RULES))(text)
 
 
 def _process_count(text: str) -> int:

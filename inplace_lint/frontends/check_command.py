@@ -10,11 +10,13 @@ from pathlib import Path
 from ..project.cache import default_folder
 from ..project.discovery import discover
 from ..project.settings import Configuration, Job, Overrides, UsageError
+from ..rules.catalogue import RULES
 from .batch import check_all
 from .diagnostics import Diagnostic, Outcome
 from .excerpts import printable, wants_colour
 from .formats import terminal
 from .formats.github import github
+from .formats.gitlab import gitlab
 from .formats.json_list import json_list
 from .formats.sarif import sarif
 from .formats.summary import counted, statistics, summary
@@ -22,18 +24,22 @@ from .formats.summary import counted, statistics, summary
 STDIN = "-"
 
 _FOR_PEOPLE = {"full": terminal.full, "concise": terminal.concise}
-_FOR_TOOLS = {"json": json_list, "github": github, "sarif": sarif}
+_FOR_TOOLS = {"json": json_list, "github": github, "gitlab": gitlab, "sarif": sarif}
 
 
 def check(options: argparse.Namespace) -> int:
     _refuse_conflicts(options)
     configuration = Configuration(
+        RULES,
         Overrides(
-            None if options.select is None else tuple(options.select),
-            tuple(options.extend_select or ()),
-            tuple(options.ignore or ()),
-            options.torch_version,
-        )
+            select=None if options.select is None else tuple(options.select),
+            extend_select=tuple(options.extend_select or ()),
+            ignore=tuple(options.ignore or ()),
+            conditional=options.conditional,
+            torch_version=options.torch_version,
+            python=options.python,
+            site_packages=options.site_packages,
+        ),
     )
     if options.paths == [STDIN]:
         return _report(_check_stdin(configuration, options), options)

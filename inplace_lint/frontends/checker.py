@@ -8,7 +8,6 @@ from ..findings import Report, could_not_analyse
 from ..options import Options
 from ..project import notebooks
 from ..project.modules import fingerprint
-from ..project.selection import has_audit
 from ..project.settings import Job
 from ..syntax.limits import UnreadableError
 from .analysis import Analysis
@@ -22,7 +21,7 @@ class Checker:
         self._buffers: dict[Path, str] = {}
 
     def engine_for(self, job: Job) -> Engine:
-        options = Options(audit=has_audit(job.codes), torch_version=job.torch_version)
+        options = job.options
         if options not in self._engines:
             engine = self._engines[options] = Engine(options)
             for path, text in self._buffers.items():

@@ -23,6 +23,10 @@ class Location:
         path = shown_path(self.path)
         return path if self.cell is None else f"{path}:cell {self.cell}"
 
+    def introduce(self, text: str) -> str:
+        """The text, after the cell and its line, for tools that know nothing of cells."""
+        return text if self.cell is None else f"Cell {self.cell}, line {self.line}: {text}"
+
     def __str__(self) -> str:
         return f"{self.name}:{self.line}:{self.column}"
 

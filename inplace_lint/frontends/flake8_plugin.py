@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from flake8.style_guide import Decision, DecisionEngine
 
-from ..project.selection import has_audit, is_asked_for
+from ..project.selection import askable_codes
 from ..rules.catalogue import RULES
 from ..version import VERSION
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ..engine import Engine
     from ..findings import Finding
     from ..options import Options
-    from ..project.settings import Configuration
+    from ..project.settings import Configuration, Overrides
 
 _YOUNG_COLLECTIONS_BETWEEN_FULL = 200
 
@@ -48,6 +48,18 @@ class Plugin:
             parse_from_config=True,
             help="The oldest torch that the code must run on (default: from pyproject.toml)",
         )
+        manager.add_option(
+            "--ipl-python",
+            metavar="PATH",
+            parse_from_config=True,
+            normalize_paths=True,
+            help="The project's environment, or its interpreter (default: the active one or .venv)",
+        )
+        for flag, purpose in {
+            "--ipl-no-site-packages": "Do not read the source of installed packages",
+            "--ipl-no-conditional": "Leave out the findings that rest on an assumption",
+        }.items():
+            manager.add_option(flag, action="store_true", parse_from_config=True, help=purpose)
 
     def run(self) -> Iterator[tuple[int, int, str, type]]:
         codes = _codes_to_report(self._options)
@@ -58,7 +70,7 @@ class Plugin:
 
         path = Path(os.path.abspath(self._filename))
         try:
-            findings = self._check(path, has_audit(codes))
+            findings = self._check(path, codes)
         except Exception as error:  # flake8 would drop the findings of every file
             findings = (could_not_analyse(path, str(error) or repr(error)),)
         for finding in findings:
@@ -68,24 +80,28 @@ class Plugin:
                 message = f"{finding.code} {one_line(finding.message)}"
                 yield line, finding.place.column, message, type(self)
 
-    def _check(self, path: Path, audit: bool) -> "tuple[Finding, ...]":
-        from ..options import Options
-
-        version = self._options.ipl_torch_version
-        version = version or _configuration().settings_in(path.parent).torch_version
-        engine = _engine(Options(audit=audit, torch_version=version))
+    def _check(self, path: Path, codes: frozenset[str]) -> "tuple[Finding, ...]":
+        job = _configuration(_overrides(self._options)).job_for(path, codes)
         # The lines, not the file: an editor pipes in its unsaved buffer.
-        return engine.check(path, "".join(self._lines), tree=self._tree).findings
+        report = _engine(job.options).check(path, "".join(self._lines), tree=self._tree)
+        return tuple(filter(job.selects, report.findings))
 
 
-def _codes_to_report(options: argparse.Namespace) -> set[str]:
+def _codes_to_report(options: argparse.Namespace) -> frozenset[str]:
     decisions = DecisionEngine(options)
-    select = [*(options.select or ()), *(options.extend_select or ())]
-    return {
-        code
-        for code in RULES
-        if is_asked_for(code, select) and decisions.decision_for(code) is Decision.Selected
-    }
+    asked = askable_codes([*(options.select or ()), *(options.extend_select or ())], RULES)
+    return frozenset(code for code in asked if decisions.decision_for(code) is Decision.Selected)
+
+
+def _overrides(options: argparse.Namespace) -> "Overrides":
+    from ..project.settings import Overrides, environment_path
+
+    return Overrides(
+        conditional=False if options.ipl_no_conditional else None,
+        torch_version=options.ipl_torch_version,
+        python=environment_path(options.ipl_python) if options.ipl_python else None,
+        site_packages=False if options.ipl_no_site_packages else None,
+    )
 
 
 def _torch_version(text: str) -> tuple[int, ...]:
@@ -98,10 +114,10 @@ def _torch_version(text: str) -> tuple[int, ...]:
 
 
 @cache
-def _configuration() -> "Configuration":
+def _configuration(overrides: "Overrides") -> "Configuration":
     from ..project.settings import Configuration
 
-    return Configuration()
+    return Configuration(RULES, overrides)
 
 
 @cache

@@ -18,6 +18,9 @@ FOLDER_NAME = ".inplace_lint_cache"
 # The first line of the tag is fixed by the convention that backup tools follow.
 _MARKERS = {".gitignore": "*\n", "CACHEDIR.TAG": "Signature: 8a477f597d28d172789f06886806bc55\n"}
 
+# They decide where packages are looked for.
+_ENVIRONMENT_VARIABLES = ("VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "PRE_COMMIT")
+
 Result = TypeVar("Result")
 
 
@@ -77,7 +80,9 @@ class Cache(Generic[Result]):
                 (self._folder / name).write_text(content, encoding="ascii")
 
     def _entry(self, job: Job) -> Path:
-        return self._folder / _digest(str(job.path), sorted(job.codes), job.torch_version)
+        choices = (sorted(job.codes), job.conditional, to_plain(job.options))
+        surroundings = [sys.prefix, *map(os.environ.get, _ENVIRONMENT_VARIABLES)]
+        return self._folder / _digest(str(job.path), choices, surroundings)
 
     def _checksum(self, entry: Path, payload: bytes) -> bytes:
         # The build is here and not in the name, so that an upgrade replaces the old entries.

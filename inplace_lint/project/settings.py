@@ -2,14 +2,17 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import tomli
+
+from ..findings import Finding
+from ..options import Options
 from .patterns import Patterns
-from .selection import parse_selectors, selected_codes
+from .selection import Rules, has_audit, parse_selectors, selected_codes
 from .torch_version import Version, parse_version
 
 TABLE = "inplace-lint"
@@ -27,7 +30,10 @@ class Settings:
     ignore: tuple[str, ...] = ()
     per_file_ignores: tuple[tuple[Patterns, tuple[str, ...]], ...] = ()
     exclude: Patterns | None = None
+    conditional: bool = True
     torch_version: Version | None = None
+    python: Path | None = None
+    site_packages: bool = True
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,10 @@ class Overrides:
     select: tuple[str, ...] | None = None
     extend_select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    conditional: bool | None = None
     torch_version: Version | None = None
+    python: Path | None = None
+    site_packages: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -46,27 +55,44 @@ class Job:
 
     path: Path
     codes: frozenset[str]
-    torch_version: Version | None
+    options: Options
+    conditional: bool = True
+
+    def selects(self, finding: Finding) -> bool:
+        return finding.code in self.codes and (self.conditional or finding.condition is None)
 
 
 class Configuration:
     """The settings of any file. It reads each folder's once."""
 
-    def __init__(self, overrides: Overrides | None = None) -> None:
+    def __init__(self, rules: Rules, overrides: Overrides | None = None) -> None:
+        self._rules = rules
         self._overrides = overrides or Overrides()
         self._settings: dict[Path, Settings] = {}
         self._codes: dict[tuple[tuple[str, ...], ...], frozenset[str]] = {}
 
     def settings_in(self, folder: Path) -> Settings:
         if folder not in self._settings:
-            settings = _read(folder / "pyproject.toml")
+            settings = _read(folder / "pyproject.toml", self._rules)
             if settings is None:
                 is_top = folder == folder.parent or is_repository(folder)
                 settings = Settings() if is_top else self.settings_in(folder.parent)
             self._settings[folder] = settings
         return self._settings[folder]
 
-    def job_for(self, path: Path) -> Job:
+    def job_for(self, path: Path, codes: frozenset[str] | None = None) -> Job:
+        """`codes` is for a front end that does its own selecting."""
+        settings, overrides = self.settings_in(path.parent), self._overrides
+        codes = self._codes_for(path) if codes is None else codes
+        options = Options(
+            audit=has_audit(codes),
+            torch_version=overrides.torch_version or settings.torch_version,
+            python=overrides.python or settings.python,
+            site_packages=_flag(overrides.site_packages, settings.site_packages),
+        )
+        return Job(path, codes, options, _flag(overrides.conditional, settings.conditional))
+
+    def _codes_for(self, path: Path) -> frozenset[str]:
         settings, overrides = self.settings_in(path.parent), self._overrides
         asked = (*(overrides.select or ()), *overrides.extend_select)
         configured = (*settings.select, *settings.extend_select)
@@ -76,9 +102,8 @@ class Configuration:
             if patterns.verdict(path):
                 ignore += selectors
         if (select, ignore) not in self._codes:
-            self._codes[select, ignore] = selected_codes(select, ignore)
-        version = overrides.torch_version or settings.torch_version
-        return Job(path, self._codes[select, ignore], version)
+            self._codes[select, ignore] = selected_codes(select, ignore, self._rules)
+        return self._codes[select, ignore]
 
     def is_excluded(self, path: Path) -> bool:
         exclude = self.settings_in(path.parent).exclude
@@ -89,17 +114,28 @@ def is_repository(folder: Path) -> bool:
     return os.path.exists(folder / ".git")
 
 
-def _read(file: Path) -> Settings | None:
+def environment_path(given: str | os.PathLike[str], base: str | Path = os.curdir) -> Path:
+    """Absolute, with links kept: an environment's interpreter is a link that leads out of it."""
+    if not os.fspath(given):
+        raise ValueError("expected the path of an environment or of its interpreter")
+    return Path(os.path.abspath(os.path.join(base, os.path.expanduser(given))))
+
+
+def _flag(override: bool | None, setting: bool) -> bool:
+    return setting if override is None else override
+
+
+def _read(file: Path, rules: Rules) -> Settings | None:
     table = _table_in(file)
     if table is None:
         return None
-    values = {}
+    parsers, values = _parsers(file.parent, rules), {}
     for key, value in table.items():
-        if key not in _PARSERS:
-            known = ", ".join(_PARSERS)
+        if key not in parsers:
+            known = ", ".join(parsers)
             raise UsageError(f"{file}: unknown setting {key!r}; the settings are {known}")
         try:
-            values[key.replace("-", "_")] = _PARSERS[key](value, file.parent)
+            values[key.replace("-", "_")] = parsers[key](value)
         except ValueError as error:
             raise UsageError(f"{file}: {key}: {error}") from None
     return Settings(**values)
@@ -113,8 +149,8 @@ def _table_in(file: Path) -> dict[str, Any] | None:
         # A template or a broken file that says nothing to us is not ours to refuse.
         if TABLE not in text and _MISSPELT_TABLE not in text:
             return None
-        tools = tomllib.loads(text).get("tool", {})
-    except (OSError, tomllib.TOMLDecodeError) as error:
+        tools = tomli.loads(text).get("tool", {})
+    except (OSError, tomli.TOMLDecodeError) as error:
         raise UsageError(f"{file}: {error}") from None
     if _MISSPELT_TABLE in tools:
         raise UsageError(f"{file}: write [tool.{TABLE}], not [tool.{_MISSPELT_TABLE}]")
@@ -130,32 +166,39 @@ def _strings(value: object) -> list[str]:
     return value
 
 
-def _selectors(value: object, folder: Path) -> tuple[str, ...]:
-    return parse_selectors(_strings(value))
+def _boolean(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"expected true or false, not {value!r}")
+    return value
 
 
-def _patterns(value: object, folder: Path) -> Patterns:
-    return Patterns(folder, [re.sub(r"^\./", "/", pattern) for pattern in _strings(value)])
-
-
-def _per_file_ignores(value: object, folder: Path) -> object:
-    if not isinstance(value, dict):
-        raise ValueError('expected a table such as { "tests/" = ["IPL9"] }')
-    return tuple((_patterns([key], folder), _selectors(value[key], folder)) for key in value)
-
-
-def _version(value: object, folder: Path) -> Version:
+def _quoted(value: object, example: str) -> str:
     if not isinstance(value, str):
-        # TOML would read 2.10 as 2.1.
-        raise ValueError('expected a version in quotes, such as "2.12"')
-    return parse_version(value)
+        raise ValueError(f"expected text in quotes, such as {example}")
+    return value
 
 
-_PARSERS: dict[str, Callable[[object, Path], Any]] = {
-    "select": _selectors,
-    "extend-select": _selectors,
-    "ignore": _selectors,
-    "per-file-ignores": _per_file_ignores,
-    "exclude": _patterns,
-    "torch-version": _version,
-}
+def _parsers(folder: Path, rules: Rules) -> dict[str, Callable[[object], Any]]:
+    def selectors(value: object) -> tuple[str, ...]:
+        return parse_selectors(_strings(value), rules)
+
+    def patterns(value: object) -> Patterns:
+        return Patterns(folder, [re.sub(r"^\./", "/", pattern) for pattern in _strings(value)])
+
+    def per_file_ignores(value: object) -> object:
+        if not isinstance(value, dict):
+            raise ValueError('expected a table such as { "tests/" = ["IPL9"] }')
+        return tuple((patterns([key]), selectors(value[key])) for key in value)
+
+    return {
+        "select": selectors,
+        "extend-select": selectors,
+        "ignore": selectors,
+        "per-file-ignores": per_file_ignores,
+        "exclude": patterns,
+        "conditional": _boolean,
+        # Without quotes, TOML would read 2.10 as 2.1.
+        "torch-version": lambda value: parse_version(_quoted(value, '"2.12"')),
+        "python": lambda value: environment_path(_quoted(value, '".venv"'), folder),
+        "site-packages": _boolean,
+    }

@@ -1,8 +1,9 @@
 """The oldest torch that a project declares. The installed one is never consulted."""
 
 import re
-import tomllib
 from pathlib import Path
+
+import tomli
 
 from .modules import Project
 
@@ -38,9 +39,9 @@ def _requirements(file: Path) -> list[str]:
         text = file.read_text(encoding="utf-8-sig", errors="replace")
         if file.suffix == ".txt":
             return text.splitlines()
-        settings = tomllib.loads(text)
+        settings = tomli.loads(text)
         poetry = settings.get("tool", {}).get("poetry", {}).get("dependencies", {}).get("torch", "")
         bound = poetry.get("version", "") if isinstance(poetry, dict) else poetry
         return [*map(str, settings.get("project", {}).get("dependencies", [])), f"torch {bound}"]
-    except (OSError, tomllib.TOMLDecodeError, AttributeError, TypeError):
+    except (OSError, tomli.TOMLDecodeError, AttributeError, TypeError):
         return []  # not ours to report

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from inplace_lint.frontends.batch import _by_folder
+from inplace_lint.options import Options
 from inplace_lint.project.settings import Job
 from tests.frontends.programs import BUG, CELLS, DDP_BUG, IMPORTER, SAVING_LAYER, notebook
 from tests.frontends.workspace import START_METHODS
@@ -65,7 +66,7 @@ def test_output_is_the_same_however_it_is_run(project, method):
 
 def test_folders_stay_together_unless_large():
     names = ["a/1.py", "b/1.py", "a/2.py", "b/2.py", "b/3.py", "b/4.py"]
-    sizes = {Job(Path(name), frozenset(), None): 10 for name in names}
+    sizes = {Job(Path(name), frozenset(), Options()): 10 for name in names}
     batches = [[job.path.as_posix() for job in batch] for batch in _by_folder(sizes, largest=30)]
     assert batches == [["a/1.py", "a/2.py"], ["b/1.py", "b/2.py", "b/3.py"], ["b/4.py"]]
 

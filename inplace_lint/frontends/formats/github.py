@@ -5,9 +5,11 @@ from pathlib import Path
 
 from ..diagnostics import Diagnostic
 from ..excerpts import printable
+from ..levels import level_of
 from ..one_line import one_line
 from .repository import hosted_path, repository_root
 
+_COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = {**_IN_MESSAGE, **str.maketrans({":": "%3A", ",": "%2C"})}
 
@@ -36,4 +38,5 @@ def _annotation(diagnostic: Diagnostic, root: Path) -> str:
     lines = [f"{here}: {diagnostic.code} {one_line(diagnostic.message)}"]
     lines += [f"{step.location}: {step.label}" for step in diagnostic.steps]
     message = "\n".join(map(printable, lines)).translate(_IN_MESSAGE)
-    return f"::error {listed}::{message}\n"
+    command = _COMMANDS[level_of(diagnostic.code, diagnostic.condition)]
+    return f"::{command} {listed}::{message}\n"

@@ -10,6 +10,7 @@ from ...rules.catalogue import RULES, Rule
 from ...rules.manual import render_rule
 from ...version import VERSION
 from ..diagnostics import Diagnostic, Location, Suggestion
+from ..levels import level_of
 from .repository import hosted_path, repository_root
 
 SCHEMA = (
@@ -42,12 +43,8 @@ def _rule(rule: Rule) -> Object:
         "shortDescription": {"text": rule.summary},
         "fullDescription": {"text": opening[:_LONGEST_DESCRIPTION]},
         "help": {"text": f"{rule.explanation}\n{rule.fix}", "markdown": render_rule(rule)},
-        "defaultConfiguration": {"level": _level(rule), "enabled": not rule.is_audit},
+        "defaultConfiguration": {"level": level_of(rule.code), "enabled": not rule.is_opt_in},
     }
-
-
-def _level(rule: Rule) -> str:
-    return "note" if rule.is_audit else "error"
 
 
 def _result(diagnostic: Diagnostic, root: Path) -> Object:
@@ -57,17 +54,17 @@ def _result(diagnostic: Diagnostic, root: Path) -> Object:
         f"[{step.label.translate(_AS_TEXT)}]({number})"
         for number, step in enumerate(diagnostic.steps, 1)
     ]
-    message = _within_cell(here, diagnostic.message).translate(_AS_TEXT)
+    message = here.introduce(diagnostic.message).translate(_AS_TEXT)
     result: Object = {
         "ruleId": diagnostic.code,
         "ruleIndex": list(RULES).index(diagnostic.code),
-        "level": _level(RULES[diagnostic.code]),
+        "level": level_of(diagnostic.code, diagnostic.condition),
         "message": {"text": f"{message}. In order: {'; '.join(links)}." if links else message},
         "locations": [_location(here, root)],
     }
     if steps := [
         _location(step.location, root)
-        | {"message": {"text": _within_cell(step.location, step.label).translate(_AS_TEXT)}}
+        | {"message": {"text": step.location.introduce(step.label).translate(_AS_TEXT)}}
         for step in diagnostic.steps
     ]:
         result["relatedLocations"] = [{"id": n, **step} for n, step in enumerate(steps, 1)]
@@ -77,10 +74,6 @@ def _result(diagnostic: Diagnostic, root: Path) -> Object:
     if diagnostic.fix and here.cell is None:
         result["fixes"] = [_fix(diagnostic.fix, root)]
     return result
-
-
-def _within_cell(location: Location, text: str) -> str:
-    return text if location.cell is None else f"Cell {location.cell}, line {location.line}: {text}"
 
 
 def _fix(fix: Suggestion, root: Path) -> Object:

@@ -8,6 +8,7 @@ from urllib.parse import quote
 from pygls.uris import from_fs_path, to_fs_path
 
 from ...project.settings import Configuration, Job
+from ...rules.catalogue import RULES
 from ..analysis import Analysis
 from ..checker import Checker
 
@@ -75,7 +76,7 @@ class Documents:
 
 
 def _job_for(path: Path) -> Job | None:
-    configuration = Configuration()
+    configuration = Configuration(RULES)
     return None if configuration.is_excluded(path) else configuration.job_for(path)
 
 

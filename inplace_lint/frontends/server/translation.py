@@ -9,12 +9,18 @@ from pygls.workspace import PositionCodec
 
 from ...findings import Finding
 from ...places import Place
-from ...rules.catalogue import RULES
 from ..analysis import Analysis
 from ..diagnostics import Replacement
+from ..levels import level_of
 from .documents import Documents
 
 SOURCE = "inplace-lint"
+
+_SEVERITIES = {
+    "error": types.DiagnosticSeverity.Error,
+    "warning": types.DiagnosticSeverity.Warning,
+    "note": types.DiagnosticSeverity.Information,
+}
 
 
 @dataclass(frozen=True)
@@ -24,11 +30,10 @@ class Translator:
     codec: PositionCodec
 
     def diagnostic(self, finding: Finding) -> types.Diagnostic:
-        severity = types.DiagnosticSeverity
         return types.Diagnostic(
             range=self._range(finding.place),
             message=finding.message,
-            severity=severity.Information if RULES[finding.code].is_audit else severity.Warning,
+            severity=_SEVERITIES[level_of(finding.code, finding.condition)],
             code=finding.code,
             source=SOURCE,
             related_information=[

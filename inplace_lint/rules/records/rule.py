@@ -21,3 +21,8 @@ class Rule:
     def is_audit(self) -> bool:
         """Whether the rule lists a pattern, safe or not, and so is off by default."""
         return self.code.startswith("IPL9")
+
+    @property
+    def is_opt_in(self) -> bool:
+        """Whether `--select=IPL` leaves it off."""
+        return self.is_audit
