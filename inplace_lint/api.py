@@ -28,7 +28,9 @@ def check(
     Raises UsageError for a missing path, an unknown code or a wrong setting. A file that cannot
     be analysed gives an IPL001 diagnostic.
     """
-    configuration = _configuration(select, ignore, torch_version, conditional, python, site_packages)
+    configuration = _configuration(
+        select, ignore, torch_version, conditional, python, site_packages
+    )
     jobs = [configuration.job_for(path) for path in discover(paths or [os.curdir], configuration)]
     return [each for outcome in check_all(jobs).values() for each in outcome.diagnostics]
 
@@ -45,13 +47,20 @@ def check_source(
     site_packages: bool | None = None,
 ) -> list[Diagnostic]:
     """Check text as if it were saved at `path`, which decides its imports and its settings."""
-    configuration = _configuration(select, ignore, torch_version, conditional, python, site_packages)
+    configuration = _configuration(
+        select, ignore, torch_version, conditional, python, site_packages
+    )
     job = configuration.job_for(Path(os.path.abspath(path)))
     return list(Checker().check(job, source).outcome().diagnostics)
 
 
 def _configuration(
-    select: str | Iterable[str] | None, ignore: str | Iterable[str], torch_version: str | None, conditional: bool | None, python: str | os.PathLike[str] | None, site_packages: bool | None,
+    select: str | Iterable[str] | None,
+    ignore: str | Iterable[str],
+    torch_version: str | None,
+    conditional: bool | None,
+    python: str | os.PathLike[str] | None,
+    site_packages: bool | None,
 ) -> Configuration:
     try:
         overrides = Overrides(

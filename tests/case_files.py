@@ -1,9 +1,10 @@
 """Loads the labelled programs in `cases/`; its README gives the format."""
 
 import re
-import tomli
 from dataclasses import dataclass
 from pathlib import Path
+
+import tomli
 
 CASES_FOLDER = Path(__file__).with_name("cases")
 _BLAME_MARK = re.compile(r"\s*# blame\b.*")

@@ -25,7 +25,7 @@ _RISKY_OPTION = re.compile(r"rop.*(?:inplace|[(,] *True\))|max_norm=|, out=")
 _LEADING_OPTION = re.compile(r"(?:Sequential\(|\[)\s*[\w.]+\([^()]*(?:inplace|True\))")
 _ACTIVATION = r"(?i)(?:elu|act|drop|swish|silu|mish|nonlin)\w*\({}[,)]"
 _SIGNATURE = re.compile(r"def (\w+)\(([^)]*)")
-_NAME = re.compile(r"""(?<![\w.'"])(?!self\b)([A-Za-z_][\w.]*+)(?=[(,)\[}\n])""")
+_NAME = re.compile(r"""(?<![\w.'"])(?!self\b)([A-Za-z_][\w.]*)(?=[(,)\[}\n])""")
 _ATTRIBUTE = re.compile(r"""[."'](\w+)""")
 _COMPUTED_ATTRIBUTE = re.compile(r"""getattr\((?!\s*[\w.]+,\s*["']\w+["'][,)])\s*self,""")
 _INNER_IMPORT = re.compile(r"^[ \t]+(?:from (\.*)([\w.]*) import|import ([\w.]+))", re.M)

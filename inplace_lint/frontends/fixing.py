@@ -68,7 +68,7 @@ class Repair:
 
         def is_wanted(finding: Finding) -> bool:
             path, line = finding.place.path, finding.place.line
-            is_selected = path in jobs and finding.code in jobs[path].codes
+            is_selected = path in jobs and jobs[path].selects(finding)
             return is_selected and not suppressions[path].hides(finding.code, line)
 
         try:

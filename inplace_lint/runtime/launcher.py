@@ -24,6 +24,9 @@ Run a program as Python would. When backward needs a tensor that was overwritten
 name the line that saved it and the line that overwrote it."""
 WRONG_USE = 2
 
+# Whether the script's folder stays off `sys.path`. Before Python 3.11, only -I asks for that.
+_HAS_SAFE_PATH = getattr(sys.flags, "safe_path", sys.flags.isolated)
+
 
 def run(arguments: list[str]) -> int:
     """Become the program that `arguments` names, and return its exit status.
@@ -65,7 +68,7 @@ def _become_main(argv: list[str], import_root: str | None) -> ModuleType:
     main = sys.modules["__main__"] = ModuleType("__main__")
     vars(main).update(__builtins__=builtins, __annotations__={})
     sys.argv = argv
-    if not sys.flags.safe_path:
+    if not _HAS_SAFE_PATH:
         del sys.path[:1]
     if import_root is not None:
         sys.path.insert(0, import_root)
@@ -74,7 +77,7 @@ def _become_main(argv: list[str], import_root: str | None) -> ModuleType:
 
 def _run_file(path: str, source: bytes, argv: list[str]) -> None:
     folder = os.path.dirname(os.path.realpath(path))
-    main = _become_main(argv, None if sys.flags.safe_path else folder)
+    main = _become_main(argv, None if _HAS_SAFE_PATH else folder)
     vars(main).update(__file__=path, __cached__=None, __loader__=SourceFileLoader("__main__", path))
     exec(compile(source, path, "exec", dont_inherit=True), vars(main))
 
@@ -84,7 +87,7 @@ _run_module_as_main: Callable[..., object] = vars(runpy)["_run_module_as_main"]
 
 
 def _run_module(name: str, arguments: list[str]) -> None:
-    _become_main(["-m", *arguments], None if sys.flags.safe_path else os.getcwd())
+    _become_main(["-m", *arguments], None if _HAS_SAFE_PATH else os.getcwd())
     _run_module_as_main(name)
 
 

@@ -14,6 +14,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from inplace_lint.runtime import blind_spots, modes
 from inplace_lint.runtime.iterations import Backward
+from inplace_lint.runtime.notes import add_note
 from inplace_lint.runtime.sites import Site
 from inplace_lint.runtime.tracer import OVERWRITTEN, REPORTED, Tracer
 from inplace_lint.runtime.tracing import trace
@@ -103,7 +104,7 @@ class Patches:
         except RuntimeError as error:
             notes = getattr(error, "__notes__", ())
             if OVERWRITTEN in str(error) and not any(note.startswith(REPORTED) for note in notes):
-                error.add_note(REPORTED + blind_spots.UNTRACED_SAVE)
+                add_note(error, REPORTED + blind_spots.UNTRACED_SAVE)
             raise
         finally:
             tracer.thread.op = outer_op

@@ -32,12 +32,18 @@ class Call(NamedTuple):
 
     def place(self) -> Place:
         code = self.code
-        line, last_line, start, end = next(islice(code.co_positions(), self.instruction // 2, None))
-        end = end if last_line == line else None
+        if sys.version_info >= (3, 11):
+            positions = islice(code.co_positions(), self.instruction // 2, None)
+            line, last_line, start, end = next(positions)
+            end = end if last_line == line else None
+        else:  # columns are not recorded
+            line = next(line for _, stop, line in code.co_lines() if self.instruction < stop)
+            start = end = None
         return Place(code.co_filename, line or code.co_firstlineno, code.co_name, start, end)
 
     def is_operator(self) -> bool:
-        return dis.opname[self.code.co_code[self.instruction]] == "BINARY_OP"
+        name = dis.opname[self.code.co_code[self.instruction]]
+        return name == "BINARY_OP" or name.startswith("INPLACE_")  # as Python 3.10 has it
 
     def is_installed(self) -> bool:
         return not _INSTALL_FOLDERS.isdisjoint(self.code.co_filename.split(os.sep))

@@ -23,6 +23,7 @@ from torch.overrides import TorchFunctionMode
 from inplace_lint.runtime import blind_spots, iterations, memory
 from inplace_lint.runtime.diagnosis import Diagnosis
 from inplace_lint.runtime.ledger import Ledger, Receipt, Saved
+from inplace_lint.runtime.notes import add_note
 from inplace_lint.runtime.reports import Report
 from inplace_lint.runtime.sites import Site, now
 from inplace_lint.runtime.tracing import Trace
@@ -187,7 +188,7 @@ class Tracer(TorchFunctionMode):
             f"expected version {saved.version} instead."
         )
         if not self.thread.peeking and (report := self._report(saved, silent=False)):
-            error.add_note(f"{REPORTED}{report.code} {report.headline}")
+            add_note(error, f"{REPORTED}{report.code} {report.headline}")
         return error
 
     def _check_detached(self, saved: Saved) -> None:

@@ -8,8 +8,8 @@ _NESTING_TOKENS = (*"+-*/%@&|^~.([{<>:", "if", "and", "or", "not", "await")
 _TOKEN = re.compile(
     r"""(?P<skipped>\#.*|\\\n)
     |(?P<template>\b[rR]?[fFtT][rR]?)?
-        (?P<quoted>(?P<long>"{3}|'{3})(?:\\[\s\S]|(?!(?P=long))[^\\])*+(?P=long)?+
-        |(?P<short>["'])(?:\\[\s\S]|(?!(?P=short))[^\\\n])*+(?P=short)?+)
+        (?P<quoted>(?P<long>"{3}|'{3})(?:[^\\"']+|\\[\s\S]|(?!(?P=long))["'])*(?P=long)?
+        |(?P<short>["'])(?:[^\\"'\n]+|\\[\s\S]|(?!(?P=short))["'])*(?P=short)?)
     |^(?P<indent>[ \t]*)(?P<branch>if|elif)\b
     |\b(?:if|and|or|not|await|for|lambda)\b|[-+*/%@&|^~.<>()\[\]{},\n]""",
     re.M | re.X,

@@ -29,7 +29,8 @@ def check_size(text: str) -> None:
 def host_tree(text: str) -> ast.Module:
     """Parse with the running Python, which is several times faster than libcst."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             return ast.parse(text)
     except (RecursionError, MemoryError):
         raise too_deep() from None

@@ -201,7 +201,8 @@ class Lowering(cst.CSTVisitor):
         if "\\" not in node.value and node.value[0] in "'\"":
             return n.Constant(self._at(node), node.raw_value)
         try:
-            with warnings.catch_warnings(action="ignore"):  # a bad escape is not ours to report
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # a bad escape is not ours to report
                 value = ast.literal_eval(node.value)
         except (SyntaxError, ValueError):
             return n.Unmodelled(self._at(node))

@@ -32,8 +32,7 @@ def run_trial(seed: int) -> Trial:
     try:
         findings = lint_source(source)
     except Exception as error:
-        error.add_note(f"seed {seed}")
-        raise
+        raise RuntimeError(f"seed {seed}") from error
     analysed = all(finding.code != "IPL001" for finding in findings)
     return Trial(seed, run_source(source), list(map(describe, findings)), analysed)
 

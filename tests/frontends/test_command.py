@@ -1,8 +1,10 @@
 """`inplace-lint` itself: its subcommands, its wrong uses and its closing lines."""
 
+import fcntl
 import os
 import pty
 import select
+import struct
 import subprocess
 import sys
 import termios
@@ -138,7 +140,7 @@ def on_terminal(**environment):
         "from inplace_lint.frontends.command import main; main(['check', '--no-cache'])"
     )
     ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (24, 80))
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
     env = {**os.environ, "TERM": "xterm", **environment}
     subprocess.run([sys.executable, "-c", program], stdout=theirs, stderr=theirs, env=env)
     shown = b""

@@ -29,7 +29,8 @@ def generate() -> dict[Path, str]:
     torch.set_num_threads(1)
     operations = {}
     layers = []
-    with warnings.catch_warnings(action="ignore"):  # deprecated forms are probed on purpose
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # deprecated forms are probed on purpose
         for name, samples in collect_samples().items():
             torch.manual_seed(0)
             if overloads := measure_overloads(samples):
