@@ -80,8 +80,8 @@ def _run(project: Project, module: SourceModule, locator: Locator, audits: bool)
         _judge(run, outcome, doubts)
         outcome.audit.add_run(run.torch, doubts)
         outcome.entry_points += 1
-        outcome.cut_short += run.torch.vm.was_cut_short
-        outcome.narrowed += run.torch.vm.was_narrowed
+        outcome.cut_short += run.torch.vm.effort.was_cut_short
+        outcome.narrowed += run.torch.vm.effort.was_narrowed
         if run.failure:
             outcome.failures.append(run.failure)
         del run, doubts  # so that `run_all` can free them

@@ -17,10 +17,12 @@ class Program(Protocol):
 
     guards: Guards
     guard: Guard
-    loops_carrying: set[int]
     effects: int
 
     def now(self) -> Moment: ...
+
+    def repeat_loop(self, started: int) -> None:
+        """Give one more pass to the loop that started then."""
 
 
 class Graph:
@@ -191,7 +193,7 @@ class Graph:
         while iteration and retains and not self.hazards:
             earlier = range(iteration.loop_started, iteration.started)
             if any(node.moment.time in earlier and not node.leaf for node in backward.nodes):
-                self._program.loops_carrying.add(iteration.loop_started)
+                self._program.repeat_loop(iteration.loop_started)
             iteration = iteration.outer
         for node in backward.nodes:
             if node.holds_tensors:

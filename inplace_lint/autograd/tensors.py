@@ -5,6 +5,7 @@ from enum import Enum
 from typing import TYPE_CHECKING
 
 from ..guards import FALSE, Guard
+from ..interpreter.values import LibraryValue, Value
 from ..moments import Moment
 
 if TYPE_CHECKING:
@@ -109,7 +110,7 @@ class Restriction:
 
 
 @dataclass(slots=True, eq=False)
-class Tensor:
+class Tensor(LibraryValue):
     storage: Storage
     history: History
     strides: Strides = Strides.CONTIGUOUS
@@ -119,7 +120,7 @@ class Tensor:
     is_low_precision: bool = False  # made under autocast, so not cast again
     restriction: Restriction | None = None
     hides: "Tensor | None" = None  # the tensor whose `.data` or array this is
-    attributes: dict[str, object] | None = None
+    attributes: dict[str, Value] | None = None
 
     def view(self, strides: Strides) -> "Tensor":
         return Tensor(

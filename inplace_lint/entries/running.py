@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .. import budgets
+from ..give_ups import Reason
 from ..guards import TRUE
 from ..interpreter import attributes, calls, classes, conditions, loops, scopes
 from ..interpreter.machine import BudgetError, Frame, Machine
@@ -56,13 +57,15 @@ def run_all(project: Project, module: SourceModule, notes_holders: bool) -> Iter
             # Generic factories have more variants than are worth trying. Imported layers are
             # judged in their own files, and with real arguments where a program trains them.
             writes_itself = entry.unit is not None and summary(entry.unit).writes
-            vm.imports_followed_until = budgets.STEPS_IN_IMPORTS * (3 if writes_itself else 1)
+            vm.effort.imports_followed_until = budgets.STEPS_IN_IMPORTS * (
+                3 if writes_itself else 1
+            )
         try:
             if not _start(run.torch, entry):
                 continue
             covered |= _covered_by(run.torch)
         except BudgetError:
-            vm.was_cut_short = True
+            vm.give_up(Reason.STEPS)
             covered |= {function.node.at.unit for function in vm.active[:1]}
         except Exception as error:  # one entry point must not cost the others their findings
             run.failure = error

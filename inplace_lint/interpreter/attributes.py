@@ -3,7 +3,6 @@
 from typing import cast
 
 from ..guards import FALSE, TRUE, Guard
-from ..models.python import methods
 from ..syntax.nodes import Node
 from . import calls, classes, conditions, scopes
 from .machine import Machine
@@ -59,14 +58,14 @@ def get(vm: Machine, owner: Value, name: str) -> Value:
         if not vm.fail_lookup():
             vm.rule_out()  # an AttributeError
     elif isinstance(owner, Items | Table) or is_constant(owner):
-        return methods.of_builtin(vm, owner, name)
+        return vm.library.builtin_member(owner, name)
     elif isinstance(owner, Function):
         return owner.attributes.get(name, owner.node.name if name == "__name__" else Unknown(name))
     elif isinstance(owner, Descriptor) and name == "setter":
         return Native(lambda _, given: Descriptor(owner.kind, owner.function, given.get(0)), None)
     elif isinstance(owner, Partial) and name in ("func", "keywords"):
         return owner.function if name == "func" else vm.new_table(owner.arguments.keywords)
-    elif isinstance(owner, Native) and (owner.name, name) == ("itertools.chain", "from_iterable"):
+    elif isinstance(owner, Native) and "." in owner.name:
         return scopes.external(vm, f"{owner.name}.{name}")
     elif (value := vm.library.attribute(owner, name)) is not MISSING:
         return value

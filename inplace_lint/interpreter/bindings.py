@@ -71,5 +71,6 @@ def _holds(value: Value, is_wanted: Callable[[Value], bool], depth: int = 5) -> 
     else:
         # A record made along with the value carries it; a long-lived object is read by attribute.
         inner = list(getattr(value, "derived", {}).values())
-        inner += (getattr(value, "attributes", None) or {}).values() if depth > 3 else ()
+        for slots in ("attributes", "internals") if depth > 3 else ():
+            inner += (getattr(value, slots, None) or {}).values()
     return depth > 0 and any(_holds(each, is_wanted, depth - 1) for each in inner)

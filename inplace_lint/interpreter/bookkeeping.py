@@ -3,6 +3,7 @@
 import re
 
 from .. import budgets
+from ..give_ups import Reason
 from ..syntax.nodes import Node
 from .machine import Machine
 from .values import MISSING, Arguments, Class, Function, Unknown, Value
@@ -36,23 +37,23 @@ def result_of(vm: Machine, function: Function, arguments: Arguments) -> Value:
     if name in INITIALISES_WEIGHTS:
         return None
     if _ASKS_ENVIRONMENT.fullmatch(name):
-        if function not in vm.stand_ins:
-            vm.stand_ins[function] = Unknown(f"{name}()")
-        return Unknown() if arguments.values() else vm.stand_ins[function]
+        if function not in vm.answers.stand_ins:
+            vm.answers.stand_ins[function] = Unknown(f"{name}()")
+        return Unknown() if arguments.values() else vm.answers.stand_ins[function]
     return MISSING
 
 
 def has_idled_enough(vm: Machine, function: Function) -> bool:
     """Whether a function from another file has cost much, and never done anything to a graph."""
-    if vm.idle_steps.get(function.node.at, 0) <= budgets.IDLE_STEPS:
+    if vm.effort.idle_steps.get(function.node.at, 0) <= budgets.IDLE_STEPS:
         return False
-    vm.was_narrowed = True
+    vm.give_up(Reason.IMPORTED_CODE)
     return True
 
 
 def note_call(vm: Machine, function: Function, steps: int, had_effects: bool) -> None:
     at = function.node.at
     if had_effects:
-        vm.idle_steps[at] = -budgets.STEPS
+        vm.effort.idle_steps[at] = -budgets.STEPS
     else:
-        vm.idle_steps[at] = vm.idle_steps.get(at, 0) + steps
+        vm.effort.idle_steps[at] = vm.effort.idle_steps.get(at, 0) + steps

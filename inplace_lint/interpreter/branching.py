@@ -12,9 +12,9 @@ def holds(vm: Machine, test: n.Expression) -> Guard:
         return vm.guards.negate(holds(vm, test.operand))
     if type(test) is n.Boolean:
         return _joined(vm, test)
-    asked = vm.questions_asked
+    asked = vm.answers.asked
     answer = conditions.truth(vm, expressions.evaluate(vm, test))
-    return answer if answer <= TRUE or asked == vm.questions_asked else _as_before(vm, test, answer)
+    return answer if answer <= TRUE or asked == vm.answers.asked else _as_before(vm, test, answer)
 
 
 def _joined(vm: Machine, test: n.Boolean) -> Guard:
@@ -35,8 +35,10 @@ def _as_before(vm: Machine, test: n.Expression, answer: Guard) -> Guard:
     wording = [leaf for each in parts for leaf in each if not isinstance(leaf, tuple | n.Site)]
     values: list[Value] = [variables.get(each.name) for each in parts if type(each) is n.Name]
     key = (*wording, *values)
-    if key not in vm.answers or test.at in vm.answers[key][1]:  # the latter is a later pass
-        vm.answers[key] = answer, set()
-    answer, places = vm.answers[key]
+    if (
+        key not in vm.answers.by_test or test.at in vm.answers.by_test[key][1]
+    ):  # the latter is a later pass
+        vm.answers.by_test[key] = answer, set()
+    answer, places = vm.answers.by_test[key]
     places.add(test.at)
     return answer

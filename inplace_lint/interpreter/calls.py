@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from .. import budgets
+from ..give_ups import Reason
 from ..guards import FALSE, Guard
 from ..moments import CallChain
 from ..syntax import nodes
@@ -71,11 +72,13 @@ def _call_within(vm: Machine, manager: Value, callee: Value, arguments: Argument
 
 
 def is_out_of_reach(vm: Machine, definition: nodes.Site) -> bool:
-    building = 0 if vm.building_since is None else vm.spent - vm.building_since
-    is_late = vm.steps > vm.imports_followed_until or building > budgets.STEPS_TO_BUILD
+    building = 0 if vm.effort.building_since is None else vm.spent - vm.effort.building_since
+    is_late = (
+        vm.effort.steps > vm.effort.imports_followed_until or building > budgets.STEPS_TO_BUILD
+    )
     if not is_late or definition.unit.path == vm.script.path:
         return False
-    vm.was_narrowed = True
+    vm.give_up(Reason.IMPORTED_CODE)
     return True
 
 
@@ -158,7 +161,8 @@ def _call_function(vm: Machine, function: Function, arguments: Arguments) -> Val
     if len(vm.active) >= budgets.CALL_DEPTH or (
         depth >= budgets.RECURSION and not _ends(function, arguments, depth)
     ):
-        vm.was_cut_short |= len(vm.active) >= budgets.CALL_DEPTH
+        if len(vm.active) >= budgets.CALL_DEPTH:
+            vm.give_up(Reason.CALL_DEPTH)
         return _not_followed(vm, arguments)
     is_layer = function.node.name in ("__init__", "forward", "__call__")
     if is_layer or function.node.at.unit.path == vm.script.path:

@@ -1,7 +1,6 @@
 """Classes: their definition, method resolution, construction and `isinstance`."""
 
 from ..guards import FALSE, TRUE, Guard
-from ..models.python import builtins
 from ..syntax import nodes
 from ..syntax.units import Kind, Unit
 from . import calls, conditions, expressions, scopes, statements
@@ -154,10 +153,10 @@ def _made_by_new(vm: Machine, cls: Class, made: Value, arguments: Arguments) -> 
 def initialised(vm: Machine, instance: Instance, arguments: Arguments) -> Instance:
     initialiser = find(vm, instance.cls, "__init__")
     if initialiser is not MISSING:
-        outer = vm.building_since
-        vm.building_since = vm.spent if outer is None else outer
+        outer = vm.effort.building_since
+        vm.effort.building_since = vm.spent if outer is None else outer
         calls.call(vm, initialiser, arguments.after(instance))
-        vm.building_since = outer
+        vm.effort.building_since = outer
     return instance
 
 
@@ -196,7 +195,7 @@ def _is_instance(vm: Machine, value: Value, cls: Value) -> Guard:
         words = f"`{value.name}` is a `{cls.name}`"
         is_one = conditions.question(vm, value, ("isinstance", cls), words)
         return vm.guards.without(is_one, conditions.equal(vm, value, None))
-    own = builtins.type_of(vm, value)
+    own = vm.library.type_of(value)
     if isinstance(cls, Class):
         return conditions.known(isinstance(own, Class) and own.inherits(cls))
     if cls.name in ("Iterable", "Sequence", "Collection", "List", "Tuple"):

@@ -55,7 +55,7 @@ def question(
 
 
 def _new_atom(vm: Machine, about: Value, if_true: str = "", if_false: str = "") -> Guard:
-    vm.questions_asked += 1
+    vm.answers.asked += 1
     if not isinstance(about, Unknown):
         return vm.guards.free()
     if _is_lost(about):
@@ -99,7 +99,7 @@ def truth(vm: Machine, value: Value) -> Guard:
             return truth(vm, answer)
     if isinstance(value, _OBJECTS):
         return TRUE
-    return question(vm, vm.stand_ins.setdefault(value, Unknown()), "true")
+    return question(vm, vm.answers.stand_ins.setdefault(value, Unknown()), "true")
 
 
 def _unknown_truth(
@@ -162,7 +162,7 @@ def _in_line_with_others(
         earlier.append((relation, own, offset, answer))
     if isinstance(base, Counter) and numbers.may_reach(value, bound):
         reached = guards.negate(answer) if relation == "lt" else answer
-        vm.thresholds_reached.append((base.count.begun_at, guards.both(vm.guard, reached)))
+        vm.loops.thresholds_reached.append((base.count.begun_at, guards.both(vm.guard, reached)))
     return answer
 
 

@@ -4,7 +4,6 @@ from functools import partial
 
 from .. import budgets
 from ..guards import FALSE, TRUE, Guard
-from ..models.python import builtins
 from ..syntax.nodes import Node
 from . import calls, classes, conditions, numbers, positions, tables
 from .machine import Machine
@@ -40,7 +39,8 @@ def part_of(owner: Unknown, key: object) -> Value:
         name = key if isinstance(key, str) else ""
         part = owner.derived["item", key] = Unknown(name, sort, owner)
         part.is_keyed = isinstance(key, str)
-    return owner.derived["item", key]
+    found: Value = owner.derived["item", key]
+    return found
 
 
 def members(
@@ -51,7 +51,7 @@ def members(
         return value
     if isinstance(value, Table):
         keys = [
-            vm.only_if(vm.presence(entry)[0], value.keys.get(key, key))
+            vm.only_if(vm.presence(entry)[0], value.key_for(key))
             for key, entry in value.entries.items()
         ]
         return vm.new_list(keys) if keys or not value.is_open else members(vm, Unknown())
@@ -128,7 +128,7 @@ def length(vm: Machine, value: Value) -> Value:
         result = classes.call_method(vm, value, "__len__")
         return value.guessed.setdefault("__len__", number()) if result is MISSING else result
     if isinstance(value, Unknown):
-        return value.derived.setdefault("len", number(f"len({value.name})" if value.name else ""))
+        return value.remember("len", number(f"len({value.name})" if value.name else ""))
     if isinstance(value, Items | Range | str) or (isinstance(value, Table) and not value.is_open):
         items = members(vm, value, short=budgets.ITEMS)
         if items.length:
@@ -165,7 +165,7 @@ def get_item(vm: Machine, owner: Value, key: Value) -> Value:
             return items.others.setdefault(key_of(key), vm.library.another_like(vm.merge(options)))
         return vm.merge(options)
     if isinstance(owner, Module):  # its `globals()` or its `__dict__`
-        return calls.call_with(vm, builtins.named(vm, "getattr"), owner, key)
+        return calls.call_with(vm, vm.library.builtin("getattr"), owner, key)
     if isinstance(owner, Class) and (lookup := classes.find(vm, owner, "<item>")) is not MISSING:
         return calls.call_with(vm, lookup, owner, key)
     if isinstance(owner, Instance):
@@ -229,7 +229,7 @@ def delete_item(vm: Machine, owner: Value, key: Value) -> None:
 def append(vm: Machine, items: Items, value: Value) -> None:
     if items.kind == "set" and value in items.items:
         return
-    if vm.sampling_since >= items.created_at or len(items.items) >= budgets.ITEMS:
+    if vm.loops.sampling_since >= items.created_at or len(items.items) >= budgets.ITEMS:
         items.mark_sampled()
         del items.items[budgets.ITEMS // 2 : budgets.ITEMS // 2 + 1]
     item = vm.updated(MISSING, value, items.exists_when)

@@ -58,7 +58,7 @@ def _call(vm: Machine, node: n.Call) -> Value:
         else:
             _add_keywords(vm, arguments, value)
     vm.node = node
-    vm.steps += 1
+    vm.effort.steps += 1
     return calls.call(vm, callee, arguments)
 
 
@@ -78,7 +78,7 @@ def _add_keywords(vm: Machine, arguments: Arguments, mapping: Value) -> None:
 def _binary(vm: Machine, node: n.Binary) -> Value:
     left, right = evaluate(vm, node.left), evaluate(vm, node.right)
     vm.node = node
-    vm.steps += 1
+    vm.effort.steps += 1
     return operators.binary(vm, node.operator, left, right)
 
 

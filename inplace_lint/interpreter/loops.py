@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from .. import budgets
+from ..give_ups import Reason
 from ..guards import FALSE, Guard
 from ..moments import Iteration
 from ..syntax import nodes
@@ -27,41 +28,41 @@ from .values import (
 @contextmanager
 def looping(vm: Machine, is_sampled: bool, repeats: bool) -> Iterator[Callable[[], None]]:
     """Gives the function to call at the start of each pass."""
-    outer, since = vm.iteration, vm.sampling_since
-    started, counts, thresholds_reached = (
+    outer, since = vm.iteration, vm.loops.sampling_since
+    started, counts, thresholds = (
         vm.now().time,
-        len(vm.counts_by_hand),
-        len(vm.thresholds_reached),
+        len(vm.loops.counts_by_hand),
+        len(vm.loops.thresholds_reached),
     )
     if is_sampled:
-        vm.sampling_since = started - 1
-    vm.loop_depth += 1
+        vm.loops.sampling_since = started - 1
+    vm.loops.depth += 1
 
     def begin_pass() -> None:
         vm.spend()
         vm.iteration = Iteration(started, vm.now().time, repeats, outer)
-        for count in vm.counts_by_hand[counts:] if is_sampled else ():
+        for count in vm.loops.counts_by_hand[counts:] if is_sampled else ():
             count.has_skipped = True
         # The threshold may be the loop's last count, so no pass follows the one that reached it.
-        for begun_at, reached in vm.thresholds_reached[thresholds_reached:]:
+        for begun_at, reached in vm.loops.thresholds_reached[thresholds:]:
             if begun_at > started:
                 vm.guard = vm.guards.without(vm.guard, reached)
 
     try:
         yield begin_pass
     finally:
-        vm.iteration, vm.sampling_since = outer, since
-        vm.loop_depth -= 1
-        while is_sampled and len(vm.counts_by_hand) > counts:
-            vm.counts_by_hand.pop().is_over = True
+        vm.iteration, vm.loops.sampling_since = outer, since
+        vm.loops.depth -= 1
+        while is_sampled and len(vm.loops.counts_by_hand) > counts:
+            vm.loops.counts_by_hand.pop().is_over = True
 
 
 def and_again(vm: Machine, passes: Iterable[Value]) -> Iterator[Value]:
     """Adds a pass if a backward met an earlier pass's graph, which the first may not complete."""
-    last = MISSING
+    last: Value = MISSING
     for last in passes:
         yield last
-    if vm.iteration and vm.iteration.loop_started in vm.loops_carrying and last is not MISSING:
+    if vm.iteration and vm.iteration.loop_started in vm.loops.carrying and last is not MISSING:
         yield vm.library.another_like(last)
 
 
@@ -79,14 +80,15 @@ def for_each(
     if isinstance(source, Generator):
         source.run(run)
         return
-    is_crowded = vm.loop_depth >= budgets.LOOP_DEPTH or vm.steps > budgets.STEPS // 2
+    is_crowded = vm.loops.depth >= budgets.LOOP_DEPTH or vm.effort.steps > budgets.STEPS // 2
     is_building = short == budgets.SHORT_RANGE and _is_building(vm)
     items = containers.members(vm, source, short=2 if is_crowded or is_building else short)
     passes, is_sampled = list(items.items), items.is_sampled
-    if len(passes) > budgets.PASSES and vm.steps + 40 * len(passes) > budgets.STEPS // 2:
-        passes, is_sampled, vm.was_cut_short = [passes[0], passes[-1]], True, True
-    if vm.loop_depth >= budgets.LOOP_DEPTH and (
-        is_sampled or vm.loop_depth >= 2 * budgets.LOOP_DEPTH
+    if len(passes) > budgets.PASSES and vm.effort.steps + 40 * len(passes) > budgets.STEPS // 2:
+        passes, is_sampled = [passes[0], passes[-1]], True
+        vm.give_up(Reason.PASSES)
+    if vm.loops.depth >= budgets.LOOP_DEPTH and (
+        is_sampled or vm.loops.depth >= 2 * budgets.LOOP_DEPTH
     ):
         passes = passes[-1:]
     is_stream = _is_stream(vm, source, items)
@@ -117,7 +119,7 @@ def _skipping_costly(vm: Machine, passes: list[Value]) -> Iterator[Value]:
         yield item
         is_costly = vm.spent - spent > budgets.STEPS_FOR_ONE_MODEL and len(passes) - position > 2
         if is_costly and _names_a_model(vm, item):
-            vm.was_narrowed = True
+            vm.give_up(Reason.MODELS)
             yield passes[-1]
             return
 
@@ -159,8 +161,8 @@ def run_for(vm: Machine, node: nodes.For) -> None:
 def _is_met_again(vm: Machine) -> bool:
     """An inner loop shows what it carries the first time, so nested loops need not multiply."""
     key = tuple(each.at for each in vm.now().nodes())
-    was_met = key in vm.loops_met
-    vm.loops_met.add(key)
+    was_met = key in vm.loops.met
+    vm.loops.met.add(key)
     return was_met
 
 
@@ -190,8 +192,8 @@ def _uses_of_counter(loop: nodes.For) -> tuple[bool, bool]:
 def run_while(vm: Machine, node: nodes.While) -> None:
     frame, left = vm.frame, FALSE
     # A count kept by hand is a plain constant in the first pass, so it needs one pass more.
-    is_counted = isinstance(node.test, nodes.Compare) and vm.loop_depth < 3
-    passes = 1 if vm.loop_depth >= budgets.LOOP_DEPTH else 2 + is_counted
+    is_counted = isinstance(node.test, nodes.Compare) and vm.loops.depth < 3
+    passes = 1 if vm.loops.depth >= budgets.LOOP_DEPTH else 2 + is_counted
     with _jumps(vm, node.otherwise), looping(vm, True, True) as begin_pass:
         for _ in and_again(vm, range(passes)):
             if not vm.guard:
@@ -210,7 +212,7 @@ def run_while(vm: Machine, node: nodes.While) -> None:
 
 def _goes_on(vm: Machine, loop: nodes.While) -> Guard:
     """Counts keep their exact values here, so that its bound does not end it early."""
-    skipped = [count for count in vm.counts_by_hand if count.has_skipped]
+    skipped = [count for count in vm.loops.counts_by_hand if count.has_skipped]
     for count in skipped:
         count.has_skipped = False
     holds = branching.holds(vm, loop.test)

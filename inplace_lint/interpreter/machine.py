@@ -9,17 +9,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import budgets
+from ..give_ups import Reason
 from ..guards import FALSE, TRUE, Guard, Guards
 from ..moments import CallChain, Iteration, Moment
 from ..project.modules import Project, SourceModule
 from ..syntax.nodes import Node, Site, Unmodelled
 from ..syntax.units import Unit
 from .bindings import Bindings
+from .state import Answers, Effort, Loops
 from .values import (
     CONSTANT_TYPES,
     MISSING,
     Choice,
-    Count,
     Counter,
     Function,
     Items,
@@ -77,29 +78,12 @@ class Machine:
         self.node: Node = Unmodelled(Site(script.units[0], 0))
         self.calls: CallChain | None = None
         self.iteration: Iteration | None = None
-        self.sampling_since = -1  # when the innermost loop began that is not run in full
-        self.loop_depth = 0
-        self.loops_carrying: set[int] = set()  # by start: a backward met an earlier pass's graph
-        self.counts_by_hand: list[Count] = []
-        self.thresholds_reached: list[
-            tuple[int, Guard]
-        ] = []  # a count begun then has reached some threshold
-        self.questions_asked = 0
-        self.stand_ins: dict[Value, Unknown] = {}  # to keep the answers about tensors
-        self.answers: dict[object, tuple[Guard, set[Site]]] = {}  # to tests that hold a call
-        self.loops_met: set[tuple[Site, ...]] = set()
         self.active: list[Function] = []
         self.time = 0
-        self.steps = 0
-        self.holders_visited = 0
-        self.was_cut_short = False
-        self.imports_followed_until = (
-            budgets.STEPS
-        )  # after so many steps, other files' code is unknown
-        self.building_since: int | None = None  # what was spent before the outermost constructor
-        self.was_narrowed = False
         self.effects = 0  # counts what the library does that bears on autograd
-        self.idle_steps: dict[Site, int] = {}  # by function: spent in calls without an effect
+        self.loops = Loops()
+        self.answers = Answers()
+        self.effort = Effort()
         self.bindings = Bindings() if logs_bindings else None
         self.modules: dict[Path, ModuleScope] = {}
         self.externals: dict[str, Value] = {}
@@ -110,13 +94,20 @@ class Machine:
         return Moment(self.time, self.node, self.calls, self.iteration)
 
     def spend(self, steps: int = 1) -> None:
-        self.steps += steps
+        self.effort.steps += steps
         if self.spent > budgets.STEPS:
             raise BudgetError
 
+    def give_up(self, reason: Reason, detail: str = "") -> None:
+        """Record that something here is not followed. `detail` names it, if the place does not."""
+        self.effort.give_ups.setdefault((reason, self.node.at, detail), self.node)
+
+    def repeat_loop(self, started: int) -> None:
+        self.loops.carrying.add(started)
+
     @property
     def spent(self) -> int:
-        return self.steps + self.guards.work // 8
+        return self.effort.steps + self.guards.work // 8
 
     def new_list(self, items: list[Value], kind: str = "list", like: Items | None = None) -> Items:
         return Items(items, kind, self.guard, self.time, like.length if like else None)
@@ -137,7 +128,7 @@ class Machine:
         if isinstance(other, bool):
             words = f"`{name}={other}`"
         else:
-            words = f"`{name}` is given" if default is None else f"`{name}` is not {default}"
+            words = f"`{name}` is given" if default is None else f"`{name}` is not {default!r}"
         changed = self.guards.free(words, "", default=False)
         return Choice([(self.guards.negate(changed), default), (changed, other)], default)
 
@@ -146,7 +137,7 @@ class Machine:
         if len(options) == 1:
             return options[0][1]
         both, either = self.guards.both, self.guards.either
-        self.steps += len(options)
+        self.effort.steps += len(options)
         merged: dict[object, tuple[Guard, Value]] = {}
         for outer, value in options:
             for inner, option in value.options if type(value) is Choice else ((TRUE, value),):
@@ -258,7 +249,7 @@ class Machine:
         for guard, option in value.options:
             self.guard, self.node = self.guards.both(outer, guard), node
             if self.guard and option is not MISSING:
-                self.steps += 1
+                self.effort.steps += 1
                 results.append((guard, run(option)))
         self.guard = outer
         return self.merge(results)
@@ -267,7 +258,7 @@ class Machine:
         if type(value) is not Choice:
             return test(value)
         holds = FALSE
-        self.steps += len(value.options)
+        self.effort.steps += len(value.options)
         for guard, option in value.options:
             if option is not MISSING:
                 holds = self.guards.either(holds, self.guards.both(guard, test(option)))

@@ -40,7 +40,7 @@ def fold(name: str, *operands: Any) -> Value:
             name == "mod" or (name == "mul" and sizes[0] * sizes[1] > budgets.TEXT_LENGTH)
         ):
             return Unknown("", Sort.PLAIN)
-        result = _ARITHMETIC[name](*operands)
+        result: int | float | str | bytes = _ARITHMETIC[name](*operands)
     except (ArithmeticError, KeyError, TypeError, ValueError):
         return Unknown()
     if isinstance(result, str | bytes):
@@ -61,7 +61,7 @@ def combine(name: str, left: Value, right: Value) -> Value:
         assert isinstance(base, Unknown)
         offset += right if name == "add" else -right
         if left.sort in (Sort.NUMBER, Sort.ANY):
-            return base.derived.setdefault(("+", offset), Offset(base, offset)) if offset else base
+            return base.remember(("+", offset), Offset(base, offset)) if offset else base
     base, offset = split(left)
     if name == "mod" and isinstance(base, Counter):
         return _remainder(base, offset, Remainder(left, right))
@@ -72,11 +72,11 @@ def combine(name: str, left: Value, right: Value) -> Value:
     result.is_given = True
     result.is_untracked = name != "mod" and any(map(_follows_a_counter, (left, right)))
     if isinstance(left, Unknown) and left.sort is Sort.NUMBER:
-        return left.derived.setdefault((name, key_of(right)), result)
+        return left.remember((name, key_of(right)), result)
     if name == "mod":
         owner, other = (left, right) if isinstance(left, Unknown) else (right, left)
         if isinstance(owner, Unknown):
-            return owner.derived.setdefault((name, key_of(other)), result)
+            return owner.remember((name, key_of(other)), result)
     return result
 
 

@@ -1,4 +1,4 @@
-"""What the interpreter asks of the library model, about tensors and about unknown values."""
+"""What the interpreter asks of the models, about the builtins, tensors and unknown values."""
 
 from typing import Protocol
 
@@ -8,6 +8,14 @@ from .values import Arguments, Class, Items, Unknown, Value
 
 class Library(Protocol):
     """Methods that return a value give `MISSING` to leave the case to the interpreter."""
+
+    def builtin(self, name: str) -> Value:
+        """A built-in function or type."""
+
+    def builtin_member(self, owner: Value, name: str) -> Value:
+        """An attribute of a constant, a list or a dict."""
+
+    def type_of(self, value: Value) -> Value: ...
 
     def imported(self, path: str) -> Value:
         """The model of a dotted name from outside the project."""

@@ -15,7 +15,7 @@ def parts_of(value: Value) -> list[Value]:
     if isinstance(value, Table):
         return list(value.entries.values())
     if isinstance(value, Instance):
-        return [*value.attributes.values(), value.contents]
+        return [*value.attributes.values(), *value.internals.values(), value.contents]
     if isinstance(value, Unknown):
         return [*value.attributes.values(), *value.derived.values()]
     return []
@@ -38,8 +38,8 @@ def holders(
         frame = frame.caller
     seen: set[int] = set()
     for value in pending:
-        vm.holders_visited += 1
-        if vm.holders_visited > budgets.HOLDERS_VISITED or overlaps(value):
+        vm.effort.holders_visited += 1
+        if vm.effort.holders_visited > budgets.HOLDERS_VISITED or overlaps(value):
             return tuple(names), True
         if id(value) not in seen:
             seen.add(id(value))

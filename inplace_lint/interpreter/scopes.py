@@ -1,13 +1,11 @@
 """Names. A module's top-level statements run only when one of their names is looked up."""
 
-import builtins as python_builtins
 import re
 from collections.abc import Iterable
 from functools import partial
 
 from .. import budgets
 from ..guards import FALSE, TRUE, Guard
-from ..models.python import builtins, stdlib
 from ..project.definitions import decorated_as
 from ..project.modules import SourceModule
 from ..syntax import nodes
@@ -92,12 +90,12 @@ def _run_unit(vm: Machine, scope: ModuleScope, unit: Unit) -> None:
 
 def run_aside(vm: Machine, scope: Scope, units: Iterable[Unit]) -> None:
     """Run definitions that were put off, as if at import time."""
-    state = vm.frame, vm.guard, vm.raised, vm.node, vm.calls, vm.iteration, vm.sampling_since
+    state = vm.frame, vm.guard, vm.raised, vm.node, vm.calls, vm.iteration, vm.loops.sampling_since
     attempt, vm.attempt = vm.attempt, None
     try:
         for unit in units:
             vm.frame, vm.guard, vm.raised = Frame(scope), TRUE, FALSE
-            vm.calls, vm.iteration, vm.sampling_since = None, None, -1
+            vm.calls, vm.iteration, vm.loops.sampling_since = None, None, -1
             if isinstance(scope, ModuleScope):
                 _run_unit(vm, scope, unit)
             else:
@@ -106,7 +104,9 @@ def run_aside(vm: Machine, scope: Scope, units: Iterable[Unit]) -> None:
         if scope.module.source is vm.script:
             raise
     finally:
-        vm.frame, vm.guard, vm.raised, vm.node, vm.calls, vm.iteration, vm.sampling_since = state
+        vm.frame, vm.guard, vm.raised, vm.node, vm.calls, vm.iteration, vm.loops.sampling_since = (
+            state
+        )
         vm.attempt = attempt
 
 
@@ -120,8 +120,9 @@ def lookup(vm: Machine, name: str) -> Value:
             return vm.narrow(value)
         scope = scope.parent
     module = vm.frame.scope.module
-    is_builtin = name not in module.source.binders and hasattr(python_builtins, name)
-    value = builtins.named(vm, name) if is_builtin else module_member(vm, module, name)
+    value = MISSING if name in module.source.binders else vm.library.builtin(name)
+    if value is MISSING:
+        value = module_member(vm, module, name)
     if value is MISSING:
         implied = vm.library.implied_import(name)
         value = external(vm, implied) if implied else Unknown(name)
@@ -253,9 +254,7 @@ def _modelled_class(vm: Machine, module: Value, name: str) -> Class | None:
 def external(vm: Machine, path: str) -> Value:
     """A name from outside the project."""
     if path not in vm.externals:
-        value = stdlib.imported(vm, path)
-        if value is MISSING:
-            value = vm.library.imported(path)
+        value = vm.library.imported(path)
         if value is MISSING:
             value = Unknown(path.rpartition(".")[2])
             value.path, value.is_given = path, True

@@ -93,10 +93,10 @@ def _assign(vm: Machine, node: n.Assign) -> None:
 
 def _counted(vm: Machine, total: int, step: Value) -> Value:
     """A number that is raised in a sampled loop goes on rising in the passes that are not run."""
-    if vm.sampling_since < 0 or step != 1:
+    if vm.loops.sampling_since < 0 or step != 1:
         return total
-    vm.counts_by_hand.append(Count(total, None, begun_at=vm.now().time))
-    return Counter(vm.counts_by_hand[-1], is_last=False)
+    vm.loops.counts_by_hand.append(Count(total, None, begun_at=vm.now().time))
+    return Counter(vm.loops.counts_by_hand[-1], is_last=False)
 
 
 def _augmented_assign(vm: Machine, node: n.AugmentedAssign) -> None:

@@ -18,9 +18,7 @@ def entry(vm: Machine, table: Table, key: Value) -> Value:
         return vm.narrow(found)
     if not table.entries or len(table.entries) > budgets.OPTIONS:
         return guess(table, key) if table.entries else MISSING
-    options = [
-        (conditions.equal(vm, key, table.keys.get(k, k)), v) for k, v in table.entries.items()
-    ]
+    options = [(conditions.equal(vm, key, table.key_for(k)), v) for k, v in table.entries.items()]
     return vm.merge([*options, (vm.guards.negate(conditions.contains(vm, table, key)), MISSING)])
 
 
@@ -66,9 +64,7 @@ def _forget_earlier_round(vm: Machine, table: Table) -> None:
 
 
 def pairs(vm: Machine, table: Table) -> list[tuple[Guard, Value, Value]]:
-    found = [
-        (*vm.presence(value), table.keys.get(key, key)) for key, value in table.entries.items()
-    ]
+    found = [(*vm.presence(value), table.key_for(key)) for key, value in table.entries.items()]
     return [(present, key, value) for present, value, key in found if present]
 
 

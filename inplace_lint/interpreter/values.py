@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import TYPE_CHECKING, Any, Final, TypeAlias
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, Final, TypeAlias, cast
 
 from ..guards import TRUE, Guard
 from ..syntax import nodes
@@ -12,10 +13,26 @@ from ..syntax.units import Unit
 if TYPE_CHECKING:
     from .scopes import ModuleScope, Scope
 
-Value: TypeAlias = object
+Value: TypeAlias = (
+    "Constant | Missing | Unknown | Choice | Items | Table | Slice | Range | Function | Native"
+    " | Partial | Descriptor | Generator | Class | Instance | Super | Module | LibraryValue"
+)
+Constant: TypeAlias = bool | int | float | str | bytes | EllipsisType | None
 
 CONSTANT_TYPES: Final = frozenset({bool, int, float, str, bytes, type(None), type(...)})
-MISSING: Final = object()  # an unset name, or an item that is absent under some guard
+
+
+class Missing:
+    """An unset name, or an item that is absent under some guard."""
+
+
+MISSING: Final = Missing()
+
+
+class LibraryValue:
+    """A value that only the library understands, such as a tensor."""
+
+    __slots__ = ()
 
 
 class Sort(Enum):
@@ -46,6 +63,11 @@ class Unknown:
         self.attributes: dict[str, Value] = {}
         self.derived: dict[object, Any] = {}
         self.equalities: dict[object, Guard] | None = None
+
+    def remember(self, key: object, value: Value) -> Value:
+        """What was first derived from it under this key."""
+        known: Value = self.derived.setdefault(key, value)
+        return known
 
 
 class Offset(Unknown):
@@ -136,6 +158,10 @@ class Table:
     filled_at: int = 0  # when the loop began that last gave it unknown keys
     load: Callable[[str], None] | None = None  # runs the code that would register a name in it
     mirror: Value = None  # an object that gets its entries as attributes
+
+    def key_for(self, hashable: object) -> Value:
+        """The inverse of `key_of`."""
+        return self.keys.get(hashable, cast(Value, hashable))
 
 
 @dataclass(slots=True, eq=False)
@@ -239,6 +265,8 @@ class Instance:
     guessed: dict[str, Value] = field(default_factory=dict)  # read, but never seen set
     model: Any = None  # the state of a modelled class
     contents: Items | Table | None = None  # where its class derives from `list` or `dict`
+    # What the models keep on it, out of the program's reach. A copy of the object copies these.
+    internals: dict[str, Value] = field(default_factory=dict)
 
 
 @dataclass(slots=True, eq=False)

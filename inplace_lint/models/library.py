@@ -20,6 +20,7 @@ from ..interpreter.values import (
     Value,
 )
 from .frameworks import einops, lightning, pretrained_models
+from .python import builtins, methods, stdlib
 from .torch import (
     distributions,
     factories,
@@ -92,7 +93,18 @@ class TorchLibrary:
         vm.library = self
         self.torch = Torch(vm)
 
+    def builtin(self, name: str) -> Value:
+        return builtins.named(self.torch.vm, name) if builtins.exists(name) else MISSING
+
+    def builtin_member(self, owner: Value, name: str) -> Value:
+        return methods.of_builtin(self.torch.vm, owner, name)
+
+    def type_of(self, value: Value) -> Value:
+        return builtins.type_of(self.torch.vm, value)
+
     def imported(self, path: str) -> Value:
+        if (value := stdlib.imported(self.torch.vm, path)) is not MISSING:
+            return value
         path, torch = _canonical(path), self.torch
         owner, _, name = path.rpartition(".")
         if path in FUNCTIONS:

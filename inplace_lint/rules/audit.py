@@ -44,7 +44,7 @@ class Audit:
     _retained: dict[nodes.Site, bool] = field(default_factory=dict)  # whether it was needed
 
     def add_run(self, torch: Torch, doubts: dict[Write, Verdict]) -> None:
-        floor = Verdict.UNDECIDED if torch.vm.was_cut_short else Verdict.SAFE
+        floor = Verdict.UNDECIDED if torch.vm.effort.was_cut_short else Verdict.SAFE
         for write in torch.graph.writes:
             if write not in doubts and _is_setting_up(write):
                 continue

@@ -1,5 +1,6 @@
 """The small, immutable tree that libcst's is lowered to. A node's identity is its `at`."""
 
+from types import EllipsisType
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ class Site:
 
 class Constant(NamedTuple):
     at: Site
-    value: object
+    value: bool | int | float | str | bytes | EllipsisType | None
 
 
 class Name(NamedTuple):

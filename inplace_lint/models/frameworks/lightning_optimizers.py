@@ -20,16 +20,16 @@ from ...interpreter.values import (
 from ..torch import modes, modules
 from ..torch.context import Torch
 
-_OPTIMIZERS = "<optimizers>"
+_OPTIMIZERS = "optimizers"
 
 
 def configured(torch: Torch, module: Instance) -> list[Value]:
-    if _OPTIMIZERS not in module.guessed:
+    if _OPTIMIZERS not in module.internals:
         found = _optimizers_in(classes.call_method(torch.vm, module, "configure_optimizers"))
-        module.guessed[_OPTIMIZERS] = torch.vm.new_list(found or [Unknown()])
+        module.internals[_OPTIMIZERS] = torch.vm.new_list(found or [Unknown()])
         for optimizer in found:
             _add_wrapper_members(torch, module, optimizer)
-    return references.parts_of(module.guessed[_OPTIMIZERS])
+    return references.parts_of(module.internals[_OPTIMIZERS])
 
 
 def _optimizers_in(value: Value) -> list[Value]:

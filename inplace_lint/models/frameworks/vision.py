@@ -24,7 +24,7 @@ _COMPOSE = class_model("torchvision.transforms.Compose", "torchvision.transforms
 
 @function("torchvision.models.get_model")
 def _get_model(torch: Torch, given: Arguments) -> Value:
-    builder = scopes.external(torch.vm, f"torchvision.models.{given.get(0, 'name')}")
+    builder = scopes.external(torch.vm, f"torchvision.models.{given.get(0, 'name')!s}")
     return calls.call(torch.vm, builder, given.rest())
 
 

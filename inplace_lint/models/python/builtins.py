@@ -33,6 +33,10 @@ from . import iteration, methods
 Model = Callable[[Machine, Arguments], Value]
 
 
+def exists(name: str) -> bool:
+    return hasattr(python_builtins, name)
+
+
 def named(vm: Machine, name: str) -> Value:
     key = f"builtins.{name}"
     if key not in vm.externals:
@@ -120,7 +124,7 @@ def _numeric(name: str, vm: Machine, given: Arguments) -> Value:
     is_cheap = name != "round" or len(values) == 1
     if is_cheap and values and all(isinstance(each, int | float | str) for each in values):
         try:
-            result = getattr(python_builtins, name)(*values)
+            result: Value = getattr(python_builtins, name)(*values)
             return numbers.fold("pos", result) if is_number(result) else result
         except (ArithmeticError, TypeError, ValueError):
             return number()

@@ -33,14 +33,15 @@ def _add_argument(vm: Machine, given: Arguments) -> None:
     default = given.get(
         None, "default", {"store_true": False, "store_false": True}.get(str(action))
     )
-    choices, value = given.get(None, "choices"), Value()
+    choices = given.get(None, "choices")
+    value: Value
     if isinstance(default, bool):
         value = _switch(vm, parser, name, default)
     elif isinstance(default, str) and isinstance(choices, Items):
         value = default
         for other in choices.items[:8]:
             if other != default:
-                value = vm.select(vm.guards.free(f"`{flag} {other}`", "", False), other, value)
+                value = vm.select(vm.guards.free(f"`{flag} {other!s}`", "", False), other, value)
     elif isinstance(default, str) and not re.search("path|dir|file|resume", name):
         value = default
     elif conditions.is_dropout_off(name, default):

@@ -123,7 +123,7 @@ def _insert(vm: Machine, items: Items, given: Arguments) -> None:
     position = given.get(0)
     item = vm.updated(MISSING, given.get(1), items.exists_when)
     items.items.insert(position if isinstance(position, int) else len(items.items), item)
-    if vm.sampling_since >= items.created_at:
+    if vm.loops.sampling_since >= items.created_at:
         items.mark_sampled()
     _note(vm, items, given.get(1))
 

@@ -79,6 +79,7 @@ def _shallow_copy(vm: Machine, given: Arguments) -> Value:
         return calls.call_with(vm, attributes.get(vm, value, "copy"))
     if isinstance(value, Instance):
         result = Instance(value.cls, vm.guard, dict(value.attributes), model=value.model)
+        result.internals = dict(value.internals)
         result.contents = cast(Items | Table | None, _shallow_copy(vm, Arguments([value.contents])))
         return result
     return value if isinstance(value, Choice) else vm.library.copy(value)
@@ -87,7 +88,7 @@ def _shallow_copy(vm: Machine, given: Arguments) -> Value:
 def deep_copy(vm: Machine, value: Value, copies: dict[int, Value]) -> Value:
     if id(value) in copies:
         return copies[id(value)]
-    vm.steps += 1
+    vm.effort.steps += 1
     result: Value
     if isinstance(value, Choice):
         result = Choice([(g, deep_copy(vm, v, copies)) for g, v in value.options], value.default)
@@ -100,6 +101,7 @@ def deep_copy(vm: Machine, value: Value, copies: dict[int, Value]) -> Value:
     elif isinstance(value, Instance):
         result = copies[id(value)] = Instance(value.cls, vm.guard, model=value.model)
         result.attributes = {key: deep_copy(vm, v, copies) for key, v in value.attributes.items()}
+        result.internals = {key: deep_copy(vm, v, copies) for key, v in value.internals.items()}
         result.contents = cast(Items | Table | None, deep_copy(vm, value.contents, copies))
     elif isinstance(value, Partial):
         bound = value.arguments

@@ -17,18 +17,18 @@ _DISTRIBUTION = class_model(
     *[f"torch.distributions.{_SNAKE_NAMES.get(name, name.lower())}.{name}" for name in _NAMES],
     is_open=True,
 )
-_PARAMETERS = "<parameters>"
+_PARAMETERS = "parameters"
 
 
 def _parameters(torch: Torch, distribution: Value) -> Operands:
-    found = distribution.attributes.get(_PARAMETERS) if isinstance(distribution, Instance) else None
+    found = distribution.internals.get(_PARAMETERS) if isinstance(distribution, Instance) else None
     return torch.operands(distribution if found is None else found)
 
 
 @_DISTRIBUTION.method("__init__")
 def _construct(torch: Torch, given: Arguments) -> None:
     inputs = [each for value in given.values()[1:] for each in _parameters(torch, value)]
-    modules.receiver(given).attributes[_PARAMETERS] = torch.computed("a distribution", inputs)
+    modules.receiver(given).internals[_PARAMETERS] = torch.computed("a distribution", inputs)
 
 
 @_DISTRIBUTION.method("log_prob", "entropy", "rsample", "cdf")

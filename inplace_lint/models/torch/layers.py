@@ -12,8 +12,7 @@ from .behaviour import Layer
 from .context import Torch
 from .registry import ClassModel
 
-IS_SYNCHRONISED = "<synchronised>"
-_MADE = "<made>"
+IS_SYNCHRONISED = "synchronised"
 
 
 @cache
@@ -60,7 +59,7 @@ def _construct(layer: Layer, torch: Torch, given: Arguments) -> None:
         if inplace.default is not MISSING:
             values["inplace"] = inplace.default
     if values.get("inplace") is not False:
-        values[_MADE] = moment
+        modules.receiver(given).model = moment
     exists = [
         not each.only_if or values.get(each.only_if) not in (False, None) for each in layer.state
     ]
@@ -77,21 +76,22 @@ def _construct(layer: Layer, torch: Torch, given: Arguments) -> None:
 
 def _set_option(torch: Torch, given: Arguments) -> None:
     if given.get(1) == "inplace" and modules.receiver(given).attributes.get("inplace") is not True:
-        modules.receiver(given).attributes[_MADE] = torch.vm.now()
+        modules.receiver(given).model = torch.vm.now()
     attributes.set_plainly(torch.vm, given)
 
 
 def _forward(layer: Layer, torch: Torch, given: Arguments) -> Value:
-    vm, values = torch.vm, modules.receiver(given).attributes
+    vm, module = torch.vm, modules.receiver(given)
+    values = module.attributes
     keywords = dict(given.keywords)
     for option in layer.options:
         keywords[option] = values.get(option, layer.defaults.get(option, True))
     for each in layer.state:
         value = values.get(each.name)
         # Training on several ranks, SyncBatchNorm does not keep the running statistics.
-        if value is not None and (each.is_parameter or IS_SYNCHRONISED not in values):
+        if value is not None and (each.is_parameter or IS_SYNCHRONISED not in module.internals):
             keywords[each.name] = value
-    name, made = layer.name.rpartition(".")[2], values.get(_MADE)
+    name, made = layer.name.rpartition(".")[2], module.model
     call = operations.Call(layer.name, name, chosen_at=made if isinstance(made, Moment) else None)
     result = operations.run(torch, call, Arguments(given.positional[1:], keywords))
     if name != "LSTM":
@@ -116,7 +116,7 @@ def _synchronise(torch: Torch, given: Arguments) -> Value:
     model = given.get(1, "module")
     for _, _, module in modules.descendants(torch, model):
         if torch.is_module(module):
-            modules.receiver(Arguments([module])).attributes[IS_SYNCHRONISED] = True
+            modules.receiver(Arguments([module])).internals[IS_SYNCHRONISED] = True
         elif learnt := getattr(module, "model", None):
             learnt.buffers = None
     return model

@@ -17,7 +17,7 @@ _SEQUENTIAL = class_model("torch.nn.Sequential", base=_MODULE)
 
 def _items(torch: Torch, given: Arguments) -> Items:
     module = receiver(given)
-    items = module.attributes.setdefault(
+    items = module.internals.setdefault(
         ITEMS, Items([], exists_when=module.exists_when, created_at=torch.vm.time)
     )
     return items if isinstance(items, Items) else torch.vm.new_list([])
@@ -25,7 +25,7 @@ def _items(torch: Torch, given: Arguments) -> Items:
 
 def _table(torch: Torch, given: Arguments) -> Table:
     module = receiver(given)
-    table = module.attributes.setdefault(ITEMS, Table({}, module.exists_when))
+    table = module.internals.setdefault(ITEMS, Table({}, module.exists_when))
     return table if isinstance(table, Table) else torch.vm.new_table({})
 
 
@@ -36,9 +36,7 @@ def _layers(torch: Torch, given: Arguments) -> Items:
         items.length.is_untracked = True  # a model may compare it with the depth it was built from
     if not module.cls.at:
         return items
-    listed = Instance(
-        module.cls, attributes={k: v for k, v in module.attributes.items() if k != ITEMS}
-    )
+    listed = Instance(module.cls, attributes=module.attributes)
     more = [torch.vm.only_if(guard, child) for guard, _, child in children(torch, listed)]
     return torch.vm.new_list([*items.items, *more], like=items)
 
@@ -116,7 +114,7 @@ def _get_layer(torch: Torch, given: Arguments) -> Value:
         return found
     is_sequential = receiver(given).cls.inherits(torch.modelled(_SEQUENTIAL.name))
     cls = torch.modelled((_SEQUENTIAL if is_sequential else _LIST).name)
-    return Instance(cls, torch.vm.guard, {ITEMS: found})
+    return Instance(cls, torch.vm.guard, internals={ITEMS: found})
 
 
 def _change_list(name: str, torch: Torch, given: Arguments) -> Value:

@@ -26,8 +26,8 @@ from ..unseen import opaque_modules
 from .context import ModuleCall, Torch, opaque
 from .registry import class_model, first_argument, nothing
 
-ITEMS = "<items>"  # a container's children
-_BUFFERS = "<buffers>"
+ITEMS = "items"  # a container's children
+_BUFFERS = "buffers"
 
 MODULE = class_model("torch.nn.Module", "torch.jit.ScriptModule", "torch.nn.modules.module.Module")
 MODULE.constants["training"] = True
@@ -49,14 +49,13 @@ def receiver(given: Arguments) -> Instance:
 def children(torch: Torch, module: Instance, guard: Guard = TRUE) -> list[Named]:
     """Also those that we cannot see, where they may be modules."""
     named: list[tuple[str, Value, bool]] = []
-    for name, value in module.attributes.items():
-        if name != ITEMS:
-            named.append((name, value, False))
-        elif isinstance(value, Table):
-            named += [(str(key), each, True) for key, each in value.entries.items()]
-        elif isinstance(value, Items):
-            names = {id(each): name for name, each in module.guessed.items()}
-            named += [(names.get(id(v), str(i)), v, True) for i, v in enumerate(value.items)]
+    listed = module.internals.get(ITEMS)
+    if isinstance(listed, Table):
+        named += [(str(key), each, True) for key, each in listed.entries.items()]
+    elif isinstance(listed, Items):
+        names = {id(each): name for name, each in module.guessed.items()}
+        named += [(names.get(id(v), str(i)), v, True) for i, v in enumerate(listed.items)]
+    named += [(name, value, False) for name, value in module.attributes.items()]
     return [
         (torch.guards.both(guard, inner), name, option)
         for name, value, is_listed in named
@@ -101,7 +100,7 @@ def _own_state(torch: Torch, owner: Value, role: Role) -> Iterator[tuple[Guard, 
     if isinstance(owner, Unknown):
         yield from ((TRUE, "", each) for each in opaque_modules.state(torch, owner, role))
     elif isinstance(owner, Instance):
-        listed = owner.attributes.get(ITEMS)
+        listed = owner.internals.get(ITEMS)
         values = list(owner.attributes.items())
         if role is Role.BUFFER:
             registered = _listed(torch, owner, _BUFFERS).items
@@ -126,7 +125,7 @@ def is_parameter(tensor: Tensor) -> bool:
 
 
 def _listed(torch: Torch, module: Instance, name: str) -> Items:
-    items = module.attributes.setdefault(
+    items = module.internals.setdefault(
         name, Items([], exists_when=module.exists_when, created_at=1 << 60)
     )
     assert isinstance(items, Items)
@@ -263,7 +262,7 @@ for _hook in ("forward_pre_hook", "forward_hook", "full_backward_hook"):
 
     @MODULE.method(f"register_{_hook}")
     def _register_hook(torch: Torch, given: Arguments, kind: str = _hook) -> Value:
-        hooks = _listed(torch, receiver(given), f"<{kind}>")
+        hooks = _listed(torch, receiver(given), kind)
         if not given.get(None, "with_kwargs"):
             containers.append(torch.vm, hooks, given.get(1, "hook"))
         handle = Instance(Class("RemovableHandle", [], {}))
@@ -288,7 +287,7 @@ def _call(torch: Torch, given: Arguments) -> Value:
         return opaque_modules.call(torch, unseen, arguments)
     forward = attributes.get(vm, module, "forward")
     torch.module_depth += 1
-    has_hooks = not _HOOKS.isdisjoint(module.attributes)
+    has_hooks = not _HOOKS.isdisjoint(module.internals)
     if has_hooks:
         result = _call_with_hooks(torch, module, forward, arguments)
     else:
@@ -303,7 +302,7 @@ def _call(torch: Torch, given: Arguments) -> Value:
     return result
 
 
-_HOOKS = frozenset({"<forward_pre_hook>", "<forward_hook>", "<full_backward_hook>"})
+_HOOKS = frozenset({"forward_pre_hook", "forward_hook", "full_backward_hook"})
 
 
 def _call_with_hooks(torch: Torch, module: Instance, forward: Value, arguments: Arguments) -> Value:
@@ -321,13 +320,13 @@ def _call_with_hooks(torch: Torch, module: Instance, forward: Value, arguments: 
             last = vm.select(torch.guards.without(present, is_kept), answer, last)
         return last
 
-    inputs = run_hooks("<forward_pre_hook>", vm.new_tuple(*arguments.positional))
-    positional = inputs.items if isinstance(inputs, Items) else [inputs]
-    is_watched = conditions.truth(vm, _listed(torch, module, "<full_backward_hook>")) == TRUE
+    inputs = run_hooks("forward_pre_hook", vm.new_tuple(*arguments.positional))
+    positional: list[Value] = inputs.items if isinstance(inputs, Items) else [inputs]
+    is_watched = conditions.truth(vm, _listed(torch, module, "full_backward_hook")) == TRUE
     if is_watched:
         positional = [_restricted(torch, each) for each in positional]
     result = calls.call(vm, forward, Arguments(positional, arguments.keywords))
-    result = run_hooks("<forward_hook>", vm.new_tuple(*positional), result)
+    result = run_hooks("forward_hook", vm.new_tuple(*positional), result)
     return _restricted(torch, result) if is_watched else result
 
 

@@ -47,7 +47,7 @@ def run(torch: Torch, call: Call, given: Arguments, splits: int = budgets.OP_SWI
     is_aliasing = facts.writes or first.alias not in (Alias.NONE, Alias.MAYBE)
     if is_aliasing and pivot < len(values) and type(values[pivot]) is Choice:
         return _for_each_option(torch, call, given, pivot, splits)
-    torch.vm.steps += 2
+    torch.vm.effort.steps += 2
     operands = {slot: torch.operands(values[slot]) for slot in facts.tensors}
     is_operator = call.name.endswith("__")
     for slot in () if is_operator else facts.tensor_only:

@@ -25,15 +25,15 @@ _OPTIMIZER = class_model(
     base=_BASE.name,
 )
 _LBFGS = class_model("torch.optim.LBFGS", "torch.optim.lbfgs.LBFGS", base=_OPTIMIZER.name)
-_FUSED = "<fused>"
-_REPEATS = "<repeats>"
+_FUSED = "fused"
+_REPEATS = "repeats"
 
 
 @_BASE.method("__init__")
 def _construct(torch: Torch, given: Arguments) -> None:
     vm, optimizer = torch.vm, modules.receiver(given)
     optimizer.attributes["param_groups"] = vm.new_list([])
-    optimizer.attributes[_FUSED] = given.get(None, "fused") is True
+    optimizer.internals[_FUSED] = given.get(None, "fused") is True
     source = containers.members(vm, given.get(1, "params"))
     is_grouped = any(isinstance(v, Table) for each in source.items for _, v in options_of(each))
     for group in source.items if is_grouped else [vm.new_table({"params": source})]:
@@ -63,7 +63,7 @@ def _parameters(torch: Torch, optimizer: Value) -> list[modules.Named]:
         owner = torch.opaque_owners.get(tensor)
         parts = opaque_modules.state(torch, owner, Role.PARAMETER) if owner else [tensor]
         found += [(guard, "", each) for each in parts]
-    torch.vm.steps += len(found) // 4
+    torch.vm.effort.steps += len(found) // 4
     return found
 
 
@@ -77,7 +77,7 @@ def _step(torch: Torch, given: Arguments) -> Value:
     closure, optimizer = given.get(1, "closure"), modules.receiver(given)
     evaluate = partial(modes.call_within, torch, modes.with_grad(torch), given=Arguments([]))
     loss = torch.vm.each(closure, lambda each: each and evaluate(each))
-    is_fused = optimizer.attributes.get(_FUSED) is True
+    is_fused = optimizer.internals.get(_FUSED) is True
     _update(torch, _parameters(torch, optimizer), torch.vm.now(), is_fused)
     return loss
 
@@ -85,13 +85,13 @@ def _step(torch: Torch, given: Arguments) -> Value:
 @_LBFGS.method("__init__")
 def _construct_lbfgs(torch: Torch, given: Arguments) -> None:
     _construct(torch, given)
-    modules.receiver(given).attributes[_REPEATS] = given.get(3, "max_iter") != 1
+    modules.receiver(given).internals[_REPEATS] = given.get(3, "max_iter") != 1
 
 
 @_LBFGS.method("step")
 def _step_repeatedly(torch: Torch, given: Arguments) -> Value:
     """One step evaluates its closure again after each update."""
-    if not modules.receiver(given).attributes.get(_REPEATS):
+    if not modules.receiver(given).internals.get(_REPEATS):
         return _step(torch, given)
     with loops.looping(torch.vm, is_sampled=False, repeats=True) as begin_pass:
         for _ in range(2):

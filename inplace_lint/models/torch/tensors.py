@@ -208,9 +208,13 @@ tensor_method("retain_grad", "register_hook", "record_stream")(nothing)
 def write_without_grad(torch: Torch, value: Value, label: str) -> None:
     graph = torch.graph
     with_grad, graph.grad_enabled = graph.grad_enabled, FALSE
+
+    def write(tensor: Tensor) -> None:
+        torch.overwrite(tensor, WriteKind.CALL, label)
+
     for guard, tensor in torch.operands(value):
         tensor.storage.is_tensor = True
-        torch.vm.under(guard, partial(torch.overwrite, tensor, WriteKind.CALL, label))
+        torch.vm.under(guard, partial(write, tensor))
     graph.grad_enabled = with_grad
 
 

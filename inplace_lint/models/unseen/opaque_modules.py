@@ -178,17 +178,23 @@ def _forget_state(torch: Torch, values: list[Value]) -> None:
     """Unseen code that is handed a model may reset or detach the state kept on it."""
     pending = [value for value in values if isinstance(value, Instance)]
     seen = {id(value) for value in pending}
+
+    def visit_objects_in(value: Value) -> bool:
+        parts = references.parts_of(value) if isinstance(value, Items | Table) else [value]
+        inner = [each for each in parts if type(each) is Instance and id(each) not in seen]
+        seen.update(map(id, inner))
+        pending.extend(inner)
+        return bool(inner)
+
     for instance in pending:
+        for value in instance.internals.values():
+            visit_objects_in(value)
         for name, value in list(instance.attributes.items()):
-            parts = references.parts_of(value) if isinstance(value, Items | Table) else [value]
-            inner = [each for each in parts if type(each) is Instance and id(each) not in seen]
-            seen.update(map(id, inner))
-            pending += inner
-            if not inner and instance.cls.at and _holds_results(torch, value):
+            if not visit_objects_in(value) and instance.cls.at and _holds_results(torch, value):
                 instance.attributes[name] = torch.vm.updated(
                     value, Unknown(name), instance.exists_when
                 )
-    torch.vm.steps += len(pending) // 4
+    torch.vm.effort.steps += len(pending) // 4
 
 
 def _holds_results(torch: Torch, value: Value) -> bool:

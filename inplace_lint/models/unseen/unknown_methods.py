@@ -117,7 +117,7 @@ def _backward(torch: Torch, given: Arguments) -> Value:
 
 @unknown_method("optimizers")
 def _optimizers(torch: Torch, given: Arguments) -> Value:
-    return _self(given).derived.setdefault("optimizers", Unknown())
+    return _self(given).remember("optimizers", Unknown())
 
 
 def _entries(with_keys: bool, torch: Torch, given: Arguments) -> Value:

@@ -1,0 +1,49 @@
+"""The parts of a run's state that each concern one side of the interpreter."""
+
+from dataclasses import dataclass, field
+
+from .. import budgets
+from ..give_ups import CUT_SHORT, Reason
+from ..guards import Guard
+from ..syntax.nodes import Node, Site
+from .values import Count, Unknown, Value
+
+
+@dataclass(slots=True)
+class Loops:
+    depth: int = 0
+    sampling_since: int = -1  # when the innermost loop began that is not run in full
+    carrying: set[int] = field(default_factory=set)  # by start: it needs one more pass
+    counts_by_hand: list[Count] = field(default_factory=list)
+    # When each count began, and the guard under which it has reached some threshold.
+    thresholds_reached: list[tuple[int, Guard]] = field(default_factory=list)
+    met: set[tuple[Site, ...]] = field(default_factory=set)
+
+
+@dataclass(slots=True)
+class Answers:
+    """Keeps the answers to questions about unknown values consistent."""
+
+    asked: int = 0
+    stand_ins: dict[Value, Unknown] = field(default_factory=dict)  # for values that keep none
+    by_test: dict[object, tuple[Guard, set[Site]]] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Effort:
+    """What has been spent of the budgets, and where the run gave up."""
+
+    steps: int = 0
+    holders_visited: int = 0
+    imports_followed_until: int = budgets.STEPS  # then other files' code is unknown
+    building_since: int | None = None  # what was spent before the outermost constructor
+    idle_steps: dict[Site, int] = field(default_factory=dict)  # by function, without an effect
+    give_ups: dict[tuple[Reason, Site, str], Node] = field(default_factory=dict)
+
+    @property
+    def was_cut_short(self) -> bool:
+        return any(reason in CUT_SHORT for reason, _, _ in self.give_ups)
+
+    @property
+    def was_narrowed(self) -> bool:
+        return any(reason not in CUT_SHORT for reason, _, _ in self.give_ups)
