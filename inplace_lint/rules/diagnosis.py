@@ -1,6 +1,6 @@
 """Decides which rule a hazard falls under, and which line the user should change."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..autograd.backward import Backward
 from ..autograd.hazards import Hazard, HazardKind
@@ -38,6 +38,8 @@ class Diagnosis:
     binding: Binding | None = None
     is_hoisted: bool = False
     spans_a_step: bool = False  # a step lies between the backward that freed and the one that needs
+    outlived: Iteration | None = None  # the pass whose backward met an older graph
+    runs: list[Torch] = field(default_factory=list)  # all that show it; a fix must suit each
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -52,6 +54,12 @@ class Diagnosis:
 
 
 def diagnose(torch: Torch, hazard: Hazard, conditions: list[str]) -> Diagnosis:
+    diagnosis = _classify(torch, hazard, conditions)
+    diagnosis.runs.append(torch)
+    return diagnosis
+
+
+def _classify(torch: Torch, hazard: Hazard, conditions: list[str]) -> Diagnosis:
     write, backward = hazard.write, hazard.backward
     if write and hazard.kind in _IMMEDIATE:
         return Diagnosis(_IMMEDIATE[hazard.kind], hazard, conditions, culprits_of(write))
@@ -118,9 +126,8 @@ def _carried(
     moment: Moment = binding.moment if binding else old.moment
     culprits = [(binding and binding.target) or moment.node, *moment.nodes()[1:]]
     code = "IPL301" if is_state else "IPL302"
-    return Diagnosis(
-        code, hazard, conditions, culprits + backward.moment.nodes(), binding, is_hoisted
-    )
+    culprits += backward.moment.nodes()
+    return Diagnosis(code, hazard, conditions, culprits, binding, is_hoisted, outlived=iteration)
 
 
 def _adds_to_itself(binding: Binding | None) -> bool:

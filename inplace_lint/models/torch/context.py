@@ -1,5 +1,6 @@
 """The library's state in one run, and the view of any value as the tensors that it may hold."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,7 +9,17 @@ from ...autograd.tensors import History, Node, Role, Save, Storage, Tensor, Writ
 from ...guards import FALSE, TRUE, Guard
 from ...interpreter import references, scopes
 from ...interpreter.machine import Machine
-from ...interpreter.values import Choice, Class, Instance, Items, Sort, Table, Unknown, Value
+from ...interpreter.values import (
+    Arguments,
+    Choice,
+    Class,
+    Instance,
+    Items,
+    Sort,
+    Table,
+    Unknown,
+    Value,
+)
 from ...moments import Moment
 
 
@@ -49,6 +60,18 @@ class ModuleCall:
     input_needs_grad: bool
 
 
+@dataclass(slots=True, eq=False)
+class Application:
+    """One run of an op. A fix must be right for all that happened on the lines it touches."""
+
+    name: str  # in the table, or `Tensor.__getitem__` or `Tensor.__setitem__`
+    given: Arguments
+    moment: Moment
+    grad_enabled: Guard
+    autocast: Guard
+    results: Sequence[Tensor] = ()  # those that it made, which leaves out views
+
+
 class Torch:
     def __init__(self, vm: Machine) -> None:
         self.vm = vm
@@ -63,6 +86,7 @@ class Torch:
         self.opaque_optimizers: dict[Unknown, list[Guard]] = {}  # with what each must own one of
         self.wrappers: list[tuple[Moment, Guard]] = []  # DDP, and when it broadcasts BatchNorm's
         self.module_calls: list[ModuleCall] = []  # of the classes in the checked file
+        self.applications: list[Application] = []
         self.notes_holders = False  # for every write, not only for those that may need a fix
 
     @cached_property
@@ -181,6 +205,13 @@ class Torch:
         self.vm.effects += needs_grad == TRUE
         history.nodes.append(Node(moment or self.vm.now(), "", [], [], leaf=history))
         return Tensor(storage, history, is_float=True)
+
+    def log(self, name: str, given: Arguments) -> Application:
+        vm = self.vm
+        moment = Moment(vm.time, vm.node, vm.calls, None)
+        application = Application(name, given, moment, self.graph.grad_enabled, self.autocast)
+        self.applications.append(application)
+        return application
 
     def overwrite(
         self,

@@ -3,7 +3,7 @@
 from ...autograd.graph import Operands
 from ...autograd.tensors import Strides, Tensor, WriteKind
 from ...guards import FALSE, TRUE
-from ...interpreter.values import Choice, Items, Slice, Value, is_number
+from ...interpreter.values import Arguments, Choice, Items, Slice, Value, is_number
 from .context import Torch
 from .operations import view_of
 
@@ -56,7 +56,7 @@ def _strides_after(source: Tensor, parts: list[Value]) -> Strides:
 
 
 def read(torch: Torch, source: Tensor, key: Value) -> Tensor:
-    parts = _parts(key)
+    parts, application = _parts(key), torch.log("Tensor.__getitem__", Arguments([source, key]))
     if all(map(_is_basic, parts)):
         view = view_of(torch, source, _strides_after(source, parts))
         view.rank = 0 if source.rank == 1 and is_number(key) else None
@@ -68,10 +68,12 @@ def read(torch: Torch, source: Tensor, key: Value) -> Tensor:
     result = torch.result(node, source.is_float)
     result.storage.is_tensor = source.storage.is_tensor
     result.storage.is_foreign = not indices
+    application.results = [result]
     return result
 
 
 def assign(torch: Torch, target: Tensor, key: Value, value: Value) -> None:
+    torch.log("Tensor.__setitem__", Arguments([target, key, value]))
     inputs = [(TRUE, target), *torch.operands(value)]
     node = torch.graph.node("index assignment", inputs)
     if target.is_float is False:

@@ -48,6 +48,7 @@ def run(torch: Torch, call: Call, given: Arguments, splits: int = budgets.OP_SWI
     if is_aliasing and pivot < len(values) and type(values[pivot]) is Choice:
         return _for_each_option(torch, call, given, pivot, splits)
     torch.vm.effort.steps += 2
+    application = torch.log(call.name, given)
     operands = {slot: torch.operands(values[slot]) for slot in facts.tensors}
     is_operator = call.name.endswith("__")
     for slot in () if is_operator else facts.tensor_only:
@@ -68,6 +69,7 @@ def run(torch: Torch, call: Call, given: Arguments, splits: int = budgets.OP_SWI
     node = torch.graph.node(call.label, inputs)
     tensors = [tensor for each in operands.values() for _, tensor in each]
     results = [_output(torch, facts, output, node, tensors) for output in facts.outputs]
+    application.results = results
     if is_operator:
         results[0].storage.is_tensor = any(each.storage.is_tensor for each in tensors)
     if node[0]:
