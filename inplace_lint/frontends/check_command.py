@@ -7,13 +7,13 @@ from collections.abc import Collection, Sequence
 from importlib.util import decode_source
 from pathlib import Path
 
+from ..excerpts import printable, wants_colour
 from ..project.cache import default_folder
 from ..project.discovery import discover
 from ..project.settings import Configuration, Job, Overrides, UsageError
 from ..rules.catalogue import RULES
 from .batch import check_all
 from .diagnostics import Diagnostic, Outcome
-from .excerpts import printable, wants_colour
 from .formats import terminal
 from .formats.github import github
 from .formats.gitlab import gitlab

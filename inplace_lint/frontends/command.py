@@ -36,9 +36,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(arguments: list[str]) -> int:
+    from ..excerpts import printable
     from ..project.settings import UsageError
     from .arguments import parse_arguments
-    from .excerpts import printable
 
     options = parse_arguments(arguments)
     try:

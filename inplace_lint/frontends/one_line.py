@@ -2,7 +2,7 @@
 
 import re
 
-from .excerpts import printable
+from ..excerpts import printable
 
 # Editors look for the last `:LINE:COLUMN: ` in a line, so a message must not hold one.
 _LIKE_A_LOCATION = re.compile(r"(:\d*:\d*:) ")

@@ -9,7 +9,7 @@ from itertools import chain
 from torch import nn
 from torch.autograd.graph import Node
 
-from inplace_lint.frontends.excerpts import Excerpt
+from inplace_lint.excerpts import Excerpt
 from inplace_lint.rules.catalogue import RULES
 from inplace_lint.runtime import memory
 from inplace_lint.runtime.iterations import Leftover

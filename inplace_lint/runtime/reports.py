@@ -4,7 +4,7 @@ import linecache
 from dataclasses import dataclass
 from pathlib import Path
 
-from inplace_lint.frontends.excerpts import Excerpt, render
+from inplace_lint.excerpts import Excerpt, render
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
-from inplace_lint.frontends.excerpts import wants_colour
+from inplace_lint.excerpts import wants_colour
 from inplace_lint.runtime.reports import Report
 
 

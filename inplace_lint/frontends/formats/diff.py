@@ -5,9 +5,9 @@ import io
 import os
 from typing import TextIO
 
+from ...excerpts import printable, wants_colour
 from ...fixes.files import Original
 from ..diagnostics import shown_path
-from ..excerpts import printable, wants_colour
 from .terminal import paint
 
 _STYLES = {"+": "32", "-": "31", "@": "36"}

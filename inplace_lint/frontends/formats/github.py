@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from ...excerpts import printable
 from ..diagnostics import Diagnostic
-from ..excerpts import printable
 from ..levels import level_of
 from ..one_line import one_line
 from .repository import hosted_path, repository_root

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from ...excerpts import BOLD, RED, Excerpt, printable, render
 from ..diagnostics import Diagnostic, Location
-from ..excerpts import BOLD, RED, Excerpt, printable, render
 from ..one_line import one_line
 
 

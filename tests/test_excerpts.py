@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from inplace_lint.frontends.excerpts import Excerpt, render, wants_colour
+from inplace_lint.excerpts import Excerpt, render, wants_colour
 
 
 def body(text, **span):
