@@ -215,7 +215,7 @@ def test_newer_syntax_leaves_the_outline_as_it_was(source, tmp_path):
         return [(u.line, u.text, u.kind, u.names, u.header, shape(u.members or ())) for u in units]
 
     with_newer = outline(tmp_path, source + NEWER_SYNTAX["lazy import"])
-    assert shape(with_newer[:-1]) == shape(outline(tmp_path, source))
+    assert shape(with_newer.units[:-1]) == shape(outline(tmp_path, source).units)
 
 
 @pytest.mark.parametrize("name", BAD_FILES)

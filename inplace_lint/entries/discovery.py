@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 
+from ..index.definitions import Definitions
 from ..models.unseen import naming
-from ..project.definitions import Definitions
 from ..project.modules import Project, SourceModule
 from ..syntax.units import Kind, Unit
 from .relevance import may_reach_write, may_train, may_write_leaf

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from ..index.definitions import Definition, Definitions
 from ..interpreter.bookkeeping import INITIALISES_WEIGHTS
-from ..project.definitions import Definition, Definitions
 from ..project.modules import SourceModule
 from ..syntax.units import Kind, Unit
 from .summaries import Summary, summary
@@ -33,7 +33,7 @@ class Reach:
 
     def parts(self, start: Iterable[Unit], settled: Iterable[Unit] = ()) -> Iterator[Part]:
         self._seen.update(settled)
-        self._add([(self._home, unit) for unit in start], is_start=True)
+        self._add([Definition(self._home, unit, unit) for unit in start], is_start=True)
         for part in self._ready:
             found = summary(part.unit)
             self.name(found.attributes)
@@ -54,10 +54,13 @@ class Reach:
     def _meanings(self, module: SourceModule, name: str) -> list[Definition]:
         if self._crosses_files:
             return self._definitions.of(module, name)
-        return [(module, each) for each in module.binders.get(name.partition(".")[0], ())]
+        return [
+            Definition(module, each, each)
+            for each in module.binders.get(name.partition(".")[0], ())
+        ]
 
     def _add(self, found: list[Definition], is_start: bool = False) -> None:
-        for module, top in found:
+        for module, top, _ in found:
             if is_start or not (top in self._seen or top.kind in (Kind.IMPORT, Kind.SCRIPT)):
                 self._seen.add(top)
                 for unit in top.members or [top]:

@@ -1,6 +1,6 @@
 """Judges by text whether code can reach a write or a backward, so most of a library is skipped."""
 
-from ..project.definitions import Definitions
+from ..index.definitions import Definitions
 from ..project.modules import SourceModule
 from ..syntax.units import Kind, Unit
 from .reach import Reach
@@ -30,7 +30,7 @@ def may_reach_write(
     return any(
         summary(_named_part(unit, name)).writes_arguments
         for name in names
-        for source, unit in definitions.of(module, name)
+        for source, unit, _ in definitions.of(module, name)
         if source is not module
     )
 
@@ -55,7 +55,9 @@ def may_train(
     reach = Reach(definitions, module, crosses_files=True)
     reach.name(methods)
     for count, (source, _, unit) in enumerate(reach.parts(units)):
-        imported = definitions.imported_in(source, summary(unit).inner_imports)
+        imported = filter(
+            None, [definitions.module(source, *each) for each in summary(unit).inner_imports]
+        )
         if summary(unit).trains or any(TRAINS.search(each.text) for each in imported):
             return True
         if count > _MAX_PARTS:

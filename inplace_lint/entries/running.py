@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from .. import budgets
 from ..give_ups import Reason
 from ..guards import TRUE
+from ..index.definitions import Definitions
 from ..interpreter import attributes, calls, classes, conditions, loops, scopes
 from ..interpreter.machine import BudgetError, Frame, Machine
 from ..interpreter.values import (
@@ -26,7 +27,6 @@ from ..models.library import TorchLibrary
 from ..models.torch import optimizers
 from ..models.torch.context import Provenance, Torch, opaque
 from ..models.unseen import naming
-from ..project.definitions import Definitions
 from ..project.modules import Project, SourceModule
 from ..syntax import nodes
 from ..syntax.units import Unit

@@ -2,7 +2,8 @@
 
 from ..guards import FALSE, TRUE, Guard
 from ..syntax import nodes
-from ..syntax.units import Kind, Unit
+from ..syntax.limits import UnreadableError
+from ..syntax.units import Unit
 from . import calls, conditions, expressions, scopes, statements
 from .machine import Frame, Machine
 from .values import (
@@ -53,9 +54,7 @@ def define(vm: Machine, node: nodes.Class, members: list[Unit] | None = None) ->
     for unit in members or ():
         for name in unit.names:
             cls.pending.setdefault(name, []).append(unit)
-            is_field = unit.kind is Kind.ASSIGNMENT and unit.text.lstrip().startswith(f"{name}:")
-            if is_field and name not in cls.fields:
-                cls.fields.append(name)
+        cls.fields += [name for name in unit.annotated if name not in cls.fields]
     if cls.is_open:
         vm.library.complete_class(cls)
     for ancestor in cls.ancestors:
@@ -82,11 +81,21 @@ def own_member(vm: Machine, cls: Class, name: str) -> Value:
         units = cls.pending.pop(name)
         for unit in units:
             # A class's own names are visible in its body: `forward = _run`, `@value.setter`.
-            head = unit.text.partition("def ")[0]
-            for other in [each for each in cls.pending if each in head]:
+            for other in _names_used_at_once(unit):
                 own_member(vm, cls, other)
         scopes.run_aside(vm, cls.scope, units)
     return cls.namespace.get(name, MISSING)
+
+
+def _names_used_at_once(member: Unit) -> list[str]:
+    try:
+        statements = member.statements
+    except UnreadableError:
+        return []
+    heads = tuple(
+        each._replace(body=()) if type(each) is nodes.Function else each for each in statements
+    )
+    return [each.name for each in nodes.walk(heads) if type(each) is nodes.Name]
 
 
 def find(vm: Machine, cls: Class, name: str, after: Class | None = None) -> Value:

@@ -1,12 +1,11 @@
 """Names. A module's top-level statements run only when one of their names is looked up."""
 
-import re
 from collections.abc import Iterable
 from functools import partial
 
 from .. import budgets
 from ..guards import FALSE, TRUE, Guard
-from ..project.definitions import decorated_as
+from ..index.definitions import decorated_as
 from ..project.modules import SourceModule
 from ..syntax import nodes
 from ..syntax.limits import UnreadableError
@@ -14,8 +13,6 @@ from ..syntax.units import Kind, Unit
 from . import attributes, classes, statements
 from .machine import Frame, Machine
 from .values import MISSING, Class, Instance, Items, Module, Table, Unknown, Value
-
-_LARGEST_REGISTRY_FILE = 20_000  # characters; the empty dicts of larger files are mostly caches
 
 
 class Scope:
@@ -74,9 +71,9 @@ def _can_wait(scope: ModuleScope, unit: Unit) -> bool:
 
 def _may_register(scope: ModuleScope, unit: Unit) -> bool:
     """Whether a definition's decorator comes from this module, and so may fill a registry here."""
-    decorator = re.match(r"@(\w+)", unit.text)
-    binders = scope.source.binders.get(decorator[1], ()) if decorator else ()
-    return any(each.kind is not Kind.IMPORT for each in binders)
+    roots = (name.partition(".")[0] for name in unit.decorators)
+    binders = scope.source.binders
+    return any(each.kind is not Kind.IMPORT for root in roots for each in binders.get(root, ()))
 
 
 def _run_unit(vm: Machine, scope: ModuleScope, unit: Unit) -> None:
@@ -177,7 +174,7 @@ def _fill(vm: Machine, scope: ModuleScope, name: str, value: Value) -> None:
     for table in value.attributes.values() if isinstance(value, Instance) else [value]:
         if isinstance(table, Table) and not table.entries:
             table.is_open |= table is value  # other modules may add to it too
-            table.load = partial(_register, vm, scope, set())
+            table.load = table.load or partial(_register, vm, scope, set())
     units = own = scope.source.extenders.get(name, [])
     if is_registry:
         units = [unit for unit in scope.source.units if unit in own or _may_register(scope, unit)]
@@ -186,29 +183,26 @@ def _fill(vm: Machine, scope: ModuleScope, name: str, value: Value) -> None:
 
 def _register(vm: Machine, home: ModuleScope, asked: set[str], key: str) -> None:
     """Run the imported definitions that a decorator from `home` may register under a key."""
-    if key in asked or len(home.source.text) > _LARGEST_REGISTRY_FILE:
+    if key in asked:
         return
     asked.add(key)
-    for source, unit in decorated_as(vm.project, vm.script, home.source, key):
+    for source, unit, _ in decorated_as(vm.project, vm.script, home.source, key):
         scope = module_scope(vm, source)
         if unit not in scope.done:
             run_aside(vm, scope, [unit])
 
 
 def _from_stars(vm: Machine, scope: ModuleScope, name: str, depth: int) -> Value:
-    for unit in (
-        reversed(scope.source.binders.get("*", [])) if scope.source.has_star_imports else ()
-    ):
-        for dots, path in reversed(re.findall(r"from\s+(\.*)([\w.]*)\s+import\s+\*", unit.text)):
-            module = import_module(vm, scope, path, len(dots))
-            if isinstance(module, Unknown):
-                value = vm.library.imported(f"{module.path}.{name}")
-            elif isinstance(module, Module) and module.scope.source.may_export(name):
-                value = module_member(vm, module.scope, name, depth + 1)
-            else:
-                continue
-            if value is not MISSING:
-                return value
+    for each in reversed(scope.source.star_imports):
+        module = import_module(vm, scope, each.module, each.level)
+        if isinstance(module, Unknown):
+            value = vm.library.imported(f"{module.path}.{name}")
+        elif isinstance(module, Module) and module.scope.source.may_export(name):
+            value = module_member(vm, module.scope, name, depth + 1)
+        else:
+            continue
+        if value is not MISSING:
+            return value
     return MISSING
 
 

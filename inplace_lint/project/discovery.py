@@ -35,8 +35,13 @@ def discover(
     return sorted(found)
 
 
+def python_files(folder: Path) -> Iterator[Path]:
+    """Those that belong to a project, whether or not its settings have them checked."""
+    return (path for path in _Walk(folder, None, False).files() if path.suffix == ".py")
+
+
 class _Walk:
-    def __init__(self, top: Path, configuration: Configuration, force_exclude: bool) -> None:
+    def __init__(self, top: Path, configuration: Configuration | None, force_exclude: bool) -> None:
         self._top = top
         self._configuration = configuration
         self._force_exclude = force_exclude
@@ -71,6 +76,8 @@ class _Walk:
     def _is_skipped(self, path: Path, is_folder: bool, ignores: list[Patterns]) -> bool:
         if _is_ignored(path, is_folder, ignores):
             return True
+        if self._configuration is None:
+            return False
         exclude = self._configuration.settings_in(path.parent).exclude
         if exclude is None or not exclude.verdict(path, is_folder):
             return False

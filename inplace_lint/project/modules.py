@@ -3,30 +3,23 @@
 import ast
 import hashlib
 import os
-import re
 import sys
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from importlib.util import decode_source
+from itertools import takewhile
 from pathlib import Path
 
 from .. import budgets
+from ..syntax.imports import Imported
 from ..syntax.limits import MAX_CHARACTERS, UnreadableError
-from ..syntax.outline import outline
+from ..syntax.outline import Outline, outline
 from ..syntax.units import Kind, Unit
 
 _MODULES_KEPT = 400
 _ROOT_MARKS = (".git", "pyproject.toml", "setup.py")
-_PATH_EDIT = re.compile(r"sys\.path\.(append|insert)\((.*)")
-_OWNER = re.compile(r"(\w+)[.\[]")
-_STAR_IMPORT = re.compile(r"import\s*\*")
-_EXPORTS = re.compile(r"""^__all__ = [\[(]((?:\s*["']\w+["'],?)*)\s*[\])]$""", re.M)
-_LITERAL_OR_NAME = re.compile(r"""["']([^"']+)["']|(\w+)""")
-_IMPORT = re.compile(
-    r"^[ \t]*(?:from[ \t]+(\.*)([\w.]*)[ \t]+import[ \t]*(\([^)]*|.*)|import[ \t]+(.*))", re.M
-)
 
 # What a result relied on: a path, and its `fingerprint` at the time.
 Dependencies = dict[Path, str]
@@ -43,22 +36,33 @@ class SourceModule:
         self.path = path
         self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         self.is_package = path.name == "__init__.py"
-        self._outline: list[Unit] | UnreadableError | None = None
+        self._outline: Outline | UnreadableError | None = None
 
     @property
     def units(self) -> list[Unit]:
-        return self.split()
+        return self._outlined().units
 
     def split(self, tree: ast.Module | None = None) -> list[Unit]:
-        """Its units. A caller that has parsed the text saves doing so again."""
+        """Its units, for a caller that will ask about all of them, and may have parsed the text."""
+        return self._outlined(tree, keeps_tree=True).units
+
+    def _outlined(self, tree: ast.Module | None = None, keeps_tree: bool = False) -> Outline:
         if self._outline is None:
             try:
-                self._outline = outline(self.path, self.text, tree)
+                self._outline = outline(self.path, self.text, tree, keeps_tree)
             except UnreadableError as refusal:
                 self._outline = refusal
         if isinstance(self._outline, UnreadableError):
             raise self._outline.with_traceback(None)
         return self._outline
+
+    @cached_property
+    def _readable(self) -> Outline:
+        """A module that does not parse binds and imports nothing."""
+        try:
+            return self._outlined()
+        except UnreadableError:
+            return Outline([], [], frozenset())
 
     @cached_property
     def binders(self) -> dict[str, list[Unit]]:
@@ -74,59 +78,44 @@ class SourceModule:
         """The statements that start by using each name, as `MODELS["a"] = A` does."""
         found: dict[str, list[Unit]] = {}
         for unit in self.units:
-            if unit.kind is not Kind.SCRIPT and (owner := _OWNER.match(unit.text)):
-                found.setdefault(owner[1], []).append(unit)
+            if unit.subject and unit.kind is not Kind.SCRIPT:
+                found.setdefault(unit.subject, []).append(unit)
         return found
 
     @cached_property
     def imports(self) -> list[tuple[str, int]]:
-        """Every module that it may import, with its level, found without parsing."""
+        """Every module that it may import, at any depth, with its level."""
         found = []
-        for dots, module, members, plain in _IMPORT.findall(self.text):
-            names = re.findall(r"(?:^|[,(])\s*([\w.]+)", re.sub("#.*", "", members or plain))
-            prefix = f"{module}." if module else ""
-            found += [(name, len(dots)) for name in (module, *(prefix + each for each in names))]
-        return [(name, level) for name, level in dict.fromkeys(found) if name or level]
+        for top in self._readable.units:
+            for module, level, member, _ in (i for u in top.members or [top] for i in u.imports):
+                found.append((module, level))
+                if member and member != "*":
+                    found.append((f"{module}.{member}".lstrip("."), level))
+        return list(dict.fromkeys(found))
 
-    @cached_property
+    @property
     def added_paths(self) -> list[tuple[str, bool]]:
         """What it adds to `sys.path`, relative to some folder above it, and whether in front."""
-        return [
-            ("/".join(self._literals(edit)).lstrip("/") or ".", method == "insert")
-            for method, edit in _PATH_EDIT.findall(self.text)
-        ]
+        return self._readable.added_paths
 
     @cached_property
     def search_key(self) -> tuple[object, ...]:
         """The same for modules whose imports are searched for in the same places."""
         return (str(self.path.parent), *self.added_paths)
 
-    def _literals(self, code: str, depth: int = 2) -> Iterator[str]:
-        """The strings in an expression, and in the assignments of the names that it uses."""
-        for literal, name in _LITERAL_OR_NAME.findall(code):
-            if literal:
-                yield literal
-            elif depth and (assigned := re.search(rf"^{name} = (.*)", self.text, re.M)):
-                yield from self._literals(assigned[1], depth - 1)
+    @cached_property
+    def star_imports(self) -> list[Imported]:
+        """In order. A package that star-imports hundreds of modules is not searched."""
+        units = [unit for unit in self._readable.units if "*" in unit.names]
+        found = [each for unit in units for each in unit.imports if each.member == "*"]
+        return found if len(found) <= budgets.STAR_IMPORTS else []
 
     def may_export(self, name: str) -> bool:
         """Whether `from module import *` may bind a name."""
-        if self._exports is not None:
-            return name in self._exports
-        return self.may_bind(name)
-
-    def may_bind(self, name: str) -> bool:
-        return name in self.text or self.has_star_imports
-
-    @cached_property
-    def has_star_imports(self) -> bool:
-        """A package that star-imports hundreds of modules is not searched."""
-        return 0 < len(_STAR_IMPORT.findall(self.text)) <= budgets.STAR_IMPORTS
-
-    @cached_property
-    def _exports(self) -> list[str] | None:
-        listed = _EXPORTS.search(self.text) if self.text.count("__all__") == 1 else None
-        return re.findall(r"\w+", listed[1]) if listed else None
+        exports = self._readable.exports
+        if exports is not None:
+            return name in exports
+        return name in self.binders or bool(self.star_imports)
 
 
 class Project:
@@ -139,16 +128,27 @@ class Project:
         self._prints: dict[Path, str] = {}
         self._resolved: dict[tuple[object, ...], tuple[Path | None, Dependencies]] = {}
         self.dependencies: Dependencies = {}
+        self.refreshes = 0
+        self.edition = 0  # changes whenever the text of some file may have
 
     def set_buffer(self, path: Path, text: str | None) -> None:
-        self._buffers.pop(path, None)
-        if text is not None:
-            module = SourceModule(path, text)
+        module = None if text is None else SourceModule(path, text)
+        if module:
             # Text that is saved shares the file's module, whose parsed code then serves importers.
             with suppress(UnreadableError):
                 saved = self._saved(path)
                 module = saved if saved.text == module.text else module
-            self._buffers[path] = module
+        self._show(path, module)
+
+    def _show(self, path: Path, buffer: SourceModule | None) -> None:
+        saved = self._modules.get(path)
+        self.edition += (self._buffers.pop(path, None) or saved) is not (buffer or saved)
+        if buffer:
+            self._buffers[path] = buffer
+
+    @property
+    def buffers(self) -> Mapping[Path, SourceModule]:
+        return self._buffers
 
     @contextmanager
     def overriding(self, path: Path, text: str | None) -> Iterator[None]:
@@ -158,12 +158,12 @@ class Project:
         try:
             yield
         finally:
-            self._buffers.pop(path, None)
-            if before:
-                self._buffers[path] = before
+            self._show(path, before)
 
     def refresh(self) -> None:
         """Forget what has changed on disk since it was read."""
+        self.edition += 1
+        self.refreshes += 1
         self._listings.clear()
         self._resolved.clear()
         for path in [*self._modules]:
@@ -238,15 +238,32 @@ class Project:
         real = [path for path in found if path.name in self._listing(path.parent)]
         return next(iter(real or found), None)
 
+    def root_of(self, path: Path) -> Path:
+        """The folder of a file's project; failing any mark, the last above it that has code."""
+        folders = self._folders_above(path)
+        if self._is_root(folders[-1]):
+            return folders[-1]
+        return [folders[0], *takewhile(self._holds_code, folders[1:-1])][-1]
+
+    def _holds_code(self, folder: Path) -> bool:
+        names = self._names_in(folder)
+        return folder.name != "site-packages" and any(name.endswith(".py") for name in names)
+
+    def _is_root(self, folder: Path) -> bool:
+        names = self._names_in(folder)
+        return "__init__.py" not in names and any(mark in names for mark in _ROOT_MARKS)
+
+    def _folders_above(self, path: Path) -> list[Path]:
+        folders: list[Path] = []
+        for folder in path.parents:
+            folders.append(folder)
+            if self._is_root(folder) or len(folders) > 8 or folder.parent.parent == folder.parent:
+                break
+        return folders
+
     def _roots(self, module: SourceModule) -> list[Path]:
         """Where its absolute imports may start: nearest first, but a package's inside last."""
-        folders: list[Path] = []
-        for folder in module.path.parents:
-            folders.append(folder)
-            names = self._names_in(folder)
-            is_root = "__init__.py" not in names and any(mark in names for mark in _ROOT_MARKS)
-            if is_root or len(folders) > 8 or folder.parent.parent == folder.parent:
-                break
+        folders = self._folders_above(module.path)
         added = [
             (Path(os.path.normpath(folder / extra)), is_first and extra != ".")
             for extra, is_first in module.added_paths

@@ -5,6 +5,7 @@ from enum import IntEnum
 
 from ..autograd.tensors import Write, WriteKind
 from ..findings import Finding
+from ..index.reading import facts
 from ..models.torch.context import Torch
 from ..project.modules import SourceModule
 from ..syntax import nodes
@@ -114,7 +115,8 @@ def _finding(code: str, problem: str, node: nodes.Node) -> Finding:
 
 def _calls_with(module: SourceModule, keyword: str) -> list[nodes.Call]:
     """The calls that pass `keyword=True`, whether or not they ever ran."""
-    units = [unit for top in module.units for unit in top.members or [top] if keyword in unit.text]
+    parts = [unit for top in module.units for unit in top.members or [top]]
+    units = [unit for unit in parts if keyword in facts(unit).keywords]
     return [
         node
         for unit in units

@@ -1,17 +1,19 @@
 """Stands in for the host's `ast` where a module's syntax is newer than the host's.
 
-It holds only what the outline reads: each statement's lines, its sort and the names it binds.
+Where the host cannot parse a statement, it holds only what the outline reads: its lines, its sort,
+its decorators and the names that it binds.
 """
 
 import ast
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import libcst as cst
 
 from . import limits, parsing
 from .lowering import IMPORTS
-from .units import BEFORE_FORM_FEED
+from .units import without_form_feeds
 
 _TEMPLATES: dict[type, str] = {
     cst.FunctionDef: "def _(): pass",
@@ -24,7 +26,7 @@ _TEMPLATES: dict[type, str] = {
 
 
 def skeleton(text: str) -> list[ast.stmt]:
-    module = parsing.parse(BEFORE_FORM_FEED.sub("", text) if "\f" in text else text, 1)
+    module = parsing.parse(without_form_feeds(text), 1)
     return _Skeleton(module).block(module)
 
 
@@ -45,19 +47,23 @@ class _Skeleton:
         return statement
 
     def _stand_in(self, node: Any) -> Any:
-        if type(node).__name__ in IMPORTS:
+        if isinstance(node, cst.BaseSmallStatement):
             code = self._module.code_for_node(node)
-            return limits.host_tree(code.removeprefix("lazy").lstrip(" \t\\\n")).body[0]
-        if isinstance(node, cst.Expr) and isinstance(node.value, cst.SimpleString):
-            return ast.Expr(ast.Constant(""))
-        if isinstance(node, cst.Pass):
-            return ast.Pass()
+            if type(node).__name__ in IMPORTS:
+                code = code.removeprefix("lazy").lstrip(" \t\\\n")
+            with suppress(SyntaxError):
+                return limits.host_tree(code).body[0]
         stand_in: Any = ast.parse(_TEMPLATES.get(type(node), "if _: pass")).body[0]
         if isinstance(node, cst.FunctionDef | cst.ClassDef):
             stand_in.name = node.name.value
+            for each in node.decorators:
+                with suppress(SyntaxError):
+                    code = self._module.code_for_node(each.decorator)
+                    stand_in.decorator_list.append(ast.parse(code, mode="eval").body)
+                    stand_in.decorator_list[-1].lineno = self._positions[each].start.line
         if isinstance(node, cst.If) and "__main__" in self._module.code_for_node(node.test):
             stand_in.test = ast.Constant("__main__")
-        if isinstance(node, cst.BaseCompoundStatement) and not isinstance(node, cst.FunctionDef):
+        if isinstance(node, cst.BaseCompoundStatement):
             stand_in.body = self.block(node)
         stand_in.targets = [ast.Name(name, ast.Store()) for name in _assigned_names(node)]
         return stand_in

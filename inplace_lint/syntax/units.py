@@ -1,6 +1,6 @@
 """Pieces of a module that libcst parses only when the analysis needs them."""
 
-import re
+import ast
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..places import Place
 from . import limits
+from .imports import Imported
 from .nodes import Block, If, Site
 
 if TYPE_CHECKING:
@@ -16,7 +17,15 @@ if TYPE_CHECKING:
     from .lowering import Lowering
 
 
-BEFORE_FORM_FEED = re.compile(r"^[ \t\f]*\f", re.M)
+def without_form_feeds(text: str) -> str:
+    """Python counts an indent from its last form feed, and libcst does not."""
+    if "\f" not in text:
+        return text
+    return "\n".join(line[_after_form_feed(line) :] for line in text.split("\n"))
+
+
+def _after_form_feed(line: str) -> int:
+    return line.rfind("\f", 0, len(line) - len(line.lstrip(" \t\f"))) + 1
 
 
 class Kind(Enum):
@@ -31,12 +40,26 @@ class Kind(Enum):
 class Unit:
     """A top-level statement, or a statement of a top-level class."""
 
-    def __init__(self, path: Path, text: str, line: int, kind: Kind, names: tuple[str, ...]):
+    def __init__(
+        self,
+        path: Path,
+        text: str,
+        line: int,
+        kind: Kind,
+        names: tuple[str, ...],
+        origins: dict[str, str],
+    ) -> None:
         self.path = path
         self.text = text
         self.line = line
         self.kind = kind
         self.names = names  # those that it binds; "*" for a star import
+        self.origins = origins  # its module's imported names, each with its dotted path
+        self.imports: tuple[Imported, ...] = ()  # at any depth, unless it has `members`
+        self.decorators: tuple[str, ...] = ()  # dotted, as spelt, without their arguments
+        self.annotated: tuple[str, ...] = ()  # those of `names` that have an annotation
+        self.subject = ""  # the name that it starts by using, as `MODELS["a"] = A` does
+        self.tree: list[ast.stmt] | None = None  # the host's, until `take_tree`
         self.members: list[Unit] | None = None  # of a class, whose `header` is then parsed alone
         self.header: str | None = None
         self.in_class = False
@@ -49,6 +72,26 @@ class Unit:
         wrapper = body[0] if self.in_class else None
         return wrapper.branches[0][1] if isinstance(wrapper, If) else body
 
+    def take_tree(self) -> tuple[list[ast.stmt], int] | None:
+        """The host's tree, unless the syntax is newer, and what to add to its line numbers.
+
+        A class with `members` may lack its body. The tree is too large to keep.
+        """
+        tree, self.tree = self.tree, None
+        if tree is not None:
+            return tree, 0
+        try:
+            tree = limits.host_tree(self._alone()).body
+        except SyntaxError:
+            return None
+        if self.in_class and isinstance(tree[0], ast.If):
+            tree = tree[0].body
+        return tree, self.line - 1 - self.in_class
+
+    def _alone(self) -> str:
+        """Its text, as a module."""
+        return f"if 1:\n{self.text}" if self.in_class else self.header or self.text
+
     def place(self, site: Site) -> Place:
         span = self._spans[site.number]
         shift = self.line - 1 - self.in_class
@@ -60,8 +103,7 @@ class Unit:
     def _dropped(self, line: int) -> int:
         if "\f" not in self.text:
             return 0
-        found = BEFORE_FORM_FEED.match([*self.text.split("\n"), ""][line - self.line])
-        return found.end() if found else 0
+        return _after_form_feed([*self.text.split("\n"), ""][line - self.line])
 
     def quote(self, site: Site) -> str:
         """The source of a node, without its own parentheses."""
@@ -87,13 +129,8 @@ class Unit:
 
         if self._refusal:
             raise self._refusal.with_traceback(None)
-        text = self.header or self.text
-        if "\f" in text:
-            text = BEFORE_FORM_FEED.sub("", text)  # libcst miscounts such indents
-        if self.in_class:
-            text = f"if 1:\n{text}"
         try:
-            module = parsing.parse(text, self.line - self.in_class)
+            module = parsing.parse(without_form_feeds(self._alone()), self.line - self.in_class)
         except limits.UnreadableError as error:
             self._refusal = limits.UnreadableError(str(error), max(error.line, self.line))
             raise self._refusal from None
