@@ -18,6 +18,7 @@ class Case:
     family: str
     why: str
     source: str
+    code: str | None = None
     error: str | None = None
     fixed_in_torch: str | None = None
 

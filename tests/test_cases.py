@@ -52,7 +52,7 @@ def test_bug_is_reported_on_a_blamed_line(case, tmp_path):
     assert any(
         points_at((path, finding.place.line), finding.message, blamed)
         for path, finding in reports
-        if finding.code != "IPL001"
+        if finding.code == case.code
     ), (case.why, [f"{path.name}:{describe(finding)}" for path, finding in reports])
 
 

@@ -5,43 +5,42 @@ import textwrap
 import pytest
 
 from inplace_lint.engine import Engine, Options
-from tests.analysis.diff_format import twins
-from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees
+from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
 from tests.linting import lint_source
 from tests.pytorch import needs_old_torch, run_source
 
 SET_UP = """
-    import tempfile
+import tempfile
 
-    import torch
-    import torch.nn.functional as F
-    from torch import nn
-    from torch.nn.parallel import DistributedDataParallel as DDP
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel as DDP
 
-    store = f"file://{tempfile.mkdtemp()}/store"
-    torch.distributed.init_process_group("gloo", store, rank=0, world_size=1)
-    x = torch.randn(4, 4, 4)
+store = f"file://{tempfile.mkdtemp()}/store"
+torch.distributed.init_process_group("gloo", store, rank=0, world_size=1)
+x = torch.randn(4, 4, 4)
 
-    def around(layer):
-        return nn.Sequential(nn.Linear(4, 4), layer, nn.Linear(4, 4))
+def around(layer):
+    return nn.Sequential(nn.Linear(4, 4), layer, nn.Linear(4, 4))
 """
 TWICE = """
-    model = DDP(net)  # blame
-    (model(x) + model(x)).sum().backward()
+model = DDP(net)  # blame IPL401
+(model(x) + model(x)).sum().backward()
 """
 OWN_BUFFER = """
-    class Own(nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.fc = nn.Linear(4, 4)
-            {}
+class Own(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc = nn.Linear(4, 4)
+        {}
 
-        def forward(self, data):
-            h, b = self.fc(data), self.b
--           return {}
-+           return {}
+    def forward(self, data):
+        h, b = self.fc(data), self.b
+        return {}  # bug
+        return {}  # safe
 
-    net = Own()
+net = Own()
 """
 FLOATS = 'self.register_buffer("b", torch.ones(4))'
 BATCH_NORM = "nn.BatchNorm1d(4)"
@@ -49,8 +48,8 @@ BATCH_NORM = "nn.BatchNorm1d(4)"
 MODELS = {
     **{
         name: f"""
--   net = around({failing})
-+   net = around({passing})
+net = around({failing})  # bug
+net = around({passing})  # safe
 """
         for name, failing, passing in (
             ("untracked", BATCH_NORM, "nn.BatchNorm1d(4, track_running_stats=False)"),
@@ -65,8 +64,8 @@ MODELS = {
         )
     },
     "frozen": """
-    net = around(nn.BatchNorm1d(4).requires_grad_(False))
-+   net[0].requires_grad_(False)
+net = around(nn.BatchNorm1d(4).requires_grad_(False))
+net[0].requires_grad_(False)  # safe
 """,
     **{
         f"buffer-{name}": OWN_BUFFER.format(*parts)
@@ -93,13 +92,13 @@ MODELS = {
     },
 } | {
     name: f"""
-    class Own(nn.Linear):
-        def forward(self, data):
-            return super().forward(data) * self.b
+class Own(nn.Linear):
+    def forward(self, data):
+        return super().forward(data) * self.b
 
-    net = Own(4, 4)
--   net.register_buffer("b", torch.ones(4))
-+   net.b = {value}
+net = Own(4, 4)
+net.register_buffer("b", torch.ones(4))  # bug
+net.b = {value}  # safe
 """
     for name, value in (
         ("plain-attribute", "torch.ones(4)"),
@@ -108,112 +107,112 @@ MODELS = {
 }
 
 WRAPPED = """
-    net = around(nn.BatchNorm1d(4))
-    model = DDP(net)  # blame
+net = around(nn.BatchNorm1d(4))
+model = DDP(net)  # blame IPL401
 """
 CALLS = {
     **{
         mode: f"""{WRAPPED}
--   out = model(x)
-    with torch.{mode}():
-        model(x)
-+   out = model(x)
-    out.sum().backward()
+out = model(x)  # bug
+with torch.{mode}():
+    model(x)
+out = model(x)  # safe
+out.sum().backward()
 """
         for mode in ("no_grad", "inference_mode")
     },
     "first-detached": f"""{WRAPPED}
--   first = model(x)
-+   first = model(x).detach()
-    (first + model(x)).sum().backward()
+first = model(x)  # bug
+first = model(x).detach()  # safe
+(first + model(x)).sum().backward()
 """,
     "no-sync-around-one": f"""{WRAPPED}
--   first = model(x)
-    with model.no_sync():
-        second = model(x)
-+   first = model(x)
-    (first + second).sum().backward()
+first = model(x)  # bug
+with model.no_sync():
+    second = model(x)
+first = model(x)  # safe
+(first + second).sum().backward()
 """,
     "no-sync-around-both": f"""{WRAPPED}
--   with torch.enable_grad():
-+   with model.no_sync():
-        (model(x) + model(x)).sum().backward()
+with torch.enable_grad():  # bug
+with model.no_sync():  # safe
+    (model(x) + model(x)).sum().backward()
 """,
     "module-once": f"""{WRAPPED}
--   (model.module(x) + model(x)).sum().backward()
-+   (model(x) + model.module(x)).sum().backward()
+(model.module(x) + model(x)).sum().backward()  # bug
+(model(x) + model.module(x)).sum().backward()  # safe
 """,
     "module-twice": f"""{WRAPPED}
--   (model(x) + model(x)).sum().backward()
-+   (model.module(x) + model.module(x)).sum().backward()
+(model(x) + model(x)).sum().backward()  # bug
+(model.module(x) + model.module(x)).sum().backward()  # safe
 """,
     "order": f"""{WRAPPED}
-    first = model(x).sum()
--   second = model(x).sum()
-    first.backward()
-+   second = model(x).sum()
-    second.backward()
+first = model(x).sum()
+second = model(x).sum()  # bug
+first.backward()
+second = model(x).sum()  # safe
+second.backward()
 """,
     "shared-by-two-wrappers": """
-    norm = nn.BatchNorm1d(4)
-    first = DDP(around(norm))
--   second = DDP(around(norm))  # blame
-+   second = DDP(around(nn.BatchNorm1d(4)))
-    (first(x) + second(x)).sum().backward()
+norm = nn.BatchNorm1d(4)
+first = DDP(around(norm))
+second = DDP(around(norm))  # bug blame IPL401
+second = DDP(around(nn.BatchNorm1d(4)))  # safe
+(first(x) + second(x)).sum().backward()
 """,
     "twice-inside-one-call": """
-    norm = nn.BatchNorm1d(4)
-    model = DDP(around(nn.Sequential(norm, norm)))
-    for _ in range(3):
-        model(x).sum().backward()
+norm = nn.BatchNorm1d(4)
+model = DDP(around(nn.Sequential(norm, norm)))
+for _ in range(3):
+    model(x).sum().backward()
 """,
     "switched-off-by-argument": """
--   model = DDP(around(nn.BatchNorm1d(4)), broadcast_buffers=True)  # blame
-+   model = DDP(around(nn.BatchNorm1d(4)), broadcast_buffers=False)
-    (model(x) + model(x)).sum().backward()
+model = DDP(around(nn.BatchNorm1d(4)), broadcast_buffers=True)  # bug blame IPL401
+model = DDP(around(nn.BatchNorm1d(4)), broadcast_buffers=False)  # safe
+(model(x) + model(x)).sum().backward()
 """,
     "switched-off-by-position": """
--   model = DDP(around(nn.BatchNorm1d(4)), None, None, 0, True)  # blame
-+   model = DDP(around(nn.BatchNorm1d(4)), None, None, 0, False)
-    (model(x) + model(x)).sum().backward()
+model = DDP(around(nn.BatchNorm1d(4)), None, None, 0, True)  # bug blame IPL401
+model = DDP(around(nn.BatchNorm1d(4)), None, None, 0, False)  # safe
+(model(x) + model(x)).sum().backward()
 """,
     "switched-off-by-attribute": f"""{WRAPPED}
-+   model.broadcast_buffers = False
-    (model(x) + model(x)).sum().backward()
+model.broadcast_buffers = False  # safe
+(model(x) + model(x)).sum().backward()
 """,
     "not-wrapped": f"""{WRAPPED}
-+   model = net
-    (model(x) + model(x)).sum().backward()
+model = net  # safe
+(model(x) + model(x)).sum().backward()
 """,
     "buffers-ignored": """
-    net = around(nn.BatchNorm1d(4))
-+   names = [name for name, _ in net.named_buffers()]
-+   DDP._set_params_and_buffers_to_ignore_for_model(net, names)
-    model = DDP(net)  # blame
-    (model(x) + model(x)).sum().backward()
+net = around(nn.BatchNorm1d(4))
+names = [name for name, _ in net.named_buffers()]  # safe
+DDP._set_params_and_buffers_to_ignore_for_model(net, names)  # safe
+model = DDP(net)  # blame IPL401
+(model(x) + model(x)).sum().backward()
 """,
     "accumulated-under-no-sync": """
-    from contextlib import nullcontext
+from contextlib import nullcontext
 
-    model = DDP(around(nn.BatchNorm1d(4)))
-    for step in range(4):
-        with model.no_sync() if step % 2 else nullcontext():
-            model(x).sum().backward()
+model = DDP(around(nn.BatchNorm1d(4)))
+for step in range(4):
+    with model.no_sync() if step % 2 else nullcontext():
+        model(x).sum().backward()
 """,
 }
-DIFFS = {name: model + TWICE for name, model in MODELS.items()} | CALLS
+PROGRAMS = {name: model + TWICE for name, model in MODELS.items()} | CALLS
 MISSES = {
     "spectral-norm": "its buffers are not modelled",
 }
 
 
 @needs_old_torch
-@twins(DIFFS, SET_UP)
+@twins(PROGRAMS, SET_UP)
 def test_pytorch_agrees(program):
     assert_pytorch_agrees(program, old_torch=True)
 
 
-@twins(DIFFS, SET_UP, MISSES)
+@twins(PROGRAMS, SET_UP, MISSES)
 def test_linter_agrees(program):
     assert_linter_agrees(program)
 

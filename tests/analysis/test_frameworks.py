@@ -1,175 +1,174 @@
 """Accelerate, Fabric, transformers and einops, each run with the real package."""
 
-from tests.analysis.diff_format import twins
-from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees
+from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
 
 PRELOAD = ("accelerate", "einops.layers.torch", "lightning.fabric", "transformers.modeling_utils")
 SET_UP = """
-    import torch
-    from torch import nn
+import torch
+from torch import nn
 
-    net = nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 4))
-    sgd = torch.optim.SGD(net.parameters(), lr=0.1)
-    data = torch.utils.data.DataLoader(torch.randn(8, 4), batch_size=2)
+net = nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 4))
+sgd = torch.optim.SGD(net.parameters(), lr=0.1)
+data = torch.utils.data.DataLoader(torch.randn(8, 4), batch_size=2)
 """
 TWO_PASSES = """
-    for batch in data:
-        out = net(batch)
-        launcher.backward(out.sum(), retain_graph=True)
-        sgd.step()  # blame
-        launcher.backward(out.mean())
+for batch in data:
+    out = net(batch)
+    launcher.backward(out.sum(), retain_graph=True)
+    sgd.step()  # blame IPL201
+    launcher.backward(out.mean())
 """
 
 LAUNCHERS = {
     "accelerate-step-between": """
-    from accelerate import Accelerator
+from accelerate import Accelerator
 
-    launcher = Accelerator()
-    net, sgd, data = launcher.prepare(net, sgd, data)
-    for batch in data:
-        out = net(batch)
-        launcher.backward(out.sum(), retain_graph=True)
--       sgd.step()  # blame
-        launcher.backward(loss=out.mean())
-        launcher.clip_grad_norm_(net.parameters(), 1.0)
-        sgd.step()
+launcher = Accelerator()
+net, sgd, data = launcher.prepare(net, sgd, data)
+for batch in data:
+    out = net(batch)
+    launcher.backward(out.sum(), retain_graph=True)
+    sgd.step()  # bug blame IPL201
+    launcher.backward(loss=out.mean())
+    launcher.clip_grad_norm_(net.parameters(), 1.0)
+    sgd.step()
 """,
     "accelerate-keyword-loss": """
-    import accelerate
+import accelerate
 
-    launcher = accelerate.Accelerator()
-    net = launcher.prepare_model(net, device_placement=False)
-    sgd = launcher.prepare_optimizer(sgd)
-    out = launcher.unwrap_model(net, False)(torch.ones(4)).exp()
--   out += 1  # blame
-    launcher.backward(loss=out.sum())
+launcher = accelerate.Accelerator()
+net = launcher.prepare_model(net, device_placement=False)
+sgd = launcher.prepare_optimizer(sgd)
+out = launcher.unwrap_model(net, False)(torch.ones(4)).exp()
+out += 1  # bug blame IPL102
+launcher.backward(loss=out.sum())
 """,
     "accelerate-accumulates": """
-    from accelerate import Accelerator
+from accelerate import Accelerator
 
-    accelerator = Accelerator(gradient_accumulation_steps=2)
-    net, sgd, data = accelerator.prepare(net, sgd, data)
-    state, total = torch.zeros(2, 4), 0
-    for batch in data:
-        with accelerator.accumulate(net), accelerator.autocast():
--           state = net(batch + state)  # blame
-+           state = net(batch + state.detach())
-            loss = state.sum()
-            total += accelerator.gather(loss).mean()
-            accelerator.backward(loss)
-            sgd.step()
-            sgd.zero_grad()
+accelerator = Accelerator(gradient_accumulation_steps=2)
+net, sgd, data = accelerator.prepare(net, sgd, data)
+state, total = torch.zeros(2, 4), 0
+for batch in data:
+    with accelerator.accumulate(net), accelerator.autocast():
+        state = net(batch + state)  # bug blame IPL301
+        state = net(batch + state.detach())  # safe
+        loss = state.sum()
+        total += accelerator.gather(loss).mean()
+        accelerator.backward(loss)
+        sgd.step()
+        sgd.zero_grad()
 """,
     "accelerate-mixed-precision": f"""
-    from accelerate import Accelerator
+from accelerate import Accelerator
 
--   launcher = Accelerator(mixed_precision="no")
-+   launcher = Accelerator(mixed_precision="bf16")
-    net, sgd = launcher.prepare(net, sgd)
-    {TWO_PASSES}""",
+launcher = Accelerator(mixed_precision="no")  # bug
+launcher = Accelerator(mixed_precision="bf16")  # safe
+net, sgd = launcher.prepare(net, sgd)
+{TWO_PASSES}""",
     "accelerate-returns-float-copies": """
-    from accelerate import Accelerator
+from accelerate import Accelerator
 
--   accelerator = Accelerator()
-+   accelerator = Accelerator(mixed_precision="bf16")
-    net = accelerator.prepare(nn.Sequential(nn.Linear(4, 4), nn.Sigmoid()))
-    out = net(torch.ones(2, 4))
-    out *= 2  # blame
-    accelerator.backward(out.sum())
+accelerator = Accelerator()  # bug
+accelerator = Accelerator(mixed_precision="bf16")  # safe
+net = accelerator.prepare(nn.Sequential(nn.Linear(4, 4), nn.Sigmoid()))
+out = net(torch.ones(2, 4))
+out *= 2  # blame IPL102
+accelerator.backward(out.sum())
 """,
     "fabric-mixed-precision": f"""
-    from lightning.fabric import Fabric
+from lightning.fabric import Fabric
 
--   launcher = Fabric()
-+   launcher = Fabric(precision="bf16-mixed")
-    net, sgd = launcher.setup(net, sgd)
-    data = launcher.setup_dataloaders(data)
-    {TWO_PASSES}""",
+launcher = Fabric()  # bug
+launcher = Fabric(precision="bf16-mixed")  # safe
+net, sgd = launcher.setup(net, sgd)
+data = launcher.setup_dataloaders(data)
+{TWO_PASSES}""",
     "fabric-launches-a-function": """
-    import lightning as L
+import lightning as L
 
-    def train(fabric):
-        model, optimizer = fabric.setup_module(net), fabric.setup_optimizers(sgd)
-        total = 0
-        for batch in data:
--           total = total + model(batch).sum()  # blame
-+           total = model(batch).sum()
-            fabric.backward(total)
-            optimizer.step()
+def train(fabric):
+    model, optimizer = fabric.setup_module(net), fabric.setup_optimizers(sgd)
+    total = 0
+    for batch in data:
+        total = total + model(batch).sum()  # bug blame IPL302
+        total = model(batch).sum()  # safe
+        fabric.backward(total)
+        optimizer.step()
 
-    L.Fabric(accelerator="cpu").launch(train)
+L.Fabric(accelerator="cpu").launch(train)
 """,
 }
 
 PRETRAINED = """
-    from transformers import PretrainedConfig, PreTrainedModel
-    from transformers.activations import ACT2FN
-    from transformers.modeling_outputs import CausalLMOutput
+from transformers import PretrainedConfig, PreTrainedModel
+from transformers.activations import ACT2FN
+from transformers.modeling_outputs import CausalLMOutput
 
-    class Config(PretrainedConfig):
-        width, activation = 4, "gelu"
+class Config(PretrainedConfig):
+    width, activation = 4, "gelu"
 
-    class Base(PreTrainedModel):
-        config_class = Config
+class Base(PreTrainedModel):
+    config_class = Config
 
-        def _init_weights(self, module):
-            if isinstance(module, nn.Linear):
-                module.weight.data.normal_(std=0.02)
+    def _init_weights(self, module):
+        if isinstance(module, nn.Linear):
+            module.weight.data.normal_(std=0.02)
 
-    class Model(Base):
-        def __init__(self, config):
-            super().__init__(config)
-            self.embed = nn.Embedding(5, config.width)
-            self.head = nn.Linear(config.width, 5)
-            self.act = ACT2FN[config.activation]
-            self.post_init()
+class Model(Base):
+    def __init__(self, config):
+        super().__init__(config)
+        self.embed = nn.Embedding(5, config.width)
+        self.head = nn.Linear(config.width, 5)
+        self.act = ACT2FN[config.activation]
+        self.post_init()
 """
 TRANSFORMERS = {
     "forward": f"""{PRETRAINED}
-        def forward(self, input_ids, labels=None):
-            hidden = self.embed(input_ids)
-            hidden += 1
-            logits = self.head(self.act(hidden)).tanh()
--           logits *= 30  # blame
-+           logits = logits * 30
-            return CausalLMOutput(loss=logits.sum(), logits=logits)
+    def forward(self, input_ids, labels=None):
+        hidden = self.embed(input_ids)
+        hidden += 1
+        logits = self.head(self.act(hidden)).tanh()
+        logits *= 30  # bug blame IPL102
+        logits = logits * 30  # safe
+        return CausalLMOutput(loss=logits.sum(), logits=logits)
 
-    Model(Config())(torch.tensor([1, 2])).loss.backward()
+Model(Config())(torch.tensor([1, 2])).loss.backward()
 """,
     "loaded": f"""{PRETRAINED}
-        def forward(self, input_ids):
-            return CausalLMOutput(logits=self.head(self.embed(input_ids)))
+    def forward(self, input_ids):
+        return CausalLMOutput(logits=self.head(self.embed(input_ids)))
 
-    Model(Config()).save_pretrained("saved")
-    model = Model.from_pretrained("saved")
-    optimizer = torch.optim.AdamW(model.parameters())
-    logits = model(torch.tensor([1, 2])).logits
-    logits.sum().backward(retain_graph=True)
--   optimizer.step()  # blame
-    logits.mean().backward()
+Model(Config()).save_pretrained("saved")
+model = Model.from_pretrained("saved")
+optimizer = torch.optim.AdamW(model.parameters())
+logits = model(torch.tensor([1, 2])).logits
+logits.sum().backward(retain_graph=True)
+optimizer.step()  # bug blame IPL201
+logits.mean().backward()
 """,
     "loaded-in-evaluation-mode": f"""{PRETRAINED}
-        def forward(self, input_ids):
-            hidden = self.embed(input_ids).relu()
-            return nn.functional.dropout(hidden, 0.5, self.training, inplace=True)  # blame
+    def forward(self, input_ids):
+        hidden = self.embed(input_ids).relu()
+        return nn.functional.dropout(hidden, 0.5, self.training, inplace=True)  # blame IPL101
 
-    Model(Config()).save_pretrained("saved")
-    model = Model.from_pretrained("saved")
--   model.train()
-    model(torch.tensor([1, 2])).sum().backward()
+Model(Config()).save_pretrained("saved")
+model = Model.from_pretrained("saved")
+model.train()  # bug
+model(torch.tensor([1, 2])).sum().backward()
 """,
 }
 
 EINOPS = {
     name: f"""
-    import einops
-    from einops.layers.torch import Rearrange
+import einops
+from einops.layers.torch import Rearrange
 
-    x = net(torch.ones(2, 3, 4)).exp()
--   y = {view}
-+   y = {copy}
-    y += 1  # blame
-    y.sum().backward()
+x = net(torch.ones(2, 3, 4)).exp()
+y = {view}  # bug
+y = {copy}  # safe
+y += 1  # blame IPL102
+y.sum().backward()
 """
     for name, view, copy in (
         (
@@ -201,12 +200,12 @@ EINOPS = {
     )
 } | {
     "einsum": """
-    from einops import einsum
+from einops import einsum
 
-    x = net(torch.ones(3, 4))
-    scores = einsum(x, x, "i d, j d -> i j").softmax(-1)
--   scores /= 2  # blame
-    scores.sum().backward()
+x = net(torch.ones(3, 4))
+scores = einsum(x, x, "i d, j d -> i j").softmax(-1)
+scores /= 2  # bug blame IPL102
+scores.sum().backward()
 """
 }
 

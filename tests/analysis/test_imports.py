@@ -1,10 +1,9 @@
 """Code that is spread over a project's files."""
 
-from tests.analysis.tagged_format import twins
-from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees
+from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
 
 TRAIN = """y = Net()(nn.Linear(4, 4)(torch.randn(2, 4)))
-y += 1  # blame
+y += 1  # blame IPL102
 y.sum().backward()"""
 NET = """class Net(nn.Module):
     def forward(self, x):
@@ -217,12 +216,12 @@ def build():
 def update(optimizer, loss):
     optimizer.zero_grad()
     loss.backward(retain_graph=True)
-    optimizer.step()  # blame
+    optimizer.step()  # blame IPL201
 === hook-that-an-imported-base-calls
 from base import Base
 class Net(Base):
     def finish(self, y):
-        y += 1  # blame
+        y += 1  # blame IPL102
         return y
 if __name__ == "__main__":
     __import__("harness")

@@ -1,7 +1,6 @@
 """The ways in which models choose their layers and walk through them."""
 
-from tests.analysis.tagged_format import twins
-from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees
+from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
 
 PRELUDE = """
 NAME = "Tanh"  # bug
@@ -9,7 +8,7 @@ NAME = "GELU"  # safe
 Act = getattr(nn, NAME)
 def train(net):
     y = net(nn.Linear(4, 4)(torch.randn(2, 4)))
-    y += 1  # blame
+    y += 1  # blame IPL102
     y.sum().backward()
 """
 
@@ -72,7 +71,7 @@ train(net)
 net = nn.Sequential(nn.Linear(4, 4), Act(), nn.Tanh())
 train(nn.Sequential(*list(net.children())[:-1]))
 === inplace-turned-off
-net = nn.Sequential(nn.Tanh(), nn.ReLU(inplace=True), Act())  # blame
+net = nn.Sequential(nn.Tanh(), nn.ReLU(inplace=True), Act())  # blame IPL102
 for module in net.modules():
     if hasattr(module, "inplace"):
         module.inplace = False

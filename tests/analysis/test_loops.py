@@ -1,7 +1,6 @@
 """Loops are sampled, which must neither hide carried state nor invent it."""
 
-from tests.analysis.tagged_format import twins
-from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees
+from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
 
 PRELUDE = """
 cell = nn.RNNCell(4, 4)
@@ -19,26 +18,26 @@ RESETS = """
 === delete-slice
 losses = []
 for x in loader:
-    losses.append(cell(x).sum())  # blame
+    losses.append(cell(x).sum())  # blame IPL302
     update(sum(losses))
     del losses[:]  # safe
 === clear-every-k
 losses = []
 for i, x in enumerate(loader):
-    losses.append(cell(x).sum())  # blame
+    losses.append(cell(x).sum())  # blame IPL302
     if (i + 1) % k == 0:
         update(torch.stack(losses).sum())
         losses.clear()  # safe
 === clear-when-full
 losses = []
 for x in loader:
-    losses.append(cell(x).sum())  # blame
+    losses.append(cell(x).sum())  # blame IPL302
     if len(losses) >= k:
         update(torch.stack(losses).sum())
         losses = []  # safe
 === retained-state-whose-first-graph-saves-no-weight
 for x in loader:
-    h = cell(x, h)  # blame
+    h = cell(x, h)  # blame IPL301
     h.sum().backward(retain_graph=True)
     opt.step()
     h = h.detach()  # safe
@@ -46,7 +45,7 @@ for x in loader:
 losses = [cell(x, cell(x)).sum() for x in loader]  # bug
 losses = (cell(x, cell(x)).sum() for x in loader)  # safe
 def step():
-    opt.step()  # blame
+    opt.step()  # blame IPL201
 for loss in losses:
     loss.backward()
     step()
@@ -75,7 +74,7 @@ for x in loader:
 losses = []
 for x in loader:
     loss = cell(x).sum()
-    losses.append(loss)  # blame
+    losses.append(loss)  # blame IPL302
     update(sum(losses))
     losses.remove(loss)  # safe
 === popitem
@@ -93,7 +92,7 @@ class Memory:
             kept.clear()
 memory = Memory()
 for x in loader:
-    memory.values.append(cell(x).sum())  # blame
+    memory.values.append(cell(x).sum())  # blame IPL302
     update(sum(memory.values))
     memory.forget()  # safe
 === reset-by-init
@@ -102,7 +101,7 @@ class Memory:
         self.values = []
 memory = Memory()
 for x in loader:
-    memory.values.append(cell(x).sum())  # blame
+    memory.values.append(cell(x).sum())  # blame IPL302
     update(sum(memory.values))
     memory.__init__()  # safe
 === global-reset
@@ -111,7 +110,7 @@ def forget():
     losses = []
 forget()
 for x in loader:
-    losses.append(cell(x).sum())  # blame
+    losses.append(cell(x).sum())  # blame IPL302
     update(sum(losses))
     forget()  # safe
 === recent-slice
@@ -160,7 +159,7 @@ for x in loader:
 states = [torch.zeros(2, 4) for _ in range(k)]
 for x in loader:
     for i in range(k):
-        x = states[i] = cell(x, states[i])  # blame
+        x = states[i] = cell(x, states[i])  # blame IPL301
     update(x.sum())
     for i in range(len(states)):  # safe
         states[i] = states[i].detach()  # safe
@@ -168,7 +167,7 @@ for x in loader:
 states = [h, h, h, h, h, h]
 for x in loader:
     for i, state in enumerate(states):
-        x = states[i] = cell(x, state)  # blame
+        x = states[i] = cell(x, state)  # blame IPL301
     update(x.sum())
     for i in range(6):  # safe
         states[i] = states[i].detach()  # safe
@@ -187,7 +186,7 @@ from collections import deque
 losses = deque(maxlen=1)  # safe
 losses = deque()  # bug
 for x in loader:
-    losses.append(cell(x).sum())  # blame
+    losses.append(cell(x).sum())  # blame IPL302
     update(sum(losses))
 """
 
@@ -198,7 +197,7 @@ for i, x in enumerate(loader):
     if i % k == 0:
         h = h.detach()  # safe
         loss = 0
-    h = cell(x, h)  # blame
+    h = cell(x, h)  # blame IPL301
     loss = loss + h.sum()
     if i % k == k - 1:
         update(loss)
@@ -218,7 +217,7 @@ class Miner(nn.Module):
             if self.training:
                 x = (x + torch.autograd.grad(loss, [x])[0]).detach().requires_grad_()
         return loss
-Miner(k, mines=k > 2)(h).backward()  # blame
+Miner(k, mines=k > 2)(h).backward()  # blame IPL203
 === script-that-learns-after-a-warm-up
 steps = 0
 for epoch in range(100):
@@ -227,7 +226,7 @@ for epoch in range(100):
         if steps < 200:
             continue
         out = cell(x, h)
-        out += 1  # bug blame
+        out += 1  # bug blame IPL102
         update(out.sum())
 === script-that-learns-after-a-short-warm-up
 steps = 0
@@ -235,7 +234,7 @@ for x in loader:
     steps += 1
     if steps > 5:
         out = cell(x, h)
-        out += 1  # bug blame
+        out += 1  # bug blame IPL102
         update(out.sum())
 === script-that-learns-from-a-full-buffer
 memory = []
@@ -243,7 +242,7 @@ for x in loader:
     memory.append(x)
     if len(memory) > 5:
         out = cell(x, h)
-        out += 1  # bug blame
+        out += 1  # bug blame IPL102
         update(out.sum())
 === script-that-learns-every-few-steps
 steps = 0
@@ -252,13 +251,13 @@ for x in loader:
     if steps == 5:
         steps = 0
         out = cell(x, h)
-        out += 1  # bug blame
+        out += 1  # bug blame IPL102
         update(out.sum())
 === script-that-learns-in-the-middle-epochs
 for epoch in range(10):
     if 3 <= epoch < 6:
         out = cell(h, h)
-        out += 1  # bug blame
+        out += 1  # bug blame IPL102
         update(out.sum())
 === graph-is-freed-at-the-last-count
 loss, done = cell(h, h).sum(), 0
@@ -289,7 +288,7 @@ for x in loader:
         done += 1
         x = x.relu() if done < 3 else x  # safe
         x = x.relu() if done < 4 else x  # bug
-    x += 1  # blame
+    x += 1  # blame IPL102
     x.sum().backward()
 === warm-up-in-a-counted-while
 steps = 0
@@ -297,7 +296,7 @@ while steps < 12:
     steps += 1
     if steps > 6:
         out = cell(h, h)
-        out += 1  # bug blame
+        out += 1  # bug blame IPL102
         update(out.sum())
 === many-slots-detached-in-a-while
 states = [h] * 8
@@ -311,7 +310,7 @@ for x in loader:
 === window-counted-from-zero-each-time
 steps = 0
 for x in loader:
-    h = cell(x, h)  # blame
+    h = cell(x, h)  # blame IPL301
     steps += 1
     if steps == 6:
         update(h.sum())
@@ -323,7 +322,7 @@ for x in loader:
     if steps == 0:
         h = h.detach()  # safe
         print("new window")
-    h = cell(x, h)  # blame
+    h = cell(x, h)  # blame IPL301
     steps += 1
     if steps >= 6:
         update(h.sum())
@@ -397,7 +396,7 @@ out = random.choice(seq=acts)(cell(h, h) * 2)
 for act in random.choices(population=acts):
     out = act(out)
 out = out.clone()  # safe
-out += 1  # blame
+out += 1  # blame IPL102
 out.sum().backward()
 === replayed-outputs
 import random
@@ -408,14 +407,14 @@ for x in loader:
     if memory:
         loss = loss + torch.stack(random.sample(memory, 1)).sum()
     update(loss)
-    memory.append(out)  # bug blame
+    memory.append(out)  # bug blame IPL302
     memory.append(out.detach())  # safe
 === constant-window
 for i, x in enumerate(loader):
     if i % 4 == 0:
         h = h.detach()  # safe
         print(i)
-    h = cell(x, h)  # blame
+    h = cell(x, h)  # blame IPL301
     if i % 4 == 3:
         update(h.sum())
 === window-from-one
@@ -482,7 +481,7 @@ for x in loader:
         loss.backward()
     if draw > 0.95:  # safe
     if draw > 0.1:  # bug
-        loss.backward()  # blame
+        loss.backward()  # blame IPL203
 === equal-or-above
 for x in loader:
     loss = cell(x).sum()
@@ -525,7 +524,7 @@ for x in loader:
 for i, x in enumerate(loader):
     if i > 0:  # safe
         h = h.detach()  # safe
-    h = cell(x, h)  # blame
+    h = cell(x, h)  # blame IPL301
     update(h.sum())
 === first-flag
 first = True
@@ -555,7 +554,7 @@ for x in loader:
     out = cell(x)
     for j in range(k):
         out[:, j].sum().backward(retain_graph=j < k - 1)  # safe
-        out[:, j].sum().backward()  # bug blame
+        out[:, j].sum().backward()  # bug blame IPL203
 === retain-until-the-last-by-hand
 for x in loader:
     out, j = cell(x), 0
@@ -597,12 +596,12 @@ for x in loader:
         update(h.sum())
 === break-after-one
 for x in loader:
-    h = cell(x, h)  # blame
+    h = cell(x, h)  # blame IPL301
     update(h.sum())
     break  # safe
 === continue-skips-detach
 for x in loader:
-    h = cell(x, h)  # blame
+    h = cell(x, h)  # blame IPL301
     update(h.sum())
     if x.sum() < 100:  # bug
         continue  # bug
@@ -610,7 +609,7 @@ for x in loader:
 === detach-in-handler
 state = (h,)
 for x in loader:
-    state = (cell(x, state[0]),)  # blame
+    state = (cell(x, state[0]),)  # blame IPL301
     update(state[0].sum())
     try:
         state = state.detach()
@@ -642,13 +641,13 @@ for step in range(30):
     except StopIteration:
         batches = iter(loader)
         x = next(batches)
-    h = cell(x, h)  # blame
+    h = cell(x, h)  # blame IPL301
     update(h.sum())
     h = h.detach()  # safe
 === detach-in-finally
 for x in loader:
     try:
-        h = cell(x, h)  # blame
+        h = cell(x, h)  # blame IPL301
         update(h.sum())
         continue
     finally:
@@ -664,9 +663,9 @@ def repackage(state):
     return type(state)(repackage(each) for each in state)
 state = {"layers": [(h, h)]}
 for x in loader:
-    state = repackage(state)  # blame
+    state = repackage(state)  # blame IPL301
     out = cell(x, state["layers"][0][0])
-    state = {"layers": [(out, out)]}  # blame
+    state = {"layers": [(out, out)]}  # blame IPL301
     update(out.sum())
 === lazy-generator-expression
 for loss in (cell(x).sum() for x in loader):
@@ -715,7 +714,7 @@ class Agent:
         out = cell(x, cell(x, h))
         out.sum().backward(retain_graph=True)
         out.mean().backward()  # safe
-        opt.step()  # blame
+        opt.step()  # blame IPL201
         out.mean().backward()  # bug"""
 AGENTS = f"""\
 === learning-after-a-warm-up
@@ -756,7 +755,7 @@ Agent().run()
 ROLLOUT = """\
 values, rewards = [], []
 for t, x in enumerate(loader):
-    h = cell(x, h)  # blame
+    h = cell(x, h)  # blame IPL301
     values.append(h.sum())
     rewards.append(1.0)
     if t % 4 == 3:

@@ -1,7 +1,6 @@
 """Functions, classes, containers and statements, as researchers use them."""
 
-from tests.analysis.tagged_format import twins
-from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees
+from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
 
 # Writing `saved()` fails, and writing `spare()` does not.
 PRELUDE = """
@@ -12,7 +11,7 @@ def saved():
 def spare():
     return linear(x)
 def finish(y):
-    y += 1  # blame
+    y += 1  # blame IPL102
     y.sum().backward()
 make = saved  # bug
 make = spare  # safe

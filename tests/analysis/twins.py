@@ -1,9 +1,15 @@
-"""Judges a buggy program and its safe twin, under PyTorch and through the linter.
+"""A buggy program and its safe twin, written as one text and judged by PyTorch and the linter.
 
-The two are written once, in `diff_format` or in `tagged_format`. The linter must report a blamed
-line, and no other. A program with no blamed line is safe.
+A line that ends in `# bug` or `# safe` belongs to that twin alone. `# blame IPL102` marks where a
+report with that code may stand, and `# bug blame IPL102` does both. A line that several programs
+share may list several codes. The linter must report a blamed line and no other, and a program with
+no blamed line is safe.
+
+`=== name` starts a program, and `--- path` starts another of its files. Every Python file starts
+by importing `torch` and `nn`.
 """
 
+import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -17,14 +23,16 @@ from tests.linting import describe, lint_file
 from tests.pytorch import AUTOGRAD_ERRORS, run_program
 
 MAIN = "main.py"
+_IMPORTS = "import torch\nfrom torch import nn\n"
+_TAG = re.compile(r"  # (?=\w)(bug|safe)? ?(?:(blame)((?: IPL\d+)*))?$")
 
 
 @dataclass(frozen=True)
 class Program:
     source: str
     """The text of `main.py`."""
-    blamed: frozenset[tuple[str, int]]
-    """File names and line numbers."""
+    blamed: frozenset[tuple[str, int, str]]
+    """File names, line numbers and codes."""
     other_files: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -32,18 +40,42 @@ class MissedError(AssertionError):
     """The linter said nothing about a bug."""
 
 
-def parametrize(pairs: Mapping[str, tuple[Program, Program]], misses: Mapping[str, str] | None):
-    """Give a test each twin of each (buggy, safe) pair as `program`.
+def twins(programs: str | Mapping[str, str], before: str = "", misses: Mapping[str, str] = {}):
+    """Give a test each twin of each program as `program`. `before` heads each `main.py`.
 
     `misses` says why a bug is not found. The linter's silence is the only failure that it excuses.
     """
-    programs = []
-    for name, (bug, safe) in pairs.items():
-        if bug.blamed:
-            marks = _known_miss(misses[name]) if misses and name in misses else ()
-            programs.append(pytest.param(bug, id=f"{name}-bug", marks=marks))
-        programs.append(pytest.param(replace(safe, blamed=frozenset()), id=f"{name}-ok"))
-    return pytest.mark.parametrize("program", programs)
+    texts = _sections(programs, "===") if isinstance(programs, str) else programs
+    found = []
+    for name, text in texts.items():
+        if (bug := _twin(before + text, "bug")).blamed:
+            marks = _known_miss(misses[name]) if name in misses else ()
+            found.append(pytest.param(bug, id=f"{name}-bug", marks=marks))
+        safe = replace(_twin(before + text, "safe"), blamed=frozenset())
+        found.append(pytest.param(safe, id=f"{name}-ok"))
+    return pytest.mark.parametrize("program", found)
+
+
+def _sections(text: str, marker: str) -> dict[str, str]:
+    parts = re.split(rf"^{marker} (.*)\n", text, flags=re.M)[1:]
+    names = parts[::2]
+    assert len(set(names)) == len(names), f"a name is used twice: {names}"
+    return dict(zip(names, parts[1::2], strict=True))
+
+
+def _twin(program: str, kind: str) -> Program:
+    files, blamed = {}, set()
+    for name, text in _sections(f"--- {MAIN}\n{program}", "---").items():
+        lines = []
+        for line in (_IMPORTS + text if name.endswith(".py") else text).splitlines():
+            tag = _TAG.search(line)
+            if not tag or tag[1] in (None, kind):
+                lines.append(_TAG.sub("", line))
+                if tag and tag[2]:
+                    assert tag[3], f"name the rule's code: {line}"
+                    blamed |= {(name, len(lines), code) for code in tag[3].split()}
+        files[name] = "\n".join(lines) + "\n"
+    return Program(files.pop(MAIN), frozenset(blamed), files)
 
 
 def assert_pytorch_agrees(program: Program, harness: str = "{program}", **options) -> None:
@@ -59,14 +91,16 @@ def assert_pytorch_agrees(program: Program, harness: str = "{program}", **option
 def assert_linter_agrees(program: Program) -> None:
     with _written(program) as folder:
         found = [(path, each) for path in sorted(folder.rglob("*.py")) for each in lint_file(path)]
-    blamed = {(folder / name, line) for name, line in program.blamed}
+
+    def is_expected(path, finding):
+        lines = {(folder / name, n) for name, n, code in program.blamed if code == finding.code}
+        return points_at((path, finding.place.line), finding.message, lines)
+
     unexpected = [
-        f"{path.name}:{describe(each)}"
-        for path, each in found
-        if each.code == "IPL001" or not points_at((path, each.place.line), each.message, blamed)
+        f"{path.name}:{describe(each)}" for path, each in found if not is_expected(path, each)
     ]
     assert not unexpected, f"unexpected: {unexpected}"
-    if blamed and not found:
+    if program.blamed and not found:
         raise MissedError
 
 
