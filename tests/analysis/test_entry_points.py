@@ -1,12 +1,8 @@
 """Code with no visible caller. The linter sees only the snippet; a harness runs it."""
 
-from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
+from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twin, twins
 from tests.linting import lint_source
 
-IMPORTS = """\
-import torch
-from torch import nn
-"""
 HARNESS = """{program}
 activation = nn.Linear(4, 4)(torch.randn(2, 4))
 """
@@ -328,14 +324,14 @@ run = "widen(nn.Linear(4, 4))"
 }
 
 
-@twins(MODULES, IMPORTS)
+@twins(MODULES)
 def test_module(program):
     train = "Block(**OPTIONS)(globals().get('DATA', activation)).sum().backward()"
     assert_pytorch_agrees(program, HARNESS + train)
     assert_linter_agrees(program)
 
 
-@twins(FUNCTIONS, IMPORTS)
+@twins(FUNCTIONS)
 def test_function(program):
     assert_pytorch_agrees(program, HARNESS + "exec(run)")
     assert_linter_agrees(program)
@@ -364,19 +360,14 @@ class Block(nn.Module):
 }
 
 
-@twins(LAYER_LISTS, IMPORTS)
+@twins(LAYER_LISTS)
 def test_openmmlab_containers(program):
     assert_pytorch_agrees(program, MMENGINE + HARNESS + "Block()(activation).sum().backward()")
     assert_linter_agrees(program)
 
 
 def test_message_names_the_option_that_fails():
-    source = "".join(
-        line[4:] + "\n"
-        for line in (IMPORTS + MODULES["flag-is-tried-both-ways"]).splitlines()
-        if not line.startswith("+")
-    )
-    (finding,) = lint_source(source)
+    (finding,) = lint_source(twin(MODULES["flag-is-tried-both-ways"], "bug").source)
     assert finding.message == (
         "`out += x` overwrites the output that `relu` saved for backward (line 9), "
         "when `residual=True`; use `out = out + x`"

@@ -48,10 +48,10 @@ def twins(programs: str | Mapping[str, str], before: str = "", misses: Mapping[s
     texts = _sections(programs, "===") if isinstance(programs, str) else programs
     found = []
     for name, text in texts.items():
-        if (bug := _twin(before + text, "bug")).blamed:
+        if (bug := twin(before + text, "bug")).blamed:
             marks = _known_miss(misses[name]) if name in misses else ()
             found.append(pytest.param(bug, id=f"{name}-bug", marks=marks))
-        safe = replace(_twin(before + text, "safe"), blamed=frozenset())
+        safe = replace(twin(before + text, "safe"), blamed=frozenset())
         found.append(pytest.param(safe, id=f"{name}-ok"))
     return pytest.mark.parametrize("program", found)
 
@@ -63,7 +63,7 @@ def _sections(text: str, marker: str) -> dict[str, str]:
     return dict(zip(names, parts[1::2], strict=True))
 
 
-def _twin(program: str, kind: str) -> Program:
+def twin(program: str, kind: str) -> Program:
     files, blamed = {}, set()
     for name, text in _sections(f"--- {MAIN}\n{program}", "---").items():
         lines = []
