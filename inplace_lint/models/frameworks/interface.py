@@ -1,0 +1,32 @@
+"""What a framework tells the rest of the analysis. Its classes and functions sign up by name."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from ...interpreter.values import Instance
+from ..torch.context import Torch
+from ..torch.registry import ClassModel
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    """A training loop that the framework runs, calling the methods of the user's subclass."""
+
+    base: ClassModel
+    steps: frozenset[str]  # the loop's body: a subclass that defines one is an entry point
+    hooks: frozenset[str]  # all that the loop calls, with the steps
+    train: Callable[[Torch, Instance], None]  # as the framework would with its default options
+    # A class with an unseen base is taken to derive from `base` if it has all of these methods.
+    signature: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Framework:
+    packages: tuple[str, ...] = ()  # modelled whole, so that their source is never run
+    loops: tuple[Loop, ...] = ()
+    starts: tuple[str, ...] = ()  # its methods that run a loop or a backward
+    builders: tuple[str, ...] = ()  # its functions and methods that build what a config names
+    # What a name means where nothing imports it, as in a pasted snippet.
+    implied_imports: Mapping[str, str] = field(default_factory=dict)
+    # The class of an object made out of sight, by a word in its name.
+    named_objects: Mapping[str, ClassModel] = field(default_factory=dict)
