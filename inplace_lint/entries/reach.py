@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..index.definitions import Definition, Definitions
 from ..interpreter.bookkeeping import INITIALISES_WEIGHTS
+from ..models.frameworks import catalogue
 from ..project.modules import SourceModule
 from ..syntax.units import Kind, Unit
 from .summaries import Summary, summary
@@ -28,7 +29,7 @@ class Reach:
         self._seen: set[Unit] = set()
         self._ready: list[Part] = []
         self._waiting: dict[str, list[Part]] = {}
-        self._named = {"forward", "training_step"}  # the frameworks call these
+        self._named = {"forward", *catalogue.HOOKS}  # the frameworks call these
         self._names_any = False
 
     def parts(self, start: Iterable[Unit], settled: Iterable[Unit] = ()) -> Iterator[Part]:

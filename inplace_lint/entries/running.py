@@ -22,7 +22,7 @@ from ..interpreter.values import (
     Unknown,
     Value,
 )
-from ..models.frameworks import lightning
+from ..models.frameworks import catalogue
 from ..models.library import TorchLibrary
 from ..models.torch import optimizers
 from ..models.torch.context import Provenance, Torch, opaque
@@ -165,13 +165,11 @@ def _repeat_step(torch: Torch, callee: Value, definition: nodes.Function, skippe
 
 def _train_module(torch: Torch, cls: Class) -> bool:
     vm = torch.vm
+    if loop := catalogue.loop_for(torch, cls):
+        loop.train(torch, _construct(torch, cls))
+        return True
     if not cls.inherits(torch.module_class):
         return False
-    if classes.has_member(cls, "training_step") and cls.inherits(
-        torch.modelled(lightning.LIGHTNING.name)
-    ):
-        lightning.fit(torch, _construct(torch, cls))
-        return True
     module = _construct(torch, cls)
     name = "__call__" if "__call__" in {*cls.pending, *cls.namespace} else "forward"
     definition = _definition(cls, name, vm)

@@ -19,7 +19,7 @@ from ..interpreter.values import (
     Unknown,
     Value,
 )
-from .frameworks import einops, lightning, pretrained_models
+from .frameworks import catalogue, einops, pretrained_models
 from .python import builtins, methods, stdlib
 from .torch import (
     distributions,
@@ -41,10 +41,8 @@ MODELS = (
     distributions,
     einops,
     factories,
-    lightning,
     module_containers,
     pretrained_models,
-    unknown_methods,
 )
 
 _IMPLIED = {
@@ -53,14 +51,14 @@ _IMPLIED = {
     "Variable": "torch.autograd.Variable", "tqdm": "tqdm.tqdm", "math": "math",
     "DDP": "torch.nn.parallel.DistributedDataParallel", "torchvision": "torchvision",
     "DistributedDataParallel": "torch.nn.parallel.DistributedDataParallel",
-    "models": "torchvision.models", "pl": "pytorch_lightning", "rearrange": "einops.rearrange",
-    "autocast": "torch.autocast",
+    "models": "torchvision.models", "rearrange": "einops.rearrange",
+    "autocast": "torch.autocast", **catalogue.IMPLIED_IMPORTS,
 }  # fmt: skip
 # OpenMMLab's subclasses of these only add weight initialisation, or handle empty batches.
 _LIKE_TORCH = re.compile(
     r"^mm(?:cv|engine)\.[a-z_.]+\.(ModuleList|ModuleDict|Sequential|Linear|Conv[23]d)$"
 )
-_REPLACED = frozenset({"torch", "numpy", "einops", "tqdm"})
+_REPLACED = frozenset({"torch", "numpy", "einops", "tqdm", *catalogue.PACKAGES})
 _SYMBOLS = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "matmul": "@", "pow": "**", "mod": "%",
     "floordiv": "//", "and": "&", "or": "|", "xor": "^",
@@ -146,8 +144,8 @@ class TorchLibrary:
     def complete_class(self, cls: Class) -> None:
         torch = self.torch
         if not cls.inherits(torch.module_class):
-            if classes.has_member(cls, "training_step"):
-                cls.ancestors += [torch.modelled(lightning.LIGHTNING.name), torch.module_class]
+            if base := catalogue.implied_base(torch, cls):
+                cls.ancestors += [base, *base.ancestors]
             elif classes.has_member(cls, "forward") and not classes.has_member(cls, "backward"):
                 cls.ancestors.append(torch.module_class)
 
@@ -179,7 +177,8 @@ class TorchLibrary:
         if isinstance(callee, Unknown) and callee.is_attribute:
             owner, name = callee.parent, callee.name
             if isinstance(owner, Unknown) and owner.sort is Sort.ANY:
-                model, given = UNKNOWN_METHODS.get(name), arguments.after(owner)
+                given = arguments.after(owner)
+                model = unknown_methods.of_framework(name, given) or UNKNOWN_METHODS.get(name)
                 if model and (result := model(torch, given)) is not MISSING:
                     return result
                 if tensors.is_method(name) and _takes_tensor_methods(torch, owner, name, arguments):

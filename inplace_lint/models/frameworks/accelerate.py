@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from ...interpreter import attributes, conditions
+from ...interpreter import attributes
 from ...interpreter.values import Arguments, Native, Unknown, Value
-from ..torch import distributed, gradients, modes, modules
+from ..torch import gradients, modes, modules
 from ..torch.context import Torch
 from ..torch.registry import class_model
 from . import training

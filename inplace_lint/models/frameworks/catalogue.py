@@ -4,9 +4,14 @@ from ...interpreter import classes
 from ...interpreter.values import Class
 from ..torch.context import Torch
 from . import accelerate, apex, fabric, lightning
-from .interface import Loop
+from .interface import Framework, Loop
 
-FRAMEWORKS = tuple(each.FRAMEWORK for each in (accelerate, apex, fabric, lightning))
+FRAMEWORKS: tuple[Framework, ...] = (
+    accelerate.FRAMEWORK,
+    apex.FRAMEWORK,
+    fabric.FRAMEWORK,
+    lightning.FRAMEWORK,
+)
 
 _LOOPS = [loop for each in FRAMEWORKS for loop in each.loops]
 
@@ -29,7 +34,9 @@ def loop_for(torch: Torch, cls: Class) -> Loop | None:
 
 def _defines_step(cls: Class, loop: Loop) -> bool:
     written = [each for each in (cls, *cls.ancestors) if each.at]
-    return any(step in each.namespace or step in each.pending for each in written for step in loop.steps)
+    return any(
+        step in each.namespace or step in each.pending for each in written for step in loop.steps
+    )
 
 
 def implied_base(torch: Torch, cls: Class) -> Class | None:

@@ -112,7 +112,9 @@ class _Fit:
 
     def _takes(self, method: str, parameter: str) -> bool:
         found = classes.find(self.torch.vm, self.module.cls, method)
-        return isinstance(found, Function) and any(p.name == parameter for p in found.node.positional)
+        return isinstance(found, Function) and any(
+            p.name == parameter for p in found.node.positional
+        )
 
     def _run_epoch(self, epoch: Value) -> None:
         self.notify("on_train_epoch_start")
@@ -164,7 +166,9 @@ class _Fit:
 
     def _outputs(self, result: Value) -> Value:
         """Only the loss is detached."""
-        entries = dict(result.entries) if isinstance(result, Table) else {"loss": result}
+        entries: dict[object, Value] = {"loss": result}
+        if isinstance(result, Table):
+            entries = dict(result.entries)
         if self.torch.is_tensor_like(loss := entries.get("loss")):
             entries["loss"] = training.send(self.torch, loss, "detach")
         return Unknown() if isinstance(result, Unknown) else self.torch.vm.new_table(entries)

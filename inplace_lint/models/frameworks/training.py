@@ -44,7 +44,9 @@ def listed(torch: Torch, value: Value) -> list[Value]:
     """The items of an option that takes a list, one object or None."""
 
     def as_list(each: Value) -> Value:
-        return each if isinstance(each, Items) else torch.vm.new_list([] if each is None else [each])
+        return (
+            each if isinstance(each, Items) else torch.vm.new_list([] if each is None else [each])
+        )
 
     whole = torch.vm.each(value, as_list) if isinstance(value, Choice) else as_list(value)
     return list(containers.members(torch.vm, whole).items)

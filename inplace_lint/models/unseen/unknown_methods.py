@@ -5,10 +5,10 @@ from functools import partial
 from ...autograd.tensors import Role
 from ...interpreter import calls
 from ...interpreter.values import MISSING, Arguments, Items, Sort, Unknown, Value
-from ..frameworks import launchers, scalers
-from ..torch import gradients, modules, optimizers
+from ..frameworks import catalogue
+from ..torch import gradients, modes, modules, operations, optimizers
 from ..torch.context import Torch, opaque
-from ..torch.registry import unknown_method
+from ..torch.registry import Model, unknown_method
 from . import naming, opaque_modules
 from .recognition import is_called
 
@@ -17,6 +17,32 @@ def _self(given: Arguments) -> Unknown:
     owner = given.get(0)
     assert isinstance(owner, Unknown)
     return owner
+
+
+def of_framework(name: str, given: Arguments) -> Model | None:
+    """A method of a framework's object, such as a launcher, that was made out of sight."""
+    for word, model in catalogue.NAMED_OBJECTS.items():
+        if name in model.methods and is_called(given.get(0), word) and len(given.values()) > 1:
+            return model.methods[name]
+    return None
+
+
+@unknown_method("autocast")
+def _autocast(torch: Torch, given: Arguments) -> Value:
+    return modes.switching(torch, torch, "autocast", torch.guards.free())
+
+
+@unknown_method("scale")
+def _scale(torch: Torch, given: Arguments) -> Value:
+    loss = given.get(1, "outputs")
+    is_loss = isinstance(loss, Items) or torch.is_tensor_like(loss)
+    return _scaled(torch, loss) if is_loss and is_called(given.get(0), "scaler") else MISSING
+
+
+def _scaled(torch: Torch, loss: Value) -> Value:
+    if isinstance(loss, Items):
+        return torch.vm.new_list([_scaled(torch, each) for each in loss.items], loss.kind, loss)
+    return operations.run(torch, operations.Call("Tensor.__mul__", "*"), Arguments([loss, 2.0]))
 
 
 @unknown_method("to", "cuda", "cpu", "float", "half", "double", "type", "type_as")
@@ -92,7 +118,7 @@ def _zero_grad(torch: Torch, given: Arguments) -> None:
 @unknown_method("step")
 def _step(torch: Torch, given: Arguments) -> Value:
     owner, first = _self(given), given.get(1, "closure", given.get(None, "optimizer"))
-    if scalers.is_scaler(owner):
+    if is_called(owner, "scaler"):
         return optimizers.step(torch, first)
     is_optimizer = naming.is_optimizer(owner.name) or opaque(owner).is_zeroed
     if first is not None and not is_optimizer:
@@ -104,11 +130,11 @@ def _step(torch: Torch, given: Arguments) -> Value:
 
 @unknown_method("backward", "manual_backward")
 def _backward(torch: Torch, given: Arguments) -> Value:
-    """`loss.backward()`, or a launcher's `accelerator.backward(loss)`."""
+    """`loss.backward()`, or an engine's `engine.backward(loss)`."""
     owner = _self(given)
     if torch.is_tensor_like(owner) or not torch.is_tensor_like(gradients.loss_argument(given)):
         gradients.backward(torch, given)
-    elif launchers.is_launcher(owner) or is_called(owner, "self", "engine", "strategy", "optim"):
+    elif is_called(owner, "self", "engine", "strategy", "optim"):
         gradients.backward_of_argument(torch, given)
     else:
         return MISSING  # such as the inverse of a flow
