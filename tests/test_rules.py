@@ -9,7 +9,6 @@ import inplace_lint
 from inplace_lint.rules.catalogue import RULES
 from inplace_lint.rules.manual import render_manual
 from tests import pytorch
-from tests.linting import describe, lint_source
 
 MANUAL = Path(__file__).parent.parent / "rules.md"
 
@@ -57,7 +56,7 @@ def test_names_are_unique():
 @each_code_on_its_torch
 def test_bad_example_does_what_the_rule_says(code):
     outcome = pytorch.run_source(RULES[code].bad, old_torch=code in ON_OLD_TORCH)
-    if RULES[code].is_audit:
+    if RULES[code].is_opt_in:
         assert outcome.error is None, outcome.traceback
     else:
         assert outcome.failed_with(FAILURES[code]), outcome.traceback
@@ -74,17 +73,24 @@ def test_ddp_example_fails_only_on_an_old_torch():
     assert pytorch.run_source(RULES["IPL401"].bad).failed_with(pytorch.OVERWRITTEN) == too_old
 
 
+def codes_in(source, *select):
+    return [found.code for found in inplace_lint.check_source(source, select=["IPL", *select])]
+
+
+def family_of(code):
+    return "IPL9" if RULES[code].is_audit else code
+
+
 @each_code
 def test_bad_example_gets_exactly_its_code(code):
-    findings = lint_source(RULES[code].bad, audit=RULES[code].is_audit)
-    assert [finding.code for finding in findings] == [code], list(map(describe, findings))
+    assert codes_in(RULES[code].bad, family_of(code)) == [code]
 
 
 @each_code
 def test_good_example_is_quiet(code):
-    assert list(map(describe, lint_source(RULES[code].good, audit=RULES[code].is_audit))) == []
+    assert codes_in(RULES[code].good, family_of(code)) == []
 
 
-@pytest.mark.parametrize("code", [code for code, rule in RULES.items() if rule.is_audit])
-def test_audit_rules_are_off_by_default(code):
-    assert list(map(describe, lint_source(RULES[code].bad))) == []
+@pytest.mark.parametrize("code", [code for code, rule in RULES.items() if rule.is_opt_in])
+def test_opt_in_rules_are_off_by_default(code):
+    assert codes_in(RULES[code].bad) == []

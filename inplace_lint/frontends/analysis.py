@@ -1,5 +1,6 @@
 """Turns the engine's report on one file into what the user is shown."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -7,12 +8,13 @@ from ..findings import Finding, Report
 from ..places import Place
 from ..project.lines import split_lines, without_ending
 from ..project.modules import Project
-from ..project.noqa import Suppressions
+from ..project.noqa import Change, Suppressions
 from ..project.notebooks import Notebook
-from ..project.selection import NOT_ANALYSED
+from ..project.selection import NOT_ANALYSED, UNUSED_NOQA
 from ..project.settings import Job
 from ..syntax.limits import UnreadableError
 from .diagnostics import Diagnostic, Location, Outcome, RelatedPlace, Replacement, Suggestion
+from .unused_noqa import unused_noqa
 
 
 class Analysis:
@@ -43,14 +45,40 @@ class Analysis:
         return Suppressions(self._text_of(self.job.path))
 
     @cached_property
+    def selected(self) -> list[Finding]:
+        """In order of place, before `# noqa`."""
+        found = filter(self.job.selects, (*self.report.findings, *self._unused_noqa))
+        return sorted(found, key=lambda each: (each.place.line, each.place.column, each.code))
+
+    @cached_property
     def findings(self) -> list[Finding]:
-        shown = (
+        return [
             finding
-            for finding in self.report.findings
-            if self.job.selects(finding)
-            and not self.suppressions.hides(finding.code, finding.place.line)
-        )
-        return sorted(shown, key=lambda each: (each.place.line, each.place.column, each.code))
+            for finding in self.selected
+            if not self.suppressions.hides(finding.code, finding.place.line)
+        ]
+
+    def noqa_additions(self, findings: Iterable[Finding]) -> list[Change]:
+        """What would hide these. A file that was not analysed must not come to look clean."""
+        codes: dict[int, set[str]] = {}
+        for finding in findings:
+            if finding.code not in (NOT_ANALYSED, UNUSED_NOQA):
+                line = self.suppressions.last_line_joined_to(finding.place.line)
+                codes.setdefault(line, set()).add(finding.code)
+        changes = (self.suppressions.insertion(codes[line], line) for line in sorted(codes))
+        return list(filter(None, changes))
+
+    def noqa_removals(self) -> list[Change]:
+        return [self._unused_noqa[each] for each in self.findings if each.code == UNUSED_NOQA]
+
+    def place_of(self, change: Change) -> Place:
+        return Place(self.job.path, change.line, change.start, change.line, change.end)
+
+    @cached_property
+    def _unused_noqa(self) -> dict[Finding, Change]:
+        if UNUSED_NOQA not in self.job.codes or not self.is_complete:
+            return {}
+        return dict(unused_noqa(self.job, self.suppressions, self.report.findings))
 
     def outcome(self) -> Outcome:
         report = self.report
@@ -77,6 +105,10 @@ class Analysis:
         )
 
     def fix_for(self, finding: Finding) -> Suggestion | None:
+        if finding.code == UNUSED_NOQA:
+            change = self._unused_noqa[finding]
+            removal = Replacement(self.locate(self.place_of(change)), change.text)
+            return Suggestion(finding.advice, True, (removal,))
         from ..fixes import edits_for  # most files have no finding
 
         try:

@@ -54,9 +54,16 @@ def _add_file_options(check: argparse.ArgumentParser) -> None:
     )
     files = check.add_argument_group("files")
     files.add_argument(
+        "--exclude",
+        action="extend",
+        type=lambda patterns: patterns.split(","),
+        metavar="PATTERN",
+        help="files and folders to skip, as well as those in the settings",
+    )
+    files.add_argument(
         "--force-exclude",
         action="store_true",
-        help="apply the `exclude` setting to the paths named here too",
+        help="apply the exclusions to the paths named here too",
     )
     files.add_argument(
         "--stdin-filename",
@@ -107,7 +114,8 @@ def _add_fix_options(check: argparse.ArgumentParser) -> None:
     for flag, purpose in {
         "--fix": "apply the safe fixes",
         "--unsafe-fixes": "with --fix or --diff, add the fixes that may change results",
-        "--diff": "print what --fix would change, and write nothing",
+        "--diff": "print what --fix or --add-noqa would change, and write nothing",
+        "--add-noqa": "hide each finding with a `# noqa` comment",
     }.items():
         fixes.add_argument(flag, action="store_true", help=purpose)
 
@@ -116,6 +124,7 @@ def _add_run_options(check: argparse.ArgumentParser) -> None:
     output = check.add_argument_group("output")
     output.add_argument("--output-format", choices=FORMATS, default="full", help="default: full")
     output.add_argument("--statistics", action="store_true", help="count the findings by rule")
+    output.add_argument("--exit-zero", action="store_true", help="exit with 0 despite findings")
     speed = check.add_argument_group("speed")
     speed.add_argument(
         "-j",

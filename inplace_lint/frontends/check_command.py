@@ -10,6 +10,7 @@ from pathlib import Path
 from ..excerpts import printable, wants_colour
 from ..project.cache import default_folder
 from ..project.discovery import discover
+from ..project.selection import NOT_ANALYSED, UNUSED_NOQA
 from ..project.settings import Configuration, Job, Overrides, UsageError
 from ..rules.catalogue import RULES
 from .batch import check_all
@@ -29,12 +30,18 @@ _FOR_TOOLS = {"json": json_list, "github": github, "gitlab": gitlab, "sarif": sa
 
 def check(options: argparse.Namespace) -> int:
     _refuse_conflicts(options)
+    status = _check(options)
+    return 0 if options.exit_zero else status
+
+
+def _check(options: argparse.Namespace) -> int:
     configuration = Configuration(
         RULES,
         Overrides(
             select=None if options.select is None else tuple(options.select),
             extend_select=tuple(options.extend_select or ()),
             ignore=tuple(options.ignore or ()),
+            exclude=tuple(options.exclude or ()),
             conditional=options.conditional,
             torch_version=options.torch_version,
             python=options.python,
@@ -46,8 +53,8 @@ def check(options: argparse.Namespace) -> int:
     paths = discover(options.paths or [os.curdir], configuration, options.force_exclude)
     jobs = [configuration.job_for(path) for path in paths]
     outcomes = _check_files(jobs, options)
-    if options.fix or options.diff:
-        return _fix(jobs, outcomes, options)
+    if options.fix or options.diff or options.add_noqa:
+        return _edit(jobs, outcomes, options)
     return _report(outcomes.values(), options)
 
 
@@ -55,8 +62,12 @@ def _refuse_conflicts(options: argparse.Namespace) -> None:
     edits = options.fix or options.diff
     if options.unsafe_fixes and not edits:
         raise UsageError("--unsafe-fixes needs --fix or --diff")
-    if STDIN in options.paths and (edits or len(options.paths) > 1):
-        raise UsageError("standard input cannot be combined with --fix, --diff or other paths")
+    if options.add_noqa and (options.fix or options.unsafe_fixes):
+        raise UsageError("--add-noqa cannot be combined with --fix or --unsafe-fixes")
+    if STDIN in options.paths and (edits or options.add_noqa or len(options.paths) > 1):
+        raise UsageError(
+            "standard input cannot be combined with --fix, --diff, --add-noqa or other paths"
+        )
     if options.diff and options.output_format in _FOR_TOOLS:
         raise UsageError(f"--diff cannot be combined with --output-format={options.output_format}")
 
@@ -79,30 +90,37 @@ def _check_stdin(configuration: Configuration, options: argparse.Namespace) -> l
     return [Checker().check(configuration.job_for(path), text).outcome()]
 
 
-def _fix(jobs: Sequence[Job], outcomes: dict[Path, Outcome], options: argparse.Namespace) -> int:
-    suspects = [job for job in jobs if outcomes[job.path].diagnostics]
-    if not suspects:
+def _edit(jobs: Sequence[Job], outcomes: dict[Path, Outcome], options: argparse.Namespace) -> int:
+    codes = {job: {each.code for each in outcomes[job.path].diagnostics} for job in jobs}
+    if not any(codes.values()):
         return 0 if options.diff else _report(outcomes.values(), options)
     from .fixing import Repair
     from .formats.diff import print_diff
+    from .noqa_editing import add_noqa, remove_noqa
 
     repair = Repair()
-    repair.plan(jobs, suspects, options.unsafe_fixes)
+    suspects = [job for job in jobs if codes[job] - {NOT_ANALYSED, UNUSED_NOQA}]
+    if options.add_noqa:
+        add_noqa(repair, suspects)
+    else:
+        repair.plan(jobs, suspects, options.unsafe_fixes)
+        remove_noqa(repair, [job for job in jobs if UNUSED_NOQA in codes[job]])
     written = 0 if options.diff else repair.write()
     for problem in repair.problems:
         print(f"inplace-lint: {printable(problem)}", file=sys.stderr)
-    # After a failure, the count would include fixes that were never made.
-    fixes = "fixes" if repair.problems else counted(repair.count, "fix", "fixes")
+    one, many = ("`# noqa` comment", "`# noqa` comments") if options.add_noqa else ("fix", "fixes")
+    # After a failure, the count would include edits that were never made.
+    edits = many if repair.problems else counted(repair.count, one, many)
     if options.diff:
         changed = repair.changed()
         for draft in changed:
             print_diff(draft.original, draft.text, sys.stdout)
         sys.stdout.flush()
-        print(f"Would apply {fixes} to {counted(len(changed), 'file')}.", file=sys.stderr)
+        print(f"Would apply {edits} to {counted(len(changed), 'file')}.", file=sys.stderr)
         return 1
     if not written:
         return _report(outcomes.values(), options)
-    preface = f"Applied {fixes} to {counted(written, 'file')}.\n"
+    preface = f"Applied {edits} to {counted(written, 'file')}.\n"
     return _report(_check_files(jobs, options).values(), options, preface)
 
 

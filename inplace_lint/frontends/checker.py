@@ -1,5 +1,6 @@
 """Hands files, notebooks and unsaved buffers to the engine."""
 
+import ast
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,10 +43,13 @@ class Checker:
 
     def check(self, job: Job, text: str | None = None) -> Analysis:
         """`text` stands in for the file. A buffer is Python whatever its name."""
-        engine = self.engine_for(job)
         if notebooks.is_notebook(job.path) and job.path not in self._buffers:
-            return _check_notebook(engine, job, text)
-        return Analysis(job, engine.check(job.path, text), engine.project, text)
+            return _check_notebook(self.engine_for(job), job, text)
+        return self.check_python(job, text)
+
+    def check_python(self, job: Job, text: str | None, tree: ast.Module | None = None) -> Analysis:
+        engine = self.engine_for(job)
+        return Analysis(job, engine.check(job.path, text, tree=tree), engine.project, text)
 
 
 def _check_notebook(engine: Engine, job: Job, text: str | None) -> Analysis:

@@ -63,7 +63,7 @@ class Repair:
         return written
 
     def _cure(self, engine: Engine, jobs: dict[Path, Job], paths: list[Path], unsafe: bool) -> None:
-        texts = {path: draft.program for path in paths if (draft := self._open(path))}
+        texts = {path: draft.program for path in paths if (draft := self.open(path))}
         suppressions = {path: Suppressions(text) for path, text in texts.items()}
 
         def is_wanted(finding: Finding) -> bool:
@@ -78,13 +78,15 @@ class Repair:
             return
         self.count += fixed.count
         for path, program in fixed.texts.items():
-            draft = self._drafts[path]
-            if draft.notebook and not draft.notebook.can_hold(program):
-                self._give_up(path, "the edit would cross cells or rewrite a magic")
-            else:
-                draft.program = program
+            self.revise(self._drafts[path], program)
 
-    def _open(self, path: Path) -> Draft | None:
+    def revise(self, draft: Draft, program: str) -> None:
+        if draft.notebook and not draft.notebook.can_hold(program):
+            self._give_up(draft.original.path, "the edit would cross cells or rewrite a magic")
+        else:
+            draft.program = program
+
+    def open(self, path: Path) -> Draft | None:
         if path not in self._drafts:
             try:
                 original = files.read(path)

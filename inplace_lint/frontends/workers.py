@@ -3,10 +3,11 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any, Generic, TypeVar
 
@@ -54,12 +55,8 @@ class _Worker(Generic[Task]):
         self.tasks: deque[Task] = deque()
         self.connection, theirs = multiprocessing.Pipe()
         self.process = multiprocessing.Process(target=_serve, args=(start, theirs), daemon=True)
-        # Ctrl-C is the parent's to handle. Inherited, this covers the worker's start-up too.
-        previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
+        with _interrupts_deferred():
             self.process.start()
-        finally:
-            signal.signal(signal.SIGINT, previous)
         theirs.close()
 
     def assign(self, batch: list[Task]) -> None:
@@ -74,8 +71,21 @@ class _Worker(Generic[Task]):
         return f"the process that was checking it died ({cause})"
 
 
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """A new worker inherits the block. Ignoring the signal instead would lose the user's Ctrl-C."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _serve(start: Callable[[], Callable[[Any], Any]], connection: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=_end_with_parent, daemon=True).start()
     perform = start()
     with suppress(EOFError, ConnectionError):

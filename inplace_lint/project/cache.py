@@ -45,11 +45,12 @@ class Cache(Generic[Result]):
         self._disk = Project()
         self._prints: dict[str, str] = {}
 
-    def load(self, job: Job) -> Result | None:
+    def load(self, job: Job, text: str = "") -> Result | None:
+        """`text` is what was checked in place of the file, if anything."""
         entry = self._entry(job)
         try:
             checksum, _, payload = entry.read_bytes().partition(b"\n")
-            if checksum != self._checksum(entry, payload):
+            if checksum != self._checksum(entry, text, payload):
                 return None
             dependencies, plain = json.loads(payload)
             if any(self._print_of(path) != then for path, then in dependencies.items()):
@@ -59,7 +60,7 @@ class Cache(Generic[Result]):
             return None
         return result
 
-    def store(self, job: Job, result: Result, dependencies: Dependencies) -> None:
+    def store(self, job: Job, result: Result, dependencies: Dependencies, text: str = "") -> None:
         entry = self._entry(job)
         prints = {str(path): then for path, then in dependencies.items()}
         payload = json.dumps([prints, to_plain(result)]).encode()
@@ -68,7 +69,7 @@ class Cache(Generic[Result]):
             self._make_folder()
             try:
                 with draft.open("xb") as file:
-                    file.write(self._checksum(entry, payload) + b"\n" + payload)
+                    file.write(self._checksum(entry, text, payload) + b"\n" + payload)
                 draft.replace(entry)
             finally:
                 draft.unlink(missing_ok=True)
@@ -82,11 +83,12 @@ class Cache(Generic[Result]):
     def _entry(self, job: Job) -> Path:
         choices = (sorted(job.codes), job.conditional, to_plain(job.options))
         surroundings = [sys.prefix, *map(os.environ.get, _ENVIRONMENT_VARIABLES)]
-        return self._folder / _digest(str(job.path), choices, surroundings)
+        return self._folder / _digest(self._kind.__name__, str(job.path), choices, surroundings)
 
-    def _checksum(self, entry: Path, payload: bytes) -> bytes:
-        # The build is here and not in the name, so that an upgrade replaces the old entries.
-        return fingerprint(f"{self._build}{entry.name}".encode() + payload).encode()
+    def _checksum(self, entry: Path, text: str, payload: bytes) -> bytes:
+        # The build and the text are not in the name, so that new entries replace the old ones.
+        covered = f"{self._build}{entry.name}{text}".encode(errors="surrogatepass")
+        return fingerprint(covered + payload).encode()
 
     def _print_of(self, path: str) -> str:
         if path not in self._prints:

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from .git import tracked_paths
 from .patterns import Patterns
 from .settings import Configuration, UsageError, is_repository
 
@@ -35,53 +37,65 @@ def discover(
     return sorted(found)
 
 
-def python_files(folder: Path) -> Iterator[Path]:
-    """Those that belong to a project, whether or not its settings have them checked."""
-    return (path for path in _Walk(folder, None, False).files() if path.suffix == ".py")
+@dataclass(frozen=True)
+class _Folder:
+    path: Path
+    ignores: list[Patterns]  # of git's, outermost first
+    checkout: Path  # the innermost repository's root, or where the walk began
+    is_ignored: bool = False  # then it is entered only for the files that git tracks
 
 
 class _Walk:
-    def __init__(self, top: Path, configuration: Configuration | None, force_exclude: bool) -> None:
+    def __init__(self, top: Path, configuration: Configuration, force_exclude: bool) -> None:
         self._top = top
         self._configuration = configuration
         self._force_exclude = force_exclude
+        self._tracked: dict[Path, set[str]] = {}
 
     def files(self) -> Iterator[Path]:
         inherited = _gitignores_above(self._top)
         # Inside an ignored folder everything is ignored, so naming one overrides those patterns.
-        pending = [(self._top, [] if _is_ignored(self._top, True, inherited) else inherited)]
+        ignores = [] if _is_ignored(self._top, True, inherited) else inherited
+        pending = [_Folder(self._top, ignores, self._top)]
         while pending:
-            folder, ignores = pending.pop()
+            folder = pending.pop()
             try:
-                entries = {entry.name: entry for entry in os.scandir(folder)}
+                entries = {entry.name: entry for entry in os.scandir(folder.path)}
             except OSError:
-                yield folder  # checking it reports why it cannot be read
+                yield folder.path  # checking it reports why it cannot be read
                 continue
-            if folder != self._top and any(mark in entries for mark in _ENVIRONMENT_MARKS):
+            if folder.path != self._top and any(mark in entries for mark in _ENVIRONMENT_MARKS):
                 continue
             if ".git" in entries:
-                ignores = _read_gitignore(folder, ".git/info/exclude")
+                ignores = _read_gitignore(folder.path, ".git/info/exclude")
+                folder = _Folder(folder.path, ignores, checkout=folder.path)
             if ".gitignore" in entries:
-                ignores = [*ignores, *_read_gitignore(folder, ".gitignore")]
+                ignores = [*folder.ignores, *_read_gitignore(folder.path, ".gitignore")]
+                folder = replace(folder, ignores=ignores)
             for name, entry in entries.items():
-                is_folder = entry.is_dir(follow_symlinks=False)
+                path, is_folder = folder.path / name, entry.is_dir(follow_symlinks=False)
                 is_candidate = name not in _SKIPPED_FOLDERS if is_folder else _is_source(entry)
-                if not is_candidate or self._is_skipped(folder / name, is_folder, ignores):
+                if not is_candidate or self._is_excluded(path, is_folder):
+                    continue
+                is_ignored = folder.is_ignored or _is_ignored(path, is_folder, folder.ignores)
+                if is_ignored and not self._is_tracked(path, folder.checkout):
                     continue
                 if is_folder:
-                    pending.append((folder / name, ignores))
+                    pending.append(replace(folder, path=path, is_ignored=is_ignored))
                 else:
-                    yield folder / name
+                    yield path
 
-    def _is_skipped(self, path: Path, is_folder: bool, ignores: list[Patterns]) -> bool:
-        if _is_ignored(path, is_folder, ignores):
-            return True
-        if self._configuration is None:
-            return False
-        exclude = self._configuration.settings_in(path.parent).exclude
-        if exclude is None or not exclude.verdict(path, is_folder):
-            return False
-        return self._force_exclude or not exclude.verdict(self._top, is_folder=True)
+    def _is_excluded(self, path: Path, is_folder: bool) -> bool:
+        return any(
+            patterns.verdict(path, is_folder)
+            and (self._force_exclude or not patterns.verdict(self._top, is_folder=True))
+            for patterns in self._configuration.exclusions(path.parent, self._top)
+        )
+
+    def _is_tracked(self, path: Path, checkout: Path) -> bool:
+        if checkout not in self._tracked:
+            self._tracked[checkout] = tracked_paths(checkout)
+        return str(path) in self._tracked[checkout]
 
 
 def _is_source(entry: os.DirEntry[str]) -> bool:

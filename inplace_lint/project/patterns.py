@@ -24,6 +24,17 @@ class Patterns:
         self._spec = GitIgnoreSpec(patterns)
         self._prefix = os.path.join(folder, "")
 
+    @classmethod
+    def typed_in_shell(cls, folder: Path, cwd: Path, patterns: Iterable[str]) -> "Patterns":
+        """`./vendor`, `../vendor` and an absolute path mean what they would to the shell."""
+        lines = []
+        for pattern in patterns:
+            path = Path(os.path.normpath(cwd / pattern))
+            is_path = os.path.isabs(pattern) or pattern.startswith(("./", "../"))
+            is_inside = is_path and path.is_relative_to(folder)
+            lines.append(f"/{path.relative_to(folder).as_posix()}" if is_inside else pattern)
+        return cls(folder, lines)
+
     def verdict(self, path: Path, is_folder: bool = False) -> bool | None:
         """True if the last matching pattern is plain, False if it is negated, None if none is."""
         relative = str(path).removeprefix(self._prefix)

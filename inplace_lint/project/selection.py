@@ -5,6 +5,7 @@ from typing import Protocol
 
 PREFIX = "IPL"
 NOT_ANALYSED = "IPL001"
+UNUSED_NOQA = "IPL002"
 AUDIT_PREFIX = "IPL9"
 
 

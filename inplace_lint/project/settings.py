@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,7 @@ class Overrides:
     select: tuple[str, ...] | None = None
     extend_select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
     conditional: bool | None = None
     torch_version: Version | None = None
     python: Path | None = None
@@ -106,8 +108,16 @@ class Configuration:
         return self._codes[select, ignore]
 
     def is_excluded(self, path: Path) -> bool:
-        exclude = self.settings_in(path.parent).exclude
-        return bool(exclude and exclude.verdict(path))
+        return any(each.verdict(path) for each in self.exclusions(path.parent, path.parent))
+
+    def exclusions(self, folder: Path, top: Path) -> list[Patterns]:
+        """For the entries of a folder that lies below `top`, which the user named."""
+        configured = self.settings_in(folder).exclude
+        found = [configured] if configured else []
+        if self._overrides.exclude:
+            base = Path.cwd() if folder.is_relative_to(Path.cwd()) else top
+            found.append(_exclusions_asked_for(base, Path.cwd(), self._overrides.exclude))
+        return found
 
 
 def is_repository(folder: Path) -> bool:
@@ -119,6 +129,14 @@ def environment_path(given: str | os.PathLike[str], base: str | Path = os.curdir
     if not os.fspath(given):
         raise ValueError("expected the path of an environment or of its interpreter")
     return Path(os.path.abspath(os.path.join(base, os.path.expanduser(given))))
+
+
+@cache
+def _exclusions_asked_for(base: Path, cwd: Path, patterns: tuple[str, ...]) -> Patterns:
+    try:
+        return Patterns.typed_in_shell(base, cwd, patterns)
+    except ValueError as error:
+        raise UsageError(f"--exclude: {error}") from None
 
 
 def _flag(override: bool | None, setting: bool) -> bool:

@@ -33,6 +33,10 @@ the default rules missed. They are on only when selected as `IPL9` or longer:
 `flake8 --select=IPL,IPL9`.
 """
 
+_OTHER_RULES = """\
+## Other opt-in rules
+"""
+
 
 def render_rule(rule: Rule) -> str:
     """Return one rule's section."""
@@ -57,9 +61,11 @@ def render_manual() -> str:
         [
             _INTRODUCTION,
             _DEFAULT_RULES,
-            _index([rule for rule in rules if not rule.is_audit]),
+            _index([rule for rule in rules if not rule.is_opt_in]),
             _AUDIT_RULES,
             _index([rule for rule in rules if rule.is_audit]),
+            _OTHER_RULES,
+            _index([rule for rule in rules if rule.is_opt_in and not rule.is_audit]),
             *map(render_rule, rules),
         ]
     )

@@ -42,6 +42,13 @@ def test_clean_run_counts_the_writes(project):
     assert run.out.startswith("No findings in 1 file.\n1 in-place write found safe, 0 undecided")
 
 
+def test_exit_zero_spares_findings_but_not_wrong_use(project):
+    project.write("main.py", BUG)
+    run = project.check("--exit-zero")
+    assert (run.status, run.codes) == (0, ["IPL102"])
+    assert project.check("--exit-zero", "missing.py").status == 2
+
+
 def test_nothing_to_check_is_not_an_error(project):
     run = project.command("check")
     assert (run.status, run.out) == (0, "No Python files or notebooks to check.\n")
@@ -74,6 +81,9 @@ def test_paths_may_stand_around_options_and_repeat(project):
         (["check", "--unsafe-fixes"], "needs --fix or --diff"),
         (["check", "--fix", "-"], "standard input"),
         (["check", "--diff", "--output-format=json"], "cannot be combined"),
+        (["check", "--add-noqa", "--fix"], "cannot be combined"),
+        (["check", "--add-noqa", "-"], "standard input"),
+        (["check", "--python="], "expected the path of an environment"),
         (["rule", "IPL777"], "unknown rule 'IPL777'"),
     ],
 )

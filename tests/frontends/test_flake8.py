@@ -6,7 +6,15 @@ from flake8.api import legacy
 from inplace_lint.engine import Engine
 from inplace_lint.frontends.one_line import one_line
 from inplace_lint.version import VERSION
-from tests.frontends.programs import BUG, DDP_BUG, IMPORTER, REPAIRED, SAFE_WRITE, SAVING_LAYER
+from tests.frontends.programs import (
+    BUG,
+    DDP_BUG,
+    HARMLESS_LAYER,
+    IMPORTER,
+    REPAIRED,
+    SAFE_WRITE,
+    SAVING_LAYER,
+)
 from tests.frontends.workspace import START_METHODS
 
 FLAKE8 = "flake8.main.cli"
@@ -113,6 +121,55 @@ def test_exception_becomes_a_finding(project, monkeypatch, capfd):
     project.write("main.py", BUG)
     legacy.get_style_guide(select=["IPL", "E9"]).check_files(["main.py"])
     assert capfd.readouterr().out == "main.py:1:1: IPL001 this file could not be analysed: leaked\n"
+
+
+def test_second_run_is_answered_by_the_cache(project):
+    project.write("main.py", IMPORTER)
+    project.write("layers.py", SAVING_LAYER)
+    first = project.flake8("-j2")
+    assert first.found == ["main.py:6:1 IPL102"]
+    assert not project.modules_loaded_by(FLAKE8, "-j1") & {"libcst", "inplace_lint.engine"}
+    assert project.flake8("-j2") == first
+
+
+def codes_in_this_process(**options):
+    report = legacy.get_style_guide(select=["IPL"], **options).check_files(["main.py"])
+    return [line.split()[1] for line in report.get_statistics("IPL")]
+
+
+def test_cache_follows_the_file_its_imports_and_the_settings(project):
+    project.write("main.py", IMPORTER)
+    for layer, codes in [(SAVING_LAYER, ["IPL102"]), (HARMLESS_LAYER, [])] * 2:
+        project.write("layers.py", layer)
+        assert codes_in_this_process() == codes
+    project.write("main.py", DDP_BUG)
+    assert codes_in_this_process() == ["IPL401"]
+    project.configure('torch-version = "2.12"')
+    assert codes_in_this_process() == []
+
+
+def test_cache_leaves_noqa_to_flake8(project):
+    project.write("main.py", BUG.replace("+= x", "+= x  # noqa: IPL102"))
+    assert project.check().codes == codes_in_this_process() == []
+    assert codes_in_this_process(disable_noqa=True) == ["IPL102"]
+
+
+def test_where_the_cache_lives(project):
+    project.write("main.py", BUG)
+    project.write("setup.cfg", "[flake8]\nipl-no-cache = true\n")
+    assert codes_in_this_process() == ["IPL102"]
+    project.write("setup.cfg", "")
+    assert project.flake8("-", stdin=BUG).codes == ["IPL102"]
+    project.write("setup.cfg", "[flake8]\nipl-cache-dir = build/cache\n")
+    assert codes_in_this_process() == ["IPL102"]
+    assert {each.name for each in project.root.iterdir()} == {
+        ".git",
+        "build",
+        "main.py",
+        "setup.cfg",
+    }
+    project.write("setup.cfg", "[flake8]\nipl-cache-dir = main.py/cannot-be-made\n")
+    assert codes_in_this_process() == ["IPL102"]
 
 
 def test_message_cannot_be_taken_for_a_location():

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import venv
 from pathlib import Path
@@ -10,23 +9,16 @@ from pathlib import Path
 import pytest
 
 from tests.frontends.programs import BUG, CELLS, REPAIRED, notebook
+from tests.frontends.workspace import git, succeed
 
 CHECKOUT = Path(__file__).parents[2]
 
 
-def run(*command, cwd=None):
-    # A hook that runs these tests must not have them commit to its own repository.
-    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout.strip()
-
-
 def commit_all(folder):
     identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
-    run("git", "init", cwd=folder)
-    run("git", "add", ".", cwd=folder)
-    run("git", *identity, "-c", "commit.gpgsign=false", "commit", "-m", "Start", cwd=folder)
+    git("init", cwd=folder)
+    git("add", ".", cwd=folder)
+    git(*identity, "-c", "commit.gpgsign=false", "commit", "-m", "Start", cwd=folder)
 
 
 @pytest.fixture(scope="module")
@@ -45,12 +37,12 @@ def repository(tmp_path_factory):
 def test_installed_without_torch(project, repository, tmp_path, origin):
     requirement = f"git+{repository.as_uri()}"
     if origin == "wheel":
-        run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", repository)
+        succeed(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", repository)
         (requirement,) = (tmp_path / "dist").glob("*.whl")
     venv.create(tmp_path / "venv", symlinks=True)
     scripts = tmp_path / "venv" / "bin"
     pip = (sys.executable, "-m", "pip", "--python", scripts / "python")
-    run(*pip, "install", "--no-compile", requirement)
+    succeed(*pip, "install", "--no-compile", requirement)
     project.write("main.py", BUG)
 
     assert (
@@ -65,7 +57,7 @@ def test_installed_without_torch(project, repository, tmp_path, origin):
 
 
 def test_pre_commit_hooks(project, repository, tmp_path):
-    revision = run("git", "rev-parse", "HEAD", cwd=repository)
+    revision = git("rev-parse", "HEAD", cwd=repository)
     hooks = "[{id: inplace-lint}, {id: inplace-lint-fix}]"
     project.write(
         ".pre-commit-config.yaml",

@@ -1,10 +1,16 @@
 """`[tool.inplace-lint]`, and which files a run finds."""
 
 import os
+import sys
+from pathlib import Path
 
 import pytest
 
+from inplace_lint.options import Options
+from inplace_lint.project.settings import Configuration, Overrides
+from inplace_lint.rules.catalogue import RULES
 from tests.frontends.programs import BUG, DDP_BUG, SAFE_WRITE
+from tests.frontends.workspace import git
 
 
 def test_selection(project):
@@ -51,6 +57,8 @@ def test_settings_saved_on_windows(project):
         ('[tool.inplace-lint]\nexclude = ["!"]', "not a valid pattern"),
         ("[tool.inplace-lint]\nper-file-ignores = []", "expected a table"),
         ("[tool.inplace-lint]\nselect = IPL", "line 2"),
+        ('[tool.inplace-lint]\nconditional = "no"', "expected true or false"),
+        ("[tool.inplace-lint]\npython = 3.11", "python: expected text in quotes"),
         ("[tool.inplace_lint]", "write [tool.inplace-lint]"),
     ],
 )
@@ -71,6 +79,51 @@ def test_exclude_yields_to_a_named_path_unless_forced(project):
     for named in ("vendor", "vendor/lib", "vendor/lib/net.py"):
         assert project.check(named).files == ["vendor/lib/net.py"]
         assert project.check(named, "--force-exclude").files == []
+
+
+def test_exclude_option_adds_to_the_setting(project, monkeypatch):
+    for name in ("a.py", "old/b.py", "src/old/c.py", "src/d_pb2.py", "vendor/e.py"):
+        project.write(name, "def f(:")
+    project.configure('exclude = ["vendor"]')
+    assert project.check("--exclude=old,*_pb2.py").files == ["a.py"]
+    assert project.check("--exclude", "./old", "--exclude", "src/*.py").files == [
+        "a.py",
+        "src/old/c.py",
+    ]
+    assert project.check(f"--exclude={project.root}/src/").files == ["a.py", "old/b.py"]
+    assert project.check("--exclude=a.py", "a.py").files == ["a.py"]
+    assert project.check("--exclude=a.py", "a.py", "--force-exclude").files == []
+    assert "--exclude: '!' is not a valid pattern" in project.check("--exclude=!").err
+    monkeypatch.chdir("vendor")
+    assert project.check("../src", "--exclude=old,../src/d_pb2.py").files == []
+
+
+def test_tracked_file_is_checked_though_ignored(project):
+    tracked = ["data/deep/é b.py", "data/kept.py", "gen_a.py"]
+    for name in (*tracked, "data/deep/loose.py", "data/wanted.py", "gen_b.py"):
+        project.write(name, "def f(:")
+    project.write(".gitignore", "data/\ngen_*.py\n!wanted.py\n")
+    git("init", cwd=project.root)
+    git("add", "--force", *tracked, cwd=project.root)
+    git("config", "core.fsmonitor", "touch ran", cwd=project.root)
+    assert project.check().files == tracked
+    assert not (project.root / "ran").exists()
+    assert project.check("--exclude=data").files == ["gen_a.py"]
+
+
+def test_environment_comes_from_the_option_or_the_setting(project):
+    def options_for(**overrides):
+        configuration = Configuration(RULES, Overrides(**overrides))
+        return configuration.job_for(project.root / "app/src/main.py").options
+
+    environment = project.write("app/env/pyvenv.cfg", "").parent
+    (environment / "lib/python3.11/site-packages").mkdir(parents=True)
+    assert options_for() == Options()
+    project.configure('python = "env"\nsite-packages = false', folder="app")
+    assert options_for() == Options(python=environment, site_packages=False)
+    assert options_for(python=Path(sys.prefix), site_packages=True) == Options(
+        python=Path(sys.prefix)
+    )
 
 
 def test_gitignore(project):

@@ -16,7 +16,7 @@ from tests.frontends.workspace import START_METHODS
 
 # The command, with an engine that does something else on reaching `trouble.py`.
 TROUBLED = """\
-import os, signal, sys
+import os, signal, sys, time
 from inplace_lint.engine import Engine
 from inplace_lint.frontends.command import main
 
@@ -28,10 +28,12 @@ def troubled(engine, path, *arguments, **options):
     return check(engine, path, *arguments, **options)
 
 Engine.check = troubled
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits SIG_IGN
 if __name__ == "__main__":
     sys.exit(main())
 """
-WAIT = "print('waiting', flush=True); signal.pause()"
+# In short sleeps: `signal.pause()` would miss a signal that came just before it.
+WAIT = "print('waiting', flush=True); [time.sleep(0.05) for _ in iter(int, 1)]"
 
 
 def troubled_command(project, action, jobs):
@@ -86,6 +88,16 @@ def test_ctrl_c(project, jobs):
     # The pipes close only when every worker has gone too.
     assert process.communicate(timeout=60) == ("", "inplace-lint: interrupted\n")
     assert process.returncode == 130
+
+
+def test_ctrl_c_while_a_worker_starts(project):
+    command = troubled_command(project, "pass", 2)
+    hook = "os.register_at_fork(after_in_parent=lambda: os.kill(os.getpid(), signal.SIGINT))"
+    fork = "import multiprocessing; multiprocessing.set_start_method('fork')"
+    driver = project.read("driver.py").replace("if __name__", f"{fork}\n{hook}\nif __name__")
+    project.write("driver.py", driver)
+    run = project.execute(*command)
+    assert (run.status, run.err) == (130, "inplace-lint: interrupted\n")
 
 
 def test_workers_end_when_the_command_is_killed(project):

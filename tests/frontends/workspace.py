@@ -1,6 +1,7 @@
 """A scratch project, and the ways to run the linter in it."""
 
 import io
+import os
 import re
 import subprocess
 import sys
@@ -13,6 +14,18 @@ from inplace_lint.frontends.command import main
 START_METHODS = ("fork", "forkserver", "spawn")
 
 _CONCISE = re.compile(r"^(?:\./)?(.+?:\d+:\d+): (\w+) ", re.M)
+
+
+def succeed(*command, cwd=None):
+    # A hook that runs these tests must not have them commit to its own repository.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()
+
+
+def git(*arguments, cwd):
+    return succeed("git", *arguments, cwd=cwd)
 
 
 @dataclass(frozen=True)

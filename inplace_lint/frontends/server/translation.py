@@ -51,12 +51,9 @@ class Translator:
             title = fix.title if fix.is_safe else f"{fix.title} (may change results)"
             edits = [(_place_of(each), each.text) for each in fix.replacements]
             yield self._action(finding, title, edits, is_preferred=fix.is_safe)
-        if self.analysis.is_complete:
-            line, column, text = self.analysis.suppressions.insertion(
-                finding.code, finding.place.line
-            )
-            place = Place(finding.place.path, line, column, line, column)
-            yield self._action(finding, f"Suppress {finding.code} on this line", [(place, text)])
+        for change in self.analysis.noqa_additions([finding]):
+            edit = (self.analysis.place_of(change), change.text)
+            yield self._action(finding, f"Suppress {finding.code} on this line", [edit])
 
     def _action(
         self,

@@ -25,4 +25,4 @@ class Rule:
     @property
     def is_opt_in(self) -> bool:
         """Whether `--select=IPL` leaves it off."""
-        return self.is_audit
+        return self.is_audit or self.code == "IPL002"
