@@ -1,11 +1,12 @@
 """Turns the engine's report on one file into what the user is shown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
 from ..findings import Finding, Report
 from ..places import Place
+from ..project import magics
 from ..project.lines import split_lines, without_ending
 from ..project.modules import Project
 from ..project.noqa import Change, Suppressions
@@ -42,12 +43,13 @@ class Analysis:
 
     @cached_property
     def suppressions(self) -> Suppressions:
-        return Suppressions(self._text_of(self.job.path))
+        text = self._text_of(self.job.path)
+        return Suppressions(magics.untagged(text) if self._notebook else text)
 
     @cached_property
     def selected(self) -> list[Finding]:
         """In order of place, before `# noqa`."""
-        found = filter(self.job.selects, (*self.report.findings, *self._unused_noqa))
+        found = filter(self.job.selects, (*self._raw_findings(), *self._unused_noqa))
         return sorted(found, key=lambda each: (each.place.line, each.place.column, each.code))
 
     @cached_property
@@ -73,6 +75,18 @@ class Analysis:
 
     def place_of(self, change: Change) -> Place:
         return Place(self.job.path, change.line, change.start, change.line, change.end)
+
+    def _raw_findings(self) -> Iterator[Finding]:
+        yield from self.report.findings
+        for cell in self._notebook.cells if self._notebook else ():
+            if cell.error is None:
+                continue
+            line = min(cell.error.line, len(cell.lines))
+            if not Suppressions(cell.source).hides(NOT_ANALYSED, line):  # the program lacks it
+                in_program = cell.first_line + line - 1
+                place = Place(self.job.path, in_program, 0, in_program, 0)
+                problem = f"this cell could not be analysed: {cell.error}"
+                yield Finding(NOT_ANALYSED, problem, "", place)
 
     @cached_property
     def _unused_noqa(self) -> dict[Finding, Change]:
@@ -107,7 +121,7 @@ class Analysis:
     def fix_for(self, finding: Finding) -> Suggestion | None:
         if finding.code == UNUSED_NOQA:
             change = self._unused_noqa[finding]
-            removal = Replacement(self.locate(self.place_of(change)), change.text)
+            removal = self.replacement(self.place_of(change), change.text)
             return Suggestion(finding.advice, True, (removal,))
         from ..fixes import edits_for  # most files have no finding
 
@@ -117,8 +131,15 @@ class Analysis:
             return None
         if fix is None:
             return None
-        edits = tuple(Replacement(self.locate(each.place), each.replacement) for each in fix.edits)
+        edits = tuple(self.replacement(each.place, each.replacement) for each in fix.edits)
         return Suggestion(fix.title, fix.is_safe, edits)
+
+    def replacement(self, place: Place, text: str) -> Replacement:
+        location = self.locate(place)
+        if self._notebook and location.cell is not None:
+            cell, line = self._notebook.locate(place.line)
+            text = text.replace("\n", f"\n{cell.margin(line)}")
+        return Replacement(location, text)
 
     def line_of(self, path: Path, line: int) -> str:
         if path not in self._lines:
@@ -132,6 +153,10 @@ class Analysis:
             return Location(path, place.line, column, place.end_line, end_column, source)
         cell, line = self._notebook.locate(place.line)
         end_line = line + place.end_line - place.line
+        column, end_column = (
+            column + len(cell.margin(line)),
+            end_column + len(cell.margin(end_line)),
+        )
         source = "".join(cell.lines[line - 1 : line])
         in_file = self._notebook.line_in_file(cell, line)
         return Location(path, line, column, end_line, end_column, source, cell.number, in_file)

@@ -37,6 +37,11 @@ def discover(
     return sorted(found)
 
 
+def python_files(folder: Path) -> Iterator[Path]:
+    """Those that belong to a project, whether or not its settings have them checked."""
+    return (path for path in _Walk(folder, None, False).files() if path.suffix == ".py")
+
+
 @dataclass(frozen=True)
 class _Folder:
     path: Path
@@ -46,7 +51,7 @@ class _Folder:
 
 
 class _Walk:
-    def __init__(self, top: Path, configuration: Configuration, force_exclude: bool) -> None:
+    def __init__(self, top: Path, configuration: Configuration | None, force_exclude: bool) -> None:
         self._top = top
         self._configuration = configuration
         self._force_exclude = force_exclude
@@ -86,7 +91,7 @@ class _Walk:
                     yield path
 
     def _is_excluded(self, path: Path, is_folder: bool) -> bool:
-        return any(
+        return self._configuration is not None and any(
             patterns.verdict(path, is_folder)
             and (self._force_exclude or not patterns.verdict(self._top, is_folder=True))
             for patterns in self._configuration.exclusions(path.parent, self._top)

@@ -1,7 +1,6 @@
 """A Jupyter notebook as one Python program, and the way back to its cells."""
 
 import json
-import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from ..syntax.limits import UnreadableError
-from . import json_spans, magics
+from ..syntax.outline import outline
+from . import json_spans, magics, margins
 from .lines import split_lines, without_ending
 
-_CELL_MARK = "# notebook cell starts"
-_CELL_START = re.compile(rf"^(?:if 1:  )?{_CELL_MARK}\n", re.M)
+_CELL_MARK = "# notebook cell starts\n"
 
 
 def is_notebook(path: Path) -> bool:
@@ -26,6 +25,22 @@ class Cell:
     source: str
     lines: list[str]
     first_line: int  # in the program
+    margins: list[str]  # what the program leaves off the start of each line
+    code: list[str]  # its lines in the program
+    error: UnreadableError | None  # then it cannot run, and the program leaves it out
+
+    def margin(self, line: int) -> str:
+        return "".join(self.margins[line - 1 : line])
+
+    def source_for(self, code: list[str]) -> str:
+        """What it should hold, for the program to hold these lines."""
+        if code == self.code:
+            return self.source
+        before = margins.stripped(self.lines, self.margins)
+        edited = [magics.unmask(line, before) for line in code]
+        ending = "\r\n" if "\r\n" in self.source else "\n"
+        tail = ending if self.source.endswith(("\r", "\n")) else ""
+        return ending.join(margins.restored(edited, before, self.margins)) + tail
 
 
 class Notebook:
@@ -34,14 +49,11 @@ class Notebook:
     def __init__(self, text: str) -> None:
         self._text = text
         self.cells: list[Cell] = []
-        program: list[str] = []
+        length = 0
         for number, source in _python_cells(text):
-            lines = [without_ending(line) for line in split_lines(source)]
-            masked = magics.mask(lines)
-            program.append(_opening(masked))
-            self.cells.append(Cell(number, source, lines, len(program) + 1))
-            program += masked
-        self.program = "".join(f"{line}\n" for line in program)
+            self.cells.append(_read_cell(number, source, first_line=length + 2))
+            length += 1 + len(self.cells[-1].code)
+        self.program = "".join(_CELL_MARK + _joined(cell.code) for cell in self.cells)
 
     def locate(self, line: int) -> tuple[Cell, int]:
         """The cell that holds a line of the program, and the line's number within it."""
@@ -64,26 +76,17 @@ class Notebook:
 
     def can_hold(self, program: str) -> bool:
         """Whether an edited program still divides into these cells, with their magics intact."""
-        if len(_CELL_START.findall(program)) != len(self.cells):
+        if program.count(_CELL_MARK) != len(self.cells):
             return False
-        return magics.untagged(Notebook(self.with_program(program)).program) == magics.untagged(
-            program
-        )
-
-    def _sources_of(self, program: str) -> list[str]:
-        """What each cell should hold for the notebook to give this edited program."""
-        sources = []
-        for cell, code in zip(self.cells, _CELL_START.split(program)[1:], strict=True):
-            lines = [magics.unmask(line, cell.lines) for line in code.split("\n")[:-1]]
-            ending = "\r\n" if "\r\n" in cell.source else "\n"
-            tail = ending if cell.source.endswith(("\r", "\n")) else ""
-            sources.append(cell.source if lines == cell.lines else ending.join(lines) + tail)
-        return sources
+        stored = Notebook(self.with_program(program)).program
+        return magics.untagged(stored) == magics.untagged(program)
 
     def with_program(self, program: str) -> str:
         """The notebook's text with the edited cells' sources replaced, and nothing else."""
         text = self._text
-        for cell, source in reversed(list(zip(self.cells, self._sources_of(program), strict=True))):
+        codes = program.split(_CELL_MARK)[1:]
+        for cell, code in zip(reversed(self.cells), reversed(codes), strict=True):
+            source = cell.source_for(code.split("\n")[:-1])
             if source != cell.source:
                 span = self._source_spans[cell.number - 1]
                 text = text[: span.start] + self._spell(source, text[span]) + text[span.stop :]
@@ -110,10 +113,29 @@ class Notebook:
         return [json_spans.members(text, cell.start).get("source", cell) for cell in cells]
 
 
-def _opening(masked: list[str]) -> str:
-    """IPython runs a cell that is indented as a whole."""
-    first = next((line for line in masked if line.lstrip()[:1] not in ("", "#")), "")
-    return f"if 1:  {_CELL_MARK}" if first.startswith((" ", "\t")) else _CELL_MARK
+def _read_cell(number: int, source: str, first_line: int) -> Cell:
+    lines = [without_ending(line) for line in split_lines(source)]
+    for margin in margins.possible_margins(lines):
+        code = magics.mask(margins.stripped(lines, margin))
+        if (error := _refusal(code)) is None:
+            break
+    else:
+        code = magics.blank(lines)
+    return Cell(number, source, lines, first_line, margin, code, error)
+
+
+def _refusal(code: list[str]) -> UnreadableError | None:
+    try:
+        outline(Path(), _joined(code))
+    except UnreadableError as error:
+        return error.with_traceback(None)
+    except RecursionError:
+        pass  # the engine, which has a larger stack, will judge it
+    return None
+
+
+def _joined(lines: list[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _python_cells(text: str) -> list[tuple[int, str]]:

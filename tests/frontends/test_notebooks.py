@@ -1,8 +1,11 @@
 """Notebooks are one program, in cell order."""
 
+import ast
 import json
+import random
 
 import pytest
+from IPython.core.inputtransformer2 import TransformerManager
 
 from inplace_lint.project.notebooks import Notebook
 from tests.frontends.programs import CELLS, IMPORTER, SAVING_LAYER, notebook, notebook_of
@@ -37,6 +40,14 @@ def test_places_are_cells_and_lines(project):
         "    indented = 1\n    as_a_whole = 2",
         "await something()",
         "# only a comment?",
+        "d = {}\nd['a'] = !ls\nd[f(a=1),\n  2] = %pwd",
+        "obj[0]?\n%%time?\nnn.*Norm*?",
+        ">>> for a in 'ab':\n...     !echo {a}\n...\n>>> b = 1",
+        "In [9]: def f():\n   ...:     pass\nIn [10]: f()",
+        "def f():\n    '''\n    >>> f(\n    '''\n    ...",
+        "/print 1\n,print a b\n;print it's",
+        "#@title Set-up\n%%capture\n%%bash\nif [ -f x ]; then ls; fi",
+        "%time !ls\n%time files = !ls\n%time # nothing",
     ],
 )
 def test_ipython_syntax_is_tolerated(project, cell):
@@ -45,11 +56,56 @@ def test_ipython_syntax_is_tolerated(project, cell):
 
 
 @pytest.mark.parametrize(
-    ("cell", "place"), [(f"%%time\n{WRITE}", "2:1"), (f"%time {WRITE}", "1:7")]
+    ("cell", "place"),
+    [
+        (f"%%time\n{WRITE}", "2:1"),
+        (f"%time {WRITE}", "1:7"),
+        (">>> out += x\n>>> out.sum().backward()", "1:5"),
+        ("In [9]: out += x\nIn [10]: out.sum().backward()", "1:9"),
+        ("%%time\n  out += x\n  out.sum().backward()", "2:3"),
+    ],
 )
-def test_timed_code_is_checked(project, cell, place):
+def test_timed_and_pasted_code_is_checked_and_fixed(project, cell, place):
     project.write("main.ipynb", notebook(IMPORTS, FORWARD, cell))
     assert project.check().found == [f"main.ipynb:cell 3:{place} IPL102"]
+    assert project.check("--fix").status == 0
+    fixed = cell.replace("out += x", "out = out + x")
+    assert project.read("main.ipynb") == notebook(IMPORTS, FORWARD, fixed)
+
+
+STATEMENTS = [
+    "a = 1",
+    "run -= a % 2",
+    "env = (a\n    % 2\n    != 0)",
+    "text = '''\n!not = %magic?\n'''",
+    "f(a, b=1)  # why?",
+    "if a:\n    !echo it's\nelse:\n    b = 2",
+    "!pip install \\\n    torch",
+    "%env A=1",
+    "a.b['='], c = !ls -l",
+    "a[0] = %sx ls",
+    "a[0].b??",
+    "?a",
+    "",
+]
+
+
+def python_in(program):
+    """The statements that hold nothing of IPython's."""
+    dumped = map(ast.unparse, ast.parse(program).body)
+    return [each for each in dumped if "get_ipython" not in each and "pass" not in each]
+
+
+def test_cells_are_read_as_ipython_reads_them():
+    chance = random.Random(0)
+    for _ in range(200):
+        cell = "\n".join(["start = 0", *chance.choices(STATEMENTS, k=4)])
+        if "'''" not in cell:
+            margin = chance.choice(["", "  ", ">>> ", "In [1]: "])
+            cell = "\n".join(margin + line for line in cell.split("\n"))
+        book = Notebook(notebook(cell))
+        assert book.cells[0].error is None, cell
+        assert python_in(book.program) == python_in(TransformerManager().transform_cell(cell)), cell
 
 
 def test_imports_and_noqa(project):
@@ -59,9 +115,27 @@ def test_imports_and_noqa(project):
     assert project.check().found == ["a.IPYNB:cell 1:6:1 IPL102"]
 
 
-def test_syntax_error_names_its_cell(project):
-    project.write("main.ipynb", notebook(IMPORTS, "x = 1\ny = = 2", WRITE))
-    assert project.check().found == ["main.ipynb:cell 2:2:1 IPL001"]
+@pytest.mark.parametrize(
+    "broken", ["y = = 2", "y = (", "y = '''", "y = \\", "if y:", "  y = 2", "y = \0", "y = \ud800"]
+)
+def test_cell_that_does_not_parse_costs_nothing_else(project, broken):
+    def saved(write):
+        return json.dumps(notebook_of(IMPORTS, FORWARD, f"out = None\n{broken}", write))
+
+    project.write("main.ipynb", saved(WRITE))
+    refused, found = project.check().found
+    assert refused in ("main.ipynb:cell 3:1:1 IPL001", "main.ipynb:cell 3:2:1 IPL001")
+    assert found == "main.ipynb:cell 4:1:1 IPL102"
+    assert project.check("--fix").found == [refused]
+    assert project.read("main.ipynb") == saved(WRITE.replace("out += x", "out = out + x"))
+
+
+def test_each_broken_cell_is_named_unless_hidden(project):
+    cells = (IMPORTS, "x = 1\ny = = 2", "Some prose.", "More prose.  # noqa: IPL001")
+    project.write("main.ipynb", notebook(*cells))
+    run = project.check()
+    assert run.found == ["main.ipynb:cell 2:2:1 IPL001", "main.ipynb:cell 3:1:1 IPL001"]
+    assert "this cell could not be analysed: syntax error" in run.out
 
 
 @pytest.mark.parametrize(
@@ -110,6 +184,8 @@ def as_one_string(document):
     ("cell", "edited"),
     [
         ("!ls \\\n  é\na += 'é'\n", "!ls \\\n  é\nb = 1\na = 'é'\n"),
+        (">>> !ls\n>>> a += 1", ">>> !ls\n>>> b = 1\n>>> a = 1"),
+        ("  d = 1\n  a += 1", "  d = 1\n  b = 1\n  a = 1"),
         ("a += 1", "b = 1\na = 1"),
         ("%%time\r\na += 1\r\n", "%%time\r\nb = 1\r\na = 1\r\n"),
         ("%time c += 1  # why\nc", "%time c = 1  # why\nc"),
