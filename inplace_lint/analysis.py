@@ -110,6 +110,8 @@ def _is_reported_deeper(
         path = node.at.unit.path
         if path == locator.path:
             return False
+        if any(run.vm.modules[path].package for run in diagnosis.runs if path in run.vm.modules):
+            continue  # an installed package is never judged by itself
         if path not in shown:
             other = _run(project, project.read(path), Locator(path, str), audits=False)
             shown[path] = set(other.diagnoses)

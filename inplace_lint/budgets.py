@@ -39,6 +39,14 @@ TOTAL_VERDICT_NODES = 60_000
 ASSUMPTION_ROUNDS = 2
 ASSUMPTIONS = 40  # that bear on one hazard
 
+# Installed packages.
+PACKAGE_ROUNDS = 3  # in which an entry point is run again, with more packages in view
+STEPS_IN_PACKAGES = 100_000  # then their code is unknown, and the rest is left for the project's
+STEPS_TO_BUILD_IN_PACKAGES = 60_000
+PACKAGE_FILES_SEARCHED = 1_500  # in a larger package, a registry's entries are unknown
+PATTERN_REPEATS = 4  # in a regular expression that is matched, which bounds its backtracking
+PATTERN_SUBJECT = 100  # characters that it is matched with
+
 # Imports.
 IMPORT_HOPS = 6  # from a name to its definition
 STAR_IMPORT_DEPTH = 6

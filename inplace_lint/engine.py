@@ -28,7 +28,7 @@ class Engine:
 
     def __init__(self, options: Options | None = None) -> None:
         self.options = options or Options()
-        self.project = Project()
+        self.project = Project(self.options)
         self._blocks_in_use = sys.getallocatedblocks()
 
     def check(

@@ -2,8 +2,8 @@
 
 import gc
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 from .. import budgets
 from ..give_ups import Reason
@@ -11,6 +11,7 @@ from ..guards import TRUE
 from ..index.definitions import Definitions
 from ..interpreter import attributes, calls, classes, conditions, loops, scopes
 from ..interpreter.machine import BudgetError, Frame, Machine
+from ..interpreter.state import Packages
 from ..interpreter.values import (
     MISSING,
     Arguments,
@@ -27,9 +28,11 @@ from ..models.library import TorchLibrary
 from ..models.torch import optimizers
 from ..models.torch.context import Provenance, Torch, opaque
 from ..models.unseen import naming
+from ..project.installed import Installed
 from ..project.modules import Project, SourceModule
 from ..syntax import nodes
 from ..syntax.units import Unit
+from . import wanted_packages
 from .aging import age
 from .discovery import Entry, Start, entries, is_worth_running, may_backpropagate
 from .summaries import summary
@@ -41,6 +44,7 @@ _TESTS_SELF = re.compile(r"\b(?:if|while|for|assert) .*\bself\b")
 class Run:
     torch: Torch
     failure: Exception | None = None
+    covered: set[Unit] = field(default_factory=set)  # what need not be run again by itself
 
 
 def run_all(project: Project, module: SourceModule, notes_holders: bool) -> Iterator[Run]:
@@ -50,32 +54,72 @@ def run_all(project: Project, module: SourceModule, notes_holders: bool) -> Iter
     for entry in entries(module):
         if entry.unit in covered or not is_worth_running(definitions, module, entry, covered):
             continue
-        vm = Machine(project, module, logs_bindings=may_backpropagate(entry))
-        run = Run(TorchLibrary(vm).torch)
-        run.torch.notes_holders = notes_holders
-        if not may_backpropagate(entry):
-            # Generic factories have more variants than are worth trying. Imported layers are
-            # judged in their own files, and with real arguments where a program trains them.
-            writes_itself = entry.unit is not None and summary(entry.unit).writes
-            vm.effort.imports_followed_until = budgets.STEPS_IN_IMPORTS * (
-                3 if writes_itself else 1
-            )
-        try:
-            if not _start(run.torch, entry):
-                continue
-            covered |= _covered_by(run.torch)
-        except BudgetError:
-            vm.give_up(Reason.STEPS)
-            covered |= {function.node.at.unit for function in vm.active[:1]}
-        except Exception as error:  # one entry point must not cost the others their findings
-            run.failure = error
-        covered.add(entry.unit)
+        run = run_entry(project, module, entry, notes_holders)
+        if run is None:
+            continue
+        covered |= run.covered | {entry.unit}
         if entry.start is Start.MODULE and entry.unit:
             covered |= {each for each in entry.unit.members or () if each.names == ("forward",)}
-        optimizers.settle_ownership(run.torch)
         yield run
-        del vm, run
+        del run
         gc.collect(0)  # cheapest now, while the entry point's objects are in the CPU's cache
+
+
+def run_entry(
+    project: Project,
+    module: SourceModule,
+    entry: Entry,
+    notes_holders: bool,
+    prepare: Callable[[Machine], None] | None = None,
+) -> Run | None:
+    """Runs it with no package in view, and then again with those that turn out to matter."""
+    installed = Installed(project, module.path)
+
+    def run_with(packages: frozenset[str]) -> Run | None:
+        vm = Machine(project, module, logs_bindings=may_backpropagate(entry))
+        vm.packages = Packages(installed, packages)
+        torch = TorchLibrary(vm).torch
+        torch.notes_holders = notes_holders
+        if prepare:
+            prepare(vm)
+        return _run_once(torch, entry)
+
+    run = run_with(frozenset())
+    for _ in range(budgets.PACKAGE_ROUNDS):
+        if run is None or run.failure or not (more := wanted_packages.wanted(run.torch)):
+            break
+        deeper = run_with(run.torch.vm.packages.followed | more)
+        if deeper is None or deeper.failure or _ran_out(deeper) > _ran_out(run):
+            run.torch.vm.give_up(Reason.PACKAGE_CODE, ", ".join(sorted(more)))
+            break
+        run = deeper
+    return run
+
+
+def _ran_out(run: Run) -> bool:
+    return run.torch.vm.spent > budgets.STEPS
+
+
+def _run_once(torch: Torch, entry: Entry) -> Run | None:
+    vm, run = torch.vm, Run(torch)
+    if vm.packages.followed:
+        vm.effort.imports_followed_until = budgets.STEPS_IN_PACKAGES
+    elif not may_backpropagate(entry):
+        # Generic factories have more variants than are worth trying. Imported layers are
+        # judged in their own files, and with real arguments where a program trains them.
+        writes_itself = entry.unit is not None and summary(entry.unit).writes
+        vm.effort.imports_followed_until = budgets.STEPS_IN_IMPORTS * (3 if writes_itself else 1)
+    try:
+        if not _start(torch, entry):
+            return None
+        run.covered = _covered_by(torch)
+    except BudgetError:
+        vm.give_up(Reason.STEPS)
+        run.covered = {function.node.at.unit for function in vm.active[:1]}
+    except Exception as error:  # one entry point must not cost the others their findings
+        run.failure = error
+    optimizers.settle_ownership(torch)
+    return run
 
 
 def _covered_by(torch: Torch) -> set[Unit]:

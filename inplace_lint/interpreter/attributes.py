@@ -1,10 +1,11 @@
 """Reading and setting attributes."""
 
+from functools import partial
 from typing import cast
 
 from ..guards import FALSE, TRUE, Guard
 from ..syntax.nodes import Node
-from . import calls, classes, conditions, scopes
+from . import calls, classes, conditions, packages, reflection, scopes, statements
 from .machine import Machine
 from .values import (
     MISSING,
@@ -46,12 +47,7 @@ def get(vm: Machine, owner: Value, name: str) -> Value:
     if type(owner) is Module:
         return scopes.module_attribute(vm, owner, name)
     if type(owner) is Class:
-        member = classes.find(vm, owner, name)
-        if member is MISSING and name == "__setattr__":
-            return Native(set_plainly, vm)
-        if member is MISSING:
-            return owner.name if name == "__name__" else _guess(owner, name)
-        return classes.bound(vm, member, MISSING, owner)
+        return _of_class(vm, owner, name)
     if type(owner) is Super:
         return _of_super(vm, owner, name)
     if owner is None:
@@ -60,11 +56,15 @@ def get(vm: Machine, owner: Value, name: str) -> Value:
     elif isinstance(owner, Items | Table) or is_constant(owner):
         return vm.library.builtin_member(owner, name)
     elif isinstance(owner, Function):
-        return owner.attributes.get(name, owner.node.name if name == "__name__" else Unknown(name))
+        special = partial(reflection.of_function, vm, owner, name)
+        if (value := vm.otherwise(owner.attributes.get(name, MISSING), special)) is not MISSING:
+            return value
     elif isinstance(owner, Descriptor) and name == "setter":
         return Native(lambda _, given: Descriptor(owner.kind, owner.function, given.get(0)), None)
     elif isinstance(owner, Partial) and name in ("func", "keywords"):
         return owner.function if name == "func" else vm.new_table(owner.arguments.keywords)
+    elif isinstance(owner, Partial) and name in ("__func__", "__self__"):
+        return owner.function if name == "__func__" else owner.arguments.get(0)
     elif isinstance(owner, Native) and "." in owner.name:
         return scopes.external(vm, f"{owner.name}.{name}")
     elif (value := vm.library.attribute(owner, name)) is not MISSING:
@@ -78,7 +78,32 @@ def _guess(owner: Value, name: str) -> Unknown:
     return value
 
 
+def _of_class(vm: Machine, cls: Class, name: str) -> Value:
+    if (member := classes.find(vm, cls, name)) is not MISSING:
+        return classes.bound(vm, member, MISSING, cls)
+    if name in _OF_OBJECT:
+        return Native(_OF_OBJECT[name], vm)
+    return vm.otherwise(reflection.of_class(vm, cls, name), lambda: _guess(cls, name))
+
+
 def _inherited(vm: Machine, instance: Instance, name: str) -> Value:
+    if (value := _from_class(vm, instance, name)) is not MISSING:
+        return value
+    if name in instance.guessed:
+        return instance.guessed[name]
+    value = _computed(vm, instance, name)
+
+    def absent() -> Value:
+        if not instance.cls.is_open and vm.fail_lookup():
+            return Unknown(name)
+        return instance.guessed.setdefault(name, _guess(instance, name))
+
+    if isinstance(value, Unknown) and not (value.model or value.parent or value.is_untracked):
+        return instance.guessed.setdefault(name, _guess(instance, name))  # the same each time
+    return vm.otherwise(value, absent)
+
+
+def _from_class(vm: Machine, instance: Instance, name: str) -> Value:
     member = classes.find(vm, instance.cls, name)
     if member is not MISSING:
         value = classes.bound(vm, member, instance, instance.cls)
@@ -89,16 +114,33 @@ def _inherited(vm: Machine, instance: Instance, name: str) -> Value:
         return instance.cls
     if name == "__dict__":
         return Table(instance.attributes, instance.exists_when, instance.cls.is_open)  # type: ignore[arg-type]
-    if name not in instance.guessed:
-        may_exist = instance.cls.is_open or classes.has_member(instance.cls, "__getattr__")
-        if not may_exist and vm.fail_lookup():
-            return Unknown(name)
-        instance.guessed[name] = _guess(instance, name)
-        forwarded = classes.call_method(vm, instance, "__getattr__", name)
-        if forwarded is not MISSING and not isinstance(forwarded, Unknown):
-            del instance.guessed[name]
-            return forwarded
-    return instance.guessed[name]
+    return MISSING
+
+
+def _computed(vm: Machine, instance: Instance, name: str) -> Value:
+    """What its class makes of a name that is not there. `__getattribute__` is asked no sooner."""
+    value: Value = MISSING
+    for hook in ("__getattribute__", "__getattr__"):
+        if classes.has_member(instance.cls, hook):
+            instance.guessed[name] = _guess(instance, name)  # for a hook that asks for it again
+            ask = partial(classes.call_method, vm, instance, hook, name)
+            value = vm.otherwise(value, partial(statements.probe, vm, ask))
+            instance.guessed.pop(name, None)
+    return value
+
+
+def _get_plainly(vm: Machine, given: Arguments) -> Value:
+    """`object.__getattribute__`."""
+    owner, name = given.get(0), given.get(1)
+    if not (isinstance(owner, Instance) and isinstance(name, str)):
+        return Unknown()
+    found = vm.otherwise(owner.attributes.get(name, MISSING), partial(_from_class, vm, owner, name))
+
+    def absent() -> Value:
+        vm.fail_lookup()
+        return _guess(owner, name)
+
+    return vm.otherwise(found, absent)
 
 
 def _of_unknown(vm: Machine, owner: Unknown, name: str) -> Value:
@@ -124,9 +166,11 @@ def _of_super(vm: Machine, proxy: Super, name: str) -> Value:
     member = classes.find(vm, cls, name, after=proxy.after)
     if member is not MISSING:
         return classes.bound(vm, member, MISSING if instance is cls else instance, cls)
-    if name == "__setattr__":
-        return Partial(Native(set_plainly, vm), Arguments([instance]))
-    return Native(lambda _, given: None, None) if name == "__init__" else _guess(instance, name)
+    if name in _OF_OBJECT:
+        return Partial(Native(_OF_OBJECT[name], vm), Arguments([instance]))
+    if name in ("__init__", "__init_subclass__"):
+        return Native(lambda _, given: None, None)
+    return _guess(instance, name)
 
 
 def assign(vm: Machine, owner: Value, name: str, value: Value, target: Node | None = None) -> None:
@@ -154,6 +198,7 @@ def assign(vm: Machine, owner: Value, name: str, value: Value, target: Node | No
     elif isinstance(owner, Function):
         owner.attributes[name] = value
     elif not vm.library.set_attribute(owner, name, value) and isinstance(owner, Unknown):
+        packages.note_assignment(vm, owner, name, value)
         old = owner.attributes.get(name, MISSING)
         owner.attributes[name] = vm.updated(
             _guess(owner, name) if old is MISSING else old, value, TRUE
@@ -187,21 +232,54 @@ def has(vm: Machine, owner: Value, name: str) -> Guard:
         return vm.any_option(owner, lambda option: has(vm, option, name))
     if isinstance(owner, Instance | Class):
         cls = owner if isinstance(owner, Class) else owner.cls
-        if classes.has_member(cls, name):
+        if name in _ALWAYS_THERE or classes.find(vm, cls, name) is not MISSING:
             return TRUE
-        is_set = FALSE
+        is_set = conditions.known(owner is cls and name in ("__name__", "__qualname__"))
         if isinstance(owner, Instance):
             is_set = vm.presence(owner.attributes.get(name, MISSING))[0]
-            if not is_set and (cls.is_open or classes.has_member(cls, "__getattr__")):
+            if not is_set and cls.is_open:
                 return conditions.question(vm, get(vm, owner, name), "exists")
+            if not is_set:
+                guessed = owner.guessed.get(name, MISSING)
+                is_hooked = classes.has_member(cls, "__getattr__") or guessed is MISSING
+                value = (
+                    statements.probe(vm, partial(get, vm, owner, name)) if is_hooked else MISSING
+                )
+                return exists(vm, value)
         return is_set
     if isinstance(owner, Unknown):
         was_set = not isinstance(owner.attributes.get(name, owner), Unknown)
         return TRUE if was_set or owner.path else conditions.question(vm, owner, ("hasattr", name))
     if isinstance(owner, Module):
-        return TRUE
+        is_absent = owner.scope.package and scopes.find_in_module(vm, owner, name) is MISSING
+        return FALSE if is_absent else TRUE
+    if isinstance(owner, Function):
+        is_special = name.startswith("__") and hasattr(has, name)
+        return conditions.known(name in owner.attributes or is_special)
     if is_constant(owner):
         return conditions.known(hasattr(owner, name))
     if isinstance(owner, Items | Table):
         return conditions.known(hasattr({} if isinstance(owner, Table) else [], name))
     return conditions.known(vm.library.attribute(owner, name) is not MISSING)
+
+
+def exists(vm: Machine, found: Value) -> Guard:
+    """Whether a lookup that `probe` ran has succeeded. An unknown result is no proof of that."""
+
+    def test(option: Value) -> Guard:
+        is_guess = isinstance(option, Unknown) and not (option.is_given or option.is_untracked)
+        return (
+            conditions.question(vm, option, "exists")
+            if is_guess
+            else conditions.known(option is not MISSING)
+        )
+
+    return vm.any_option(found, test)
+
+
+_ALWAYS_THERE = frozenset({"__class__", "__dict__", "__init__", "__module__", "__doc__"})
+_OF_OBJECT = {
+    "__setattr__": set_plainly,
+    "__getattribute__": _get_plainly,
+    "__getattr__": _get_plainly,
+}

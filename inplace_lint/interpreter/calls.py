@@ -8,7 +8,7 @@ from ..give_ups import Reason
 from ..guards import FALSE, Guard
 from ..moments import CallChain
 from ..syntax import nodes
-from . import bookkeeping, classes, expressions, scopes, statements
+from . import bookkeeping, classes, expressions, packages, scopes, statements
 from .machine import Frame, Machine
 from .values import (
     MISSING,
@@ -44,7 +44,7 @@ def call(vm: Machine, callee: Value, arguments: Arguments) -> Value:
         return _call_function(vm, callee, arguments)
     if type(callee) is Class:
         if callee.at and is_out_of_reach(vm, callee.at):
-            return _not_followed(vm, arguments)
+            return not_followed(vm, arguments)
         return classes.construct(vm, callee, arguments)
     if type(callee) is Choice:
         return vm.each(callee, lambda option: call(vm, option, _narrowed(vm, arguments)))
@@ -60,7 +60,9 @@ def call(vm: Machine, callee: Value, arguments: Arguments) -> Value:
         if not vm.fail_lookup():
             vm.rule_out()  # a TypeError
         return Unknown()
-    return vm.library.call_unknown(callee, arguments)
+    result = vm.library.call_unknown(callee, arguments)
+    packages.note_call(vm, callee, arguments, result)
+    return result
 
 
 def _call_within(vm: Machine, manager: Value, callee: Value, arguments: Arguments) -> Value:
@@ -73,9 +75,10 @@ def _call_within(vm: Machine, manager: Value, callee: Value, arguments: Argument
 
 def is_out_of_reach(vm: Machine, definition: nodes.Site) -> bool:
     building = 0 if vm.effort.building_since is None else vm.spent - vm.effort.building_since
-    is_late = (
-        vm.effort.steps > vm.effort.imports_followed_until or building > budgets.STEPS_TO_BUILD
+    to_build = (
+        budgets.STEPS_TO_BUILD_IN_PACKAGES if vm.packages.followed else budgets.STEPS_TO_BUILD
     )
+    is_late = vm.effort.steps > vm.effort.imports_followed_until or building > to_build
     if not is_late or definition.unit.path == vm.script.path:
         return False
     vm.give_up(Reason.IMPORTED_CODE)
@@ -163,21 +166,21 @@ def _call_function(vm: Machine, function: Function, arguments: Arguments) -> Val
     ):
         if len(vm.active) >= budgets.CALL_DEPTH:
             vm.give_up(Reason.CALL_DEPTH)
-        return _not_followed(vm, arguments)
+        return not_followed(vm, arguments)
     is_layer = function.node.name in ("__init__", "forward", "__call__")
     if is_layer or function.node.at.unit.path == vm.script.path:
         return _enter(vm, function, arguments)
     if (result := bookkeeping.result_of(vm, function, arguments)) is not MISSING:
         return result
     if is_given_up(vm, function):
-        return _not_followed(vm, arguments)
+        return not_followed(vm, arguments)
     spent, effects = vm.spent, vm.effects
     result = _enter(vm, function, arguments)
     bookkeeping.note_call(vm, function, vm.spent - spent, vm.effects != effects)
     return result
 
 
-def _not_followed(vm: Machine, arguments: Arguments) -> Value:
+def not_followed(vm: Machine, arguments: Arguments) -> Value:
     """The program determines the result, so a test of it cannot be taken to go either way."""
     result = vm.library.call_unknown(Unknown(), arguments)
     if isinstance(result, Unknown):
@@ -190,7 +193,17 @@ def _enter(vm: Machine, function: Function, arguments: Arguments) -> Value:
     frame = Frame(_bind(vm, function, arguments), function, arguments.get(0), vm.frame)
     if function.node.is_generator:
         return Generator(lambda consumer: _run_generator(vm, frame, consumer))
+    if function.scope.module.package:
+        return _run_installed(vm, frame, arguments)
     return _run(vm, frame)
+
+
+def _run_installed(vm: Machine, frame: Frame, arguments: Arguments) -> Value:
+    outer = vm.packages.entered_under
+    vm.packages.entered_under = outer if vm.package else vm.guard
+    result = _run(vm, frame)
+    vm.packages.entered_under = outer
+    return result if frame.results or vm.attempt else not_followed(vm, arguments)
 
 
 def _ends(function: Function, arguments: Arguments, depth: int) -> bool:

@@ -4,7 +4,7 @@ from ..guards import FALSE, TRUE, Guard
 from ..syntax import nodes
 from ..syntax.limits import UnreadableError
 from ..syntax.units import Unit
-from . import calls, conditions, expressions, scopes, statements
+from . import calls, conditions, expressions, packages, scopes, statements
 from .machine import Frame, Machine
 from .values import (
     MISSING,
@@ -44,12 +44,13 @@ def define(vm: Machine, node: nodes.Class, members: list[Unit] | None = None) ->
     cls.is_open = any(
         base.is_open if isinstance(base, Class) else not _is_harmless(base) for base in bases
     )
+    cls.packages = cls.packages.union(*[packages.behind(vm, base) for base in bases])
     cls.fields = list(dict.fromkeys(name for base in known[::-1] for name in base.fields))
     if members is None:
         frame, vm.frame = vm.frame, Frame(scope)
         statements.run_block(vm, node.body)
         vm.frame = frame
-        annotated = [s for s in node.body if isinstance(s, nodes.Assign) and s.is_annotated]
+        annotated = [s for s in node.body if type(s) is nodes.Assign and s.annotation is not None]
         cls.fields += [nodes.last_name(each.targets[0]) for each in annotated]
     for unit in members or ():
         for name in unit.names:
@@ -61,6 +62,9 @@ def define(vm: Machine, node: nodes.Class, members: list[Unit] | None = None) ->
         ancestor.descendants.append(cls)
         if hook := ancestor.namespace.get("<subclassed>"):
             calls.call_with(vm, hook, cls)
+    if (hook := find(vm, cls, "__init_subclass__", after=cls)) is not MISSING:
+        vm.node = node
+        calls.call(vm, hook, Arguments([cls]))
     scopes.assign(vm, node.name, calls.decorate(vm, cls, node.decorators))
 
 
@@ -125,6 +129,8 @@ def bound(vm: Machine, member: Value, instance: Value, cls: Class) -> Value:
         if member.kind == "classmethod":
             return Partial(member.function, Arguments([cls]))
         return member if instance is MISSING else calls.call_with(vm, member.function, instance)
+    if type(member) is Instance and has_member(member.cls, "__get__"):
+        return call_method(vm, member, "__get__", None if instance is MISSING else instance, cls)
     is_method = isinstance(member, Function) or (isinstance(member, Native) and member.binds)
     return (
         Partial(member, Arguments([instance])) if is_method and instance is not MISSING else member
@@ -194,8 +200,10 @@ def is_instance(vm: Machine, value: Value, cls: Value) -> Guard:
 
 
 def _is_instance(vm: Machine, value: Value, cls: Value) -> Guard:
+    if cls is None:  # in a union
+        return conditions.equal(vm, value, None)
     if not isinstance(cls, Class | Unknown):
-        return vm.guards.free()
+        return vm.either_way()
     if (answer := vm.library.is_instance(value, cls)) is not None:
         return answer
     if isinstance(value, Unknown):
@@ -206,10 +214,11 @@ def _is_instance(vm: Machine, value: Value, cls: Value) -> Guard:
         return vm.guards.without(is_one, conditions.equal(vm, value, None))
     own = vm.library.type_of(value)
     if isinstance(cls, Class):
-        return conditions.known(isinstance(own, Class) and own.inherits(cls))
+        is_mapping = cls.name == "Mapping" and isinstance(contents_of(value), Table)
+        return conditions.known(is_mapping or (isinstance(own, Class) and own.inherits(cls)))
     if cls.name in ("Iterable", "Sequence", "Collection", "List", "Tuple"):
         return conditions.known(isinstance(contents_of(value), Items | str))
-    if cls.name in ("Mapping", "MutableMapping", "Dict"):
+    if cls.name == "Dict":
         return conditions.known(isinstance(contents_of(value), Table))
     if cls.name in ("Number", "Real", "Integral"):
         return conditions.known(isinstance(value, int | float))

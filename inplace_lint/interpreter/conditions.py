@@ -57,10 +57,10 @@ def question(
 def _new_atom(vm: Machine, about: Value, if_true: str = "", if_false: str = "") -> Guard:
     vm.answers.asked += 1
     if not isinstance(about, Unknown):
-        return vm.guards.free()
+        return vm.either_way()
     if _is_lost(about):
         return vm.guards.doubtful()
-    return vm.guards.free(*((if_true, if_false) if about.name else ()))
+    return vm.either_way(*((if_true, if_false) if about.name else ()))
 
 
 def _is_lost(value: Value) -> bool:
@@ -93,7 +93,7 @@ def truth(vm: Machine, value: Value) -> Guard:
         is_filled = FALSE
         for item in value.items if isinstance(value, Items) else value.entries.values():
             is_filled = vm.guards.either(is_filled, vm.presence(item)[0])
-        return is_filled or (vm.guards.free() if getattr(value, "is_open", False) else FALSE)
+        return is_filled or (vm.either_way() if getattr(value, "is_open", False) else FALSE)
     for method in ("__bool__", "__len__") if isinstance(value, Instance) else ():
         if (answer := classes.call_method(vm, value, method)) is not MISSING:
             return truth(vm, answer)

@@ -16,7 +16,7 @@ from ..project.modules import Project, SourceModule
 from ..syntax.nodes import Node, Site, Unmodelled
 from ..syntax.units import Unit
 from .bindings import Bindings
-from .state import Answers, Effort, Loops
+from .state import Answers, Effort, Loops, Packages
 from .values import (
     CONSTANT_TYPES,
     MISSING,
@@ -62,6 +62,7 @@ class Attempt:
     guard: Guard
     is_probe: bool  # so short that it is there to see whether a lookup fails
     caught: Guard = FALSE
+    is_deep: bool = False  # it also catches what its callees raise, as `hasattr` does
 
 
 class Machine:
@@ -84,6 +85,7 @@ class Machine:
         self.loops = Loops()
         self.answers = Answers()
         self.effort = Effort()
+        self.packages = Packages()
         self.bindings = Bindings() if logs_bindings else None
         self.modules: dict[Path, ModuleScope] = {}
         self.externals: dict[str, Value] = {}
@@ -108,6 +110,15 @@ class Machine:
     @property
     def spent(self) -> int:
         return self.effort.steps + self.guards.work // 8
+
+    @property
+    def package(self) -> str:
+        """The installed package whose code is running, or "" for the project's."""
+        return self.frame.scope.module.package
+
+    def either_way(self, if_true: str = "", if_false: str = "") -> Guard:
+        """The answer to a new test. A package's tests are no options that its user could set."""
+        return self.guards.doubtful() if self.package else self.guards.free(if_true, if_false)
 
     def new_list(self, items: list[Value], kind: str = "list", like: Items | None = None) -> Items:
         return Items(items, kind, self.guard, self.time, like.length if like else None)
@@ -216,12 +227,15 @@ class Machine:
 
     def rule_out(self) -> None:
         """No run that gets anywhere comes this way."""
-        self.guards.assume(FALSE, self.guard)
+        if self.package and not self.guards.without(self.packages.entered_under, self.guard):
+            self.give_up(Reason.PACKAGE_CODE)  # likelier our misreading than a call that must fail
+        else:
+            self.guards.assume(FALSE, self.guard)
 
     def fail_lookup(self) -> bool:
         """A key or an attribute is not there. Gives whether a `try` was waiting for that."""
         attempt = self.attempt
-        if not (attempt and attempt.is_probe and attempt.frame is self.frame):
+        if not (attempt and attempt.is_probe and (attempt.is_deep or attempt.frame is self.frame)):
             return False
         attempt.caught = self.guards.either(attempt.caught, self.guard)
         return True

@@ -8,6 +8,7 @@ from .machine import Machine
 from .values import (
     MISSING,
     Choice,
+    Class,
     Instance,
     Items,
     Sort,
@@ -35,6 +36,8 @@ def binary(vm: Machine, name: str, left: Value, right: Value, in_place: bool = F
         ):
             return Unknown("", Sort.NUMBER if all(map(is_number, options)) else Sort.ANY)
         return vm.each(left, lambda a: vm.each(right, lambda b: binary(vm, name, a, b, in_place)))
+    if name == "or" and (isinstance(left, Class) or isinstance(right, Class)):
+        return vm.new_tuple(left, right)  # a union, which `isinstance` takes as it does a tuple
     if isinstance(left, Instance):
         for method in [f"__i{name}__"] * in_place + [f"__{name}__"]:
             if (result := classes.call_method(vm, left, method, right)) is not MISSING:

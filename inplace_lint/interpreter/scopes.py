@@ -5,12 +5,11 @@ from functools import partial
 
 from .. import budgets
 from ..guards import FALSE, TRUE, Guard
-from ..index.definitions import decorated_as
 from ..project.modules import SourceModule
 from ..syntax import nodes
 from ..syntax.limits import UnreadableError
 from ..syntax.units import Kind, Unit
-from . import attributes, classes, statements
+from . import attributes, calls, classes, packages, registries, statements
 from .machine import Frame, Machine
 from .values import MISSING, Class, Instance, Items, Module, Table, Unknown, Value
 
@@ -31,12 +30,13 @@ class ComprehensionScope(Scope):
 
 
 class ModuleScope(Scope):
-    __slots__ = ("done", "is_running", "name", "source")
+    __slots__ = ("done", "is_running", "name", "package", "source")
 
     def __init__(self, source: SourceModule) -> None:
         self.variables, self.parent, self.module = {}, None, self
         self.exists_when, self.declared = TRUE, None
         self.source = source
+        self.name = self.package = ""  # its full name and the first part of it, if it is installed
         self.done: set[Unit] = set()
         self.is_running = False  # its statements run in order, as a script's do
 
@@ -64,16 +64,9 @@ def _can_wait(scope: ModuleScope, unit: Unit) -> bool:
     binders = scope.source.binders
     return (
         is_definition
-        and not _may_register(scope, unit)
+        and not registries.may_register(scope, unit)
         and all(each.kind is unit.kind for name in unit.names for each in binders[name])
     )
-
-
-def _may_register(scope: ModuleScope, unit: Unit) -> bool:
-    """Whether a definition's decorator comes from this module, and so may fill a registry here."""
-    roots = (name.partition(".")[0] for name in unit.decorators)
-    binders = scope.source.binders
-    return any(each.kind is not Kind.IMPORT for root in roots for each in binders.get(root, ()))
 
 
 def _run_unit(vm: Machine, scope: ModuleScope, unit: Unit) -> None:
@@ -89,6 +82,7 @@ def run_aside(vm: Machine, scope: Scope, units: Iterable[Unit]) -> None:
     """Run definitions that were put off, as if at import time."""
     state = vm.frame, vm.guard, vm.raised, vm.node, vm.calls, vm.iteration, vm.loops.sampling_since
     attempt, vm.attempt = vm.attempt, None
+    entered_under, vm.packages.entered_under = vm.packages.entered_under, TRUE
     try:
         for unit in units:
             vm.frame, vm.guard, vm.raised = Frame(scope), TRUE, FALSE
@@ -104,7 +98,7 @@ def run_aside(vm: Machine, scope: Scope, units: Iterable[Unit]) -> None:
         vm.frame, vm.guard, vm.raised, vm.node, vm.calls, vm.iteration, vm.loops.sampling_since = (
             state
         )
-        vm.attempt = attempt
+        vm.attempt, vm.packages.entered_under = attempt, entered_under
 
 
 def lookup(vm: Machine, name: str) -> Value:
@@ -150,6 +144,8 @@ def declare(vm: Machine, node: nodes.Declare) -> None:
 def module_member(vm: Machine, scope: ModuleScope, name: str, depth: int = 0) -> Value:
     if name in scope.variables:
         return scope.variables[name]
+    if scope.package and (model := vm.library.imported(f"{scope.name}.{name}")) is not MISSING:
+        return scope.variables.setdefault(name, model)
     try:
         binders = scope.source.binders
     except UnreadableError:
@@ -164,40 +160,19 @@ def module_member(vm: Machine, scope: ModuleScope, name: str, depth: int = 0) ->
     if value is MISSING and depth < budgets.STAR_IMPORT_DEPTH and not name.startswith("_"):
         return _from_stars(vm, scope, name, depth)
     if isinstance(value, Table | Instance | Items | Class) and not scope.is_running:
-        _fill(vm, scope, name, value)
+        registries.fill(vm, scope, name, value)
     return value
 
 
-def _fill(vm: Machine, scope: ModuleScope, name: str, value: Value) -> None:
-    """Run the statements of a module that add to one of its containers, such as a registry."""
-    is_registry = isinstance(value, Instance) or (isinstance(value, Table) and not value.entries)
-    for table in value.attributes.values() if isinstance(value, Instance) else [value]:
-        if isinstance(table, Table) and not table.entries:
-            table.is_open |= table is value  # other modules may add to it too
-            table.load = table.load or partial(_register, vm, scope, set())
-    units = own = scope.source.extenders.get(name, [])
-    if is_registry:
-        units = [unit for unit in scope.source.units if unit in own or _may_register(scope, unit)]
-    run_aside(vm, scope, (unit for unit in units if unit not in scope.done))
-
-
-def _register(vm: Machine, home: ModuleScope, asked: set[str], key: str) -> None:
-    """Run the imported definitions that a decorator from `home` may register under a key."""
-    if key in asked:
-        return
-    asked.add(key)
-    for source, unit, _ in decorated_as(vm.project, vm.script, home.source, key):
-        scope = module_scope(vm, source)
-        if unit not in scope.done:
-            run_aside(vm, scope, [unit])
-
-
 def _from_stars(vm: Machine, scope: ModuleScope, name: str, depth: int) -> Value:
-    for each in reversed(scope.source.star_imports):
-        module = import_module(vm, scope, each.module, each.level)
+    stars = [(each.module, each.level) for each in reversed(scope.source.star_imports)]
+    if scope.package and not stars:
+        stars = [(each, 0) for each in packages.star_sources(vm, scope, name)]
+    for path, level in stars:
+        module = import_module(vm, scope, path, level)
         if isinstance(module, Unknown):
             value = vm.library.imported(f"{module.path}.{name}")
-        elif isinstance(module, Module) and module.scope.source.may_export(name):
+        elif isinstance(module, Module) and _may_export(vm, module.scope, name):
             value = module_member(vm, module.scope, name, depth + 1)
         else:
             continue
@@ -206,27 +181,51 @@ def _from_stars(vm: Machine, scope: ModuleScope, name: str, depth: int) -> Value
     return MISSING
 
 
+def _may_export(vm: Machine, scope: ModuleScope, name: str) -> bool:
+    installed, source = vm.packages.installed, scope.source
+    if not (scope.package and installed):
+        return source.may_export(name)
+    if source.is_package:
+        return source.may_export(name) or "*" in source.binders
+    return installed.mentions(scope.name, name) and source.may_export(name)
+
+
 def module_attribute(vm: Machine, module: Module, name: str) -> Value:
+    return vm.otherwise(find_in_module(vm, module, name), lambda: Unknown(name))
+
+
+def find_in_module(vm: Machine, module: Module, name: str) -> Value:
     scope = module.scope
-    value = module if name == "__dict__" else module_member(vm, scope, name)
+    if name == "__dict__":
+        return module
+    value = module_member(vm, scope, name)
     if value is MISSING and scope.source.is_package:
-        source = vm.project.resolve(name, 1, scope.source, vm.script)
-        value = Module(module_scope(vm, source)) if source else MISSING
-    return Unknown(name) if value is MISSING else vm.narrow(value)
+        inner = import_module(vm, scope, name, 1)
+        value = inner if isinstance(inner, Module) else MISSING
+    if value is MISSING and (hook := module_member(vm, scope, "__getattr__")) is not MISSING:
+        value = statements.probe(vm, partial(calls.call_with, vm, hook, name))
+    return value
 
 
 def import_module(vm: Machine, importer: ModuleScope, name: str, level: int) -> Value:
-    if level or not vm.library.replaces(name.partition(".")[0]):
+    if importer.package:
+        name, level = packages.full_name(importer, name, level), 0
+    elif level or not vm.library.replaces(name.partition(".")[0]):
         source = vm.project.resolve(name, level, importer.source, vm.script)
         if source and (level or source is not importer.source):
             return Module(module_scope(vm, source))
-    return Unknown(name) if level else external(vm, name)
+    if level:
+        return Unknown(name)
+    installed = packages.import_module(vm, name)
+    return external(vm, name) if installed is MISSING else installed
 
 
 def run_import(vm: Machine, node: nodes.Import) -> None:
     if node.member == "*":
         return
     scope, name = vm.frame.scope.module, node.module
+    if vm.attempt and scope.package and not node.level and packages.is_absent(vm, name):
+        vm.attempt.caught = vm.guards.either(vm.attempt.caught, vm.guard)
     if node.member is None and node.alias is None:
         name = name.partition(".")[0]
     value = import_module(vm, scope, name, node.level)
@@ -238,7 +237,7 @@ def run_import(vm: Machine, node: nodes.Import) -> None:
 
 def _modelled_class(vm: Machine, module: Value, name: str) -> Class | None:
     """A framework's base class is taken from its model even inside the framework's own source."""
-    if not isinstance(module, Module):
+    if not isinstance(module, Module) or module.scope.package:
         return None
     path = module.scope.source.path
     found = vm.library.imported(f"{path.parent.name}.{path.stem}.{name}")

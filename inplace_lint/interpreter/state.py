@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 
 from .. import budgets
 from ..give_ups import CUT_SHORT, Reason
-from ..guards import Guard
+from ..guards import TRUE, Guard
+from ..moments import Moment
+from ..project.installed import Installed
 from ..syntax.nodes import Node, Site
-from .values import Count, Unknown, Value
+from .values import Arguments, Count, Unknown, Value
 
 
 @dataclass(slots=True)
@@ -27,6 +29,26 @@ class Answers:
     asked: int = 0
     stand_ins: dict[Value, Unknown] = field(default_factory=dict)  # for values that keep none
     by_test: dict[object, tuple[Guard, set[Site]]] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Use:
+    """A call into packages that are out of view, or an assignment to one of their objects."""
+
+    packages: frozenset[str]
+    moment: Moment
+    subject: Unknown  # what is called or assigned to
+    arguments: Arguments  # what is assigned is a keyword
+    result: Value  # None for an assignment
+
+
+@dataclass(slots=True)
+class Packages:
+    installed: Installed | None = None
+    followed: frozenset[str] = frozenset()  # those in view, whose source is run
+    entered_under: Guard = TRUE  # where the project's code last called into one of them
+    makers: dict[Unknown, frozenset[str]] = field(default_factory=dict)  # of unseen results
+    uses: list[Use] = field(default_factory=list)
 
 
 @dataclass(slots=True)

@@ -16,6 +16,7 @@ from . import (
     expressions,
     loops,
     operators,
+    packages,
     scopes,
 )
 from .machine import Attempt, Machine
@@ -202,6 +203,15 @@ def _try(vm: Machine, node: n.Try) -> None:
         vm.guard, vm.attempt = guards.both(vm.guard, finished), outer
 
 
+def probe(vm: Machine, run: Callable[[], Value]) -> Value:
+    """What something gives, which is `MISSING` where it raises."""
+    outer, guard = vm.attempt, vm.guard
+    vm.attempt = attempt = Attempt(vm.frame, guard, is_probe=True, is_deep=True)
+    value = run()
+    vm.attempt, vm.guard = outer, guard
+    return vm.select(vm.guards.within(attempt.caught, guard), MISSING, value)
+
+
 def _with(vm: Machine, node: n.With, position: int = 0) -> None:
     if position == len(node.items):
         run_block(vm, node.body)
@@ -269,14 +279,14 @@ def _return(vm: Machine, node: n.Return) -> None:
 
 
 def _jump(vm: Machine, node: n.Jump) -> None:
-    frame, guards = vm.frame, vm.guards
+    frame, guards, attempt = vm.frame, vm.guards, vm.attempt
     if node.kind == "break":
         frame.broken = guards.either(frame.broken, vm.guard)
     elif node.kind == "continue":
         frame.continued = guards.either(frame.continued, vm.guard)
-    elif vm.attempt and (vm.attempt.frame is frame or vm.attempt.guard == vm.guard):
+    elif attempt and (attempt.is_deep or attempt.frame is frame or attempt.guard == vm.guard):
         # A check deep inside some callee is taken to pass, as it is outside a `try`.
-        vm.attempt.caught = guards.either(vm.attempt.caught, vm.guard)
+        attempt.caught = guards.either(attempt.caught, vm.guard)
     else:
         vm.rule_out()
         vm.raised = guards.either(vm.raised, vm.guard)
@@ -286,7 +296,7 @@ def _jump(vm: Machine, node: n.Jump) -> None:
 def _assert(vm: Machine, node: n.Assert) -> None:
     """Only one about options can rule out a path that matters; those about shapes cannot."""
     if not any(isinstance(each, n.Call | n.Subscript) for each in n.walk(node.test)):
-        vm.guards.assume(_test(vm, node.test), vm.guard)
+        vm.under(vm.guards.negate(_test(vm, node.test)), vm.rule_out)
 
 
 def _delete(vm: Machine, target: n.Expression) -> None:
@@ -305,7 +315,8 @@ def _define(vm: Machine, node: n.Function) -> None:
     function = calls.closure(node, scope)
     if owner := classes.being_defined(scope):
         function.scope, function.owner = scope.parent or scope, owner
-    scopes.assign(vm, node.name, calls.decorate(vm, function, node.decorators))
+    defined = packages.modelled(vm, function) if owner and vm.package else function
+    scopes.assign(vm, node.name, calls.decorate(vm, defined, node.decorators))
 
 
 _RUNNERS: dict[type, Callable[[Machine, Any], object]] = {

@@ -252,6 +252,7 @@ class Class:
     at: nodes.Site | None = None
     found: dict[str, Value] = field(default_factory=dict)
     descendants: "list[Class]" = field(default_factory=list)
+    packages: frozenset[str] = frozenset()  # those out of view that its unseen bases come from
 
     def inherits(self, other: "Class") -> bool:
         return other is self or other in self.ancestors

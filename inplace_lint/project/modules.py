@@ -13,6 +13,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from .. import budgets
+from ..options import Options
 from ..syntax.imports import Imported
 from ..syntax.limits import MAX_CHARACTERS, UnreadableError
 from ..syntax.outline import Outline, outline
@@ -20,6 +21,7 @@ from ..syntax.units import Kind, Unit
 
 _MODULES_KEPT = 400
 _ROOT_MARKS = (".git", "pyproject.toml", "setup.py")
+_INSTALLATIONS = (".dist-info", ".egg-info", ".pth")  # their names change with an upgrade
 
 # What a result relied on: a path, and its `fingerprint` at the time.
 Dependencies = dict[Path, str]
@@ -121,7 +123,8 @@ class SourceModule:
 class Project:
     """The files that the analysis can see. Unsaved buffers hide the copies on disk."""
 
-    def __init__(self) -> None:
+    def __init__(self, options: Options | None = None) -> None:
+        self.options = options or Options()  # they say where its environment is
         self._modules: OrderedDict[Path, SourceModule] = OrderedDict()
         self._buffers: dict[Path, SourceModule] = {}
         self._listings: dict[Path, frozenset[str]] = {}
@@ -234,7 +237,11 @@ class Project:
         if parts[0] in sys.stdlib_module_names:
             return None
         roots = dict.fromkeys([*self._roots(script), *self._roots(importer)])
-        found = [path for root in roots if (path := self._find(root, parts))]
+        return self.first_found([(root, parts) for root in roots])
+
+    def first_found(self, starts: list[tuple[Path, list[str]]]) -> Path | None:
+        """The file of a module, given folders and its name in each. Bare folders come last."""
+        found = [path for root, parts in starts if (path := self._find(root, parts))]
         real = [path for path in found if path.name in self._listing(path.parent)]
         return next(iter(real or found), None)
 
@@ -288,8 +295,11 @@ class Project:
         holds_python = any(name.endswith(".py") for name in self._names_in(folder))
         return folder / "__init__.py" if holds_python or self._listing(folder) else None
 
+    def depend_on(self, path: Path) -> None:
+        self.dependencies[path] = self.fingerprint_of(path)
+
     def _names_in(self, folder: Path) -> frozenset[str]:
-        self.dependencies[folder] = self.fingerprint_of(folder)
+        self.depend_on(folder)
         return self._listing(folder)
 
     def _listing(self, folder: Path) -> frozenset[str]:
@@ -299,7 +309,9 @@ class Project:
             except OSError:
                 names = []
             self._listings[folder] = frozenset(
-                name for name in names if name in _ROOT_MARKS or _is_importable(name)
+                name
+                for name in names
+                if name in _ROOT_MARKS or _is_importable(name) or name.endswith(_INSTALLATIONS)
             )
         return self._listings[folder]
 

@@ -118,11 +118,14 @@ class Lowering(cst.CSTVisitor):
 
     def _assign(self, node: cst.Assign) -> n.Assign:
         targets = tuple([self._value(each.target) for each in node.targets])
-        return n.Assign(self._at(node), targets, self._value(node.value), False)
+        return n.Assign(self._at(node), targets, self._value(node.value), None)
 
     def _annotated(self, node: cst.AnnAssign) -> n.Assign:
         targets = (self._value(node.target),)
-        return n.Assign(self._at(node), targets, self._optional(node.value), True)
+        annotation = node.annotation.annotation
+        name = _dotted(annotation.value if isinstance(annotation, cst.Subscript) else annotation)
+        value = self._optional(node.value)
+        return n.Assign(self._at(node), targets, value, name.rpartition(".")[2])
 
     def _augmented(self, node: cst.AugAssign) -> n.AugmentedAssign:
         operator = _OPERATORS[type(node.operator).__name__.removesuffix("Assign")]

@@ -173,7 +173,7 @@ class Assign(NamedTuple):
     at: Site
     targets: "tuple[Expression, ...]"
     value: "Expression | None"
-    is_annotated: bool
+    annotation: str | None  # the last dotted part of its outermost name, if it has one, or ""
 
 
 class AugmentedAssign(NamedTuple):

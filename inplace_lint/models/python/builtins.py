@@ -50,7 +50,7 @@ def _make(vm: Machine, name: str) -> Value:
         members["<make>"] = Native(lambda _, given: _construct(vm, name, given), None)
         if name == "dict":
             members["fromkeys"] = Native(_from_keys, vm, binds=False)
-        return Class(name, [], members, is_open=name in ("dict", "list"))
+        return Class(name, [], members)
     if name == "object":
         return Class(name, [], {})
     if model := _FUNCTIONS.get(name) or iteration.FUNCTIONS.get(name):
@@ -159,7 +159,7 @@ def _setattr(vm: Machine, given: Arguments) -> None:
 
 def _hasattr(vm: Machine, given: Arguments) -> Value:
     name = given.get(1)
-    exists = attributes.has(vm, given.get(0), name) if isinstance(name, str) else vm.guards.free()
+    exists = attributes.has(vm, given.get(0), name) if isinstance(name, str) else vm.either_way()
     return vm.boolean(exists)
 
 

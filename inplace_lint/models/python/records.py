@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from ...interpreter import attributes, calls, classes, conditions, containers
+from ...interpreter import attributes, calls, classes, conditions, containers, reflection, scopes
 from ...interpreter.machine import Machine
 from ...interpreter.values import (
     MISSING,
@@ -14,20 +14,27 @@ from ...interpreter.values import (
     Function,
     Instance,
     Native,
+    Partial,
     Table,
     Unknown,
     Value,
     is_constant,
+    untracked,
 )
 from ...syntax.units import Kind
 from . import builtins
 
 Model = Callable[[Machine, Arguments], Value]
 
+_FIELDS = "__dataclass_fields__"
+_DESCRIBED = "<fields>"
+
 
 def imported(vm: Machine, path: str) -> Value:
     if path in _FUNCTIONS:
         return Native(_FUNCTIONS[path], vm, path, binds=False)
+    if path == "dataclasses.MISSING":
+        return reflection.record("MISSING")
     if path == "typing.NamedTuple":
         return Class("NamedTuple", [], {"<make>": Native(_make_named_tuple, vm)})
     if path in ("enum.Enum", "enum.IntEnum", "enum.StrEnum"):
@@ -63,10 +70,13 @@ def _class(value: Value) -> Class:
 def _dataclass(vm: Machine, given: Arguments) -> Value:
     cls = given.get(0)
     if not isinstance(cls, Class):
-        return Native(_dataclass, vm)
+        return Partial(Native(_dataclass, vm), Arguments([], given.keywords))
     for name, method in (("__init__", _initialise_fields), ("__eq__", _have_equal_fields)):
-        if name not in cls.pending:
+        if name not in cls.pending and given.get(None, name.strip("_")) is not False:
             cls.namespace.setdefault(name, Native(method, vm))
+            cls.found.pop(name, None)
+    cls.namespace[_FIELDS] = Descriptor("property", Native(_fields_by_name, vm))
+    cls.found.pop(_FIELDS, None)
     return cls
 
 
@@ -74,13 +84,62 @@ def _initialise_fields(vm: Machine, given: Arguments) -> None:
     instance = given.get(0)
     if isinstance(instance, Instance):
         instance.attributes.update(classes.field_values(vm, instance.cls, given.rest()))
-        if not instance.cls.is_open:
-            classes.call_method(vm, instance, "__post_init__")
+        classes.call_method(vm, instance, "__post_init__")
 
 
 def _field(vm: Machine, given: Arguments) -> Value:
     factory = given.get(None, "default_factory")
     return Descriptor("staticmethod", factory) if factory else given.get(None, "default", Unknown())
+
+
+def _dataclass_of(value: Value) -> Class | None:
+    cls = value.cls if isinstance(value, Instance) else value
+    return cls if isinstance(cls, Class) and classes.has_member(cls, _FIELDS) else None
+
+
+def _is_dataclass(vm: Machine, given: Arguments) -> Value:
+    return vm.each(
+        given.get(0),
+        lambda each: Unknown() if isinstance(each, Unknown) else bool(_dataclass_of(each)),
+    )
+
+
+def _fields_by_name(vm: Machine, given: Arguments) -> Value:
+    cls = _dataclass_of(given.get(0))
+    if cls is None:
+        return untracked()
+    if _DESCRIBED not in cls.namespace:
+        owners = [cls, *cls.ancestors]
+        names = [
+            name
+            for name in cls.fields
+            if all(reflection.annotation_of(each, name) != "ClassVar" for each in owners)
+        ]
+        cls.namespace[_DESCRIBED] = Table({name: _described(vm, cls, name) for name in names})
+    return cls.namespace[_DESCRIBED]
+
+
+def _described(vm: Machine, cls: Class, name: str) -> Instance:
+    absent = scopes.external(vm, "dataclasses.MISSING")
+    default, factory = classes.find(vm, cls, name), absent
+    if isinstance(default, Descriptor) and default.kind == "staticmethod":
+        factory, default = default.function, MISSING
+    default = absent if default is MISSING else default
+    return reflection.record(
+        "Field", name=name, default=default, default_factory=factory, init=True
+    )
+
+
+def _fields(vm: Machine, given: Arguments) -> Value:
+    table = _fields_by_name(vm, given)
+    return vm.new_tuple(*table.entries.values()) if isinstance(table, Table) else table
+
+
+def _as_dict(vm: Machine, given: Arguments) -> Value:
+    cls = _dataclass_of(given.get(0))
+    if cls is None:
+        return untracked()
+    return vm.new_table({name: attributes.get(vm, given.get(0), name) for name in cls.fields})
 
 
 def namespace(vm: Machine, given: Arguments) -> Value:
@@ -143,6 +202,9 @@ _FUNCTIONS: dict[str, Model] = {
     "collections.namedtuple": _named_tuple_class,
     "dataclasses.dataclass": _dataclass,
     "dataclasses.field": _field,
+    "dataclasses.fields": _fields,
+    "dataclasses.is_dataclass": _is_dataclass,
+    "dataclasses.asdict": _as_dict,
     "dataclasses.replace": _replace,
     "types.SimpleNamespace": namespace,
     "argparse.Namespace": namespace,

@@ -1,16 +1,31 @@
 """The parts of the standard library, and of its usual companions, that model code leans on."""
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import cast
 
-from ...interpreter import attributes, calls, loops, operators, scopes, statements, tables
+from ...guards import TRUE
+from ...interpreter import (
+    attributes,
+    calls,
+    loops,
+    numbers,
+    operators,
+    packages,
+    scopes,
+    statements,
+    tables,
+)
 from ...interpreter.machine import Machine
 from ...interpreter.values import (
+    MISSING,
     Arguments,
     Choice,
     Class,
     Descriptor,
+    Function,
     Instance,
     Items,
     Native,
@@ -18,9 +33,11 @@ from ...interpreter.values import (
     Table,
     Unknown,
     Value,
+    is_constant,
     number,
+    untracked,
 )
-from . import builtins, command_line, iteration_tools, records
+from . import builtins, command_line, introspection, iteration_tools, mappings, patterns, records
 
 Model = Callable[[Machine, Arguments], Value]
 
@@ -40,15 +57,50 @@ def imported(vm: Machine, path: str) -> Value:
         return number()
     if path.startswith(("math.", "random.rand", "random.uniform", "time.")):
         return Native(lambda _, given: number(), None, path, binds=False)
-    return records.imported(vm, path)
+    found = (each.imported(vm, path) for each in (records, introspection, mappings, patterns))
+    return next((each for each in found if each is not MISSING), MISSING)
 
 
 def _first(vm: Machine, given: Arguments) -> Value:
     return given.get(0, "iterable", Unknown())
 
 
-def _unchanging_decorator(vm: Machine, given: Arguments) -> Value:
-    return Native(_first, vm)
+def _on_numbers(name: str, vm: Machine, given: Arguments) -> Value:
+    """Depths and widths are rounded from constants."""
+    values = given.positional
+    if len(values) == 1 and isinstance(values[0], int | float):
+        with suppress(ArithmeticError, ValueError):
+            return numbers.fold("pos", getattr(math, name)(values[0]))
+    return number()
+
+
+def _cached(vm: Machine, given: Arguments) -> Value:
+    """A cached answer about the environment stays the same, and is not paid for again."""
+    function, results = given.get(0), dict[tuple[Value, ...], Value]()
+    if not isinstance(function, Function):
+        return Native(_cached, vm) if is_constant(function) else function
+    if not function.scope.module.package or function.owner:
+        return function
+
+    def run(vm: Machine, inner: Arguments) -> Value:
+        key = (*inner.keywords, *inner.values())
+        if not all(map(is_constant, key)):
+            return calls.call(vm, function, inner)
+        if key not in results:
+            guard, vm.guard = vm.guard, TRUE
+            attempt, vm.attempt = vm.attempt, None
+            results[key] = calls.call(vm, function, inner)
+            vm.guard, vm.attempt = guard, attempt
+        return vm.narrow(results[key])
+
+    return Native(run, vm)
+
+
+def _find_spec(vm: Machine, given: Arguments) -> Value:
+    name = given.get(0, "name")
+    if not (vm.package and isinstance(name, str)):
+        return Unknown()
+    return None if packages.is_absent(vm, name) else untracked()
 
 
 def _default_dict(vm: Machine, given: Arguments) -> Value:
@@ -109,6 +161,7 @@ def deep_copy(vm: Machine, value: Value, copies: dict[int, Value]) -> Value:
         result = Partial(value.function, Arguments(positional, bound.keywords))
     else:
         result = vm.library.copy(value)
+        packages.note_copy(vm, value, result)
     copies[id(value)] = result
     return result
 
@@ -160,7 +213,10 @@ _FUNCTIONS: dict[str, Model] = {
     "types.MethodType": lambda vm, given: Partial(given.get(0), given.rest()),
     "functools.singledispatch": _single_dispatch,
     "functools.partial": lambda vm, given: Partial(given.get(0), given.rest()),
-    "functools.wraps": _unchanging_decorator,
+    "functools.lru_cache": _cached,
+    "functools.cache": _cached,
+    "importlib.util.find_spec": _find_spec,
+    **{f"math.{name}": partial(_on_numbers, name) for name in ("ceil", "floor", "sqrt", "log2")},
     "functools.reduce": _reduce,
     "functools.cached_property": lambda vm, given: Descriptor("cached_property", given.get(0)),
     "collections.defaultdict": _default_dict,

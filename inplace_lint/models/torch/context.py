@@ -85,6 +85,7 @@ class Torch:
         self.optimized: set[Tensor] = set()
         self.opaque_optimizers: dict[Unknown, list[Guard]] = {}  # with what each must own one of
         self.wrappers: list[tuple[Moment, Guard]] = []  # DDP, and when it broadcasts BatchNorm's
+        self.broadcast_times: list[int] = []  # when a DDP wrapper may have sent its buffers
         self.module_calls: list[ModuleCall] = []  # of the classes in the checked file
         self.applications: list[Application] = []
         self.notes_holders = False  # for every write, not only for those that may need a fix

@@ -91,6 +91,7 @@ def _forward(torch: Torch, given: Arguments) -> Value:
     if isinstance(state, _Wrapper):
         if syncs := guards.both(state.syncs_next_call, _broadcasts(torch, wrapper)):
             moment = torch.vm.now()
+            torch.broadcast_times.append(moment.time)
             for guard, _, buffer in modules.state(torch, wrapper, Role.BUFFER):
                 tensor = torch.as_tensor(buffer)
                 write = torch.graph.update(tensor, WriteKind.BROADCAST, "broadcast", moment)

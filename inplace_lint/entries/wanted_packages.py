@@ -1,0 +1,114 @@
+"""Decides from a run which installed packages are worth running it again for.
+
+Their source costs much and seldom matters: only where a write, a hook or a patch meets them.
+"""
+
+from collections.abc import Iterator
+
+from .. import budgets
+from ..autograd.tensors import Storage
+from ..give_ups import Reason
+from ..index.reading import facts
+from ..interpreter import references
+from ..interpreter.state import Use
+from ..interpreter.values import Class, Function, Instance, Partial, Unknown, Value
+from ..models.torch.context import Torch, tensor_in
+from ..syntax.nodes import Site
+
+
+def wanted(torch: Torch) -> frozenset[str]:
+    """Those that are installed. For the others, the run gives up."""
+    vm, found = torch.vm, set[str]()
+    installed = vm.packages.installed
+    if installed is None or not vm.packages.uses:
+        return frozenset()
+    written = {
+        each.storage: each.moment.time
+        for each in torch.graph.writes
+        if each.guard and not each.is_hidden
+    }
+    for use in vm.packages.uses:
+        meets_write = _meets_write(torch, use, written) or _is_broadcast_to(torch, use)
+        if use.packages <= found or not (meets_write or _may_bring_write(torch, use)):
+            continue
+        for package in use.packages:
+            if installed.path_of(package):
+                found.add(package)
+            elif meets_write and vm.project.options.site_packages:
+                vm.node = use.moment.node
+                vm.give_up(Reason.MISSING_PACKAGE, package)
+    return frozenset(found - vm.packages.followed)
+
+
+def _meets_write(torch: Torch, use: Use, written: dict[Storage, int]) -> bool:
+    """Whether what a recorded call took or gave is overwritten afterwards."""
+    if not (written and _is_recorded(use)):
+        return False
+    tensors = map(tensor_in, _within([use.result, *use.arguments.values()]))
+    return any(written.get(each.storage, 0) > use.moment.time for each in tensors if each)
+
+
+def _is_recorded(use: Use) -> bool:
+    """Whether it may have made a node of the graph."""
+    learnt = use.result.model if isinstance(use.result, Unknown) else None
+    return bool(learnt and learnt.provenance)
+
+
+def _is_broadcast_to(torch: Torch, use: Use) -> bool:
+    """DDP overwrites the buffers at the next forward, which matters if no backward came first."""
+    later = [each for each in torch.broadcast_times if each > use.moment.time]
+    backwards = (each.moment.time for each in torch.graph.backwards)
+    return (
+        bool(later)
+        and _is_recorded(use)
+        and not any(use.moment.time < each < later[0] for each in backwards)
+    )
+
+
+def _may_bring_write(torch: Torch, use: Use) -> bool:
+    """Whether a write that was not run may be: the package's own, or one that it calls back."""
+    subject, given = use.subject, use.arguments
+    if given.keywords.get("inplace", False) is not False:
+        return True
+    if subject.name.startswith("register_") and subject.name.endswith("hook"):
+        return True
+    if _is_recorded(use):
+        # Between the layers of a list, the program sees tensors that the next may overwrite.
+        is_layer = subject.parent is not None and not (subject.is_attribute or subject.is_keyed)
+        return is_layer or (subject.name == "forward" and _holds_write(torch, subject.parent))
+    receiver = [subject.parent] if subject.is_attribute and not given.values() else []
+    return any(_holds_write(torch, each) for each in [*given.values(), *receiver])
+
+
+def _holds_write(torch: Torch, value: Value) -> bool:
+    for part in _within([value], enters_modules=True):
+        if isinstance(part, Instance) and part.attributes.get("inplace") is True:
+            return True
+        if isinstance(part, Partial) and part.arguments.keywords.get("inplace") is True:
+            return True
+        for site in _definitions(part):
+            is_own = not torch.vm.modules[site.unit.path].package
+            if is_own and facts(site.unit).writes:
+                return True
+    return False
+
+
+def _definitions(value: Value) -> list[Site]:
+    if isinstance(value, Partial):
+        value = value.function
+    if isinstance(value, Function):
+        return [value.node.at]
+    cls = value.cls if isinstance(value, Instance) else value
+    return [each.at for each in (cls, *cls.ancestors) if each.at] if type(cls) is Class else []
+
+
+def _within(values: list[Value], enters_modules: bool = False) -> Iterator[Value]:
+    """The values and their parts."""
+    pending, seen = list(values), {id(each) for each in values}
+    for value in pending:
+        yield value
+        is_whole = isinstance(value, Instance) and not enters_modules
+        for part in () if is_whole else references.parts_of(value):
+            if id(part) not in seen and len(seen) < budgets.ITEMS:
+                seen.add(id(part))
+                pending.append(part)

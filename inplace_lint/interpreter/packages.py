@@ -1,0 +1,127 @@
+"""Installed packages: importing those that are in view, and noting how the others are used."""
+
+import sys
+from dataclasses import replace
+
+from ..give_ups import Reason
+from ..syntax.limits import UnreadableError
+from . import scopes
+from .machine import Machine
+from .state import Use
+from .values import (
+    MISSING,
+    Arguments,
+    Choice,
+    Class,
+    Function,
+    Instance,
+    Module,
+    Native,
+    Unknown,
+    Value,
+)
+
+_NONE: frozenset[str] = frozenset()
+
+
+def import_module(vm: Machine, name: str) -> Value:
+    """By its full name. Gives `MISSING` unless its package is in view."""
+    installed = vm.packages.installed
+    is_followed = installed and name.partition(".")[0] in vm.packages.followed
+    source = installed.module(name) if installed and is_followed else None
+    if source is None:
+        return MISSING
+    if source.path not in vm.modules:
+        try:
+            source.binders  # noqa: B018
+        except UnreadableError:
+            vm.give_up(Reason.UNREADABLE_PACKAGE, name)
+            return MISSING
+        scope = scopes.module_scope(vm, source)
+        scope.name, scope.package = name, name.partition(".")[0]
+        scope.variables.update(__name__=name, __package__=_parent(scope, 1))
+    return Module(vm.modules[source.path])
+
+
+def full_name(importer: "scopes.ModuleScope", name: str, level: int) -> str:
+    """What a relative import means."""
+    return f"{_parent(importer, level)}.{name}".strip(".") if level else name
+
+
+def _parent(module: "scopes.ModuleScope", level: int) -> str:
+    parts = module.name.split(".")
+    return ".".join(parts[: len(parts) - level + module.source.is_package])
+
+
+def is_absent(vm: Machine, name: str) -> bool:
+    """Whether importing it is sure to fail, which is how a package tells what else there is."""
+    installed, package = vm.packages.installed, name.partition(".")[0]
+    return installed is not None and _is_third_party(vm, package) and not installed.path_of(package)
+
+
+def star_sources(vm: Machine, scope: "scopes.ModuleScope", name: str) -> list[str]:
+    """The star import that gives a name, in a module that has too many to parse them all."""
+    installed = vm.packages.installed
+    stars = [each for unit in scope.source.binders.get("*", ()) for each in unit.imports]
+    modules = [full_name(scope, each.module, each.level) for each in stars if each.member == "*"]
+
+    def likeness(module: str) -> int:
+        last = module.rpartition(".")[2].replace("_", "")
+        return len(last) if name.lower().replace("_", "").startswith(last) else 0
+
+    if installed is None or installed.path_of(f"{scope.name}.{name}"):
+        return []
+    ranked = sorted(modules, key=likeness, reverse=True)
+    found = (each for each in ranked if installed.mentions(each, name))
+    return [each for each, _ in zip(found, range(1), strict=False)]
+
+
+def modelled(vm: Machine, method: Function) -> Value:
+    """A package's method, or the model that stands for it there or in every package."""
+    assert method.owner is not None
+    name = method.node.name
+    for owner in (f"{method.scope.module.name}.{method.owner.name}", "*"):
+        if isinstance(model := vm.library.imported(f"{owner}.{name}"), Native):
+            return replace(model, binds=True)
+    return method
+
+
+def behind(vm: Machine, value: Value) -> frozenset[str]:
+    """The packages out of view whose source would tell what a value is."""
+    while isinstance(value, Unknown):
+        if value.path:
+            package = value.path.partition(".")[0]
+            is_unseen = package not in vm.packages.followed and _is_third_party(vm, package)
+            return frozenset([package]) if is_unseen else _NONE
+        if value in vm.packages.makers:
+            return vm.packages.makers[value]
+        value = value.parent
+    if type(value) is Choice:
+        return _NONE.union(*[behind(vm, option) for _, option in value.options])
+    if type(value) is Instance:
+        return value.cls.packages
+    return value.packages if type(value) is Class else _NONE
+
+
+def _is_third_party(vm: Machine, package: str) -> bool:
+    return package not in sys.stdlib_module_names and not vm.library.replaces(package)
+
+
+def note_call(vm: Machine, callee: Value, arguments: Arguments, result: Value) -> None:
+    packages = behind(vm, callee)
+    if packages and isinstance(callee, Unknown):
+        if callee.path:  # it may wrap what it is given
+            packages = packages.union(*[behind(vm, each) for each in arguments.values()])
+        if isinstance(result, Unknown) and result is not callee.parent:
+            vm.packages.makers.setdefault(result, packages)
+        vm.packages.uses.append(Use(packages, vm.now(), callee, arguments, result))
+
+
+def note_assignment(vm: Machine, owner: Unknown, name: str, value: Value) -> None:
+    if packages := behind(vm, owner):
+        vm.packages.uses.append(Use(packages, vm.now(), owner, Arguments([], {name: value}), None))
+
+
+def note_copy(vm: Machine, original: Value, copy: Value) -> None:
+    if isinstance(copy, Unknown) and copy is not original and (packages := behind(vm, original)):
+        vm.packages.makers[copy] = packages

@@ -1,0 +1,77 @@
+"""Registries: containers that other statements fill as their modules are imported.
+
+Nothing is imported in full, so the statements that register a key run when it is looked up.
+"""
+
+from collections.abc import Collection
+from functools import partial
+
+from ..index.definitions import decorated_as
+from ..index.reading import facts
+from ..syntax.units import Kind, Unit
+from . import packages, scopes
+from .machine import Machine
+from .values import Instance, Module, Table, Value
+
+
+def may_register(scope: "scopes.ModuleScope", unit: Unit) -> bool:
+    """Whether a definition's decorator comes from this module, and so may fill a registry here."""
+    roots = (name.partition(".")[0] for name in unit.decorators)
+    binders = scope.source.binders
+    return any(each.kind is not Kind.IMPORT for root in roots for each in binders.get(root, ()))
+
+
+def fill(vm: Machine, scope: "scopes.ModuleScope", name: str, value: Value) -> None:
+    """Run the statements of a module that add to one of its containers."""
+    is_registry = isinstance(value, Instance) or (isinstance(value, Table) and not value.entries)
+    for table in value.attributes.values() if isinstance(value, Instance) else [value]:
+        if isinstance(table, Table) and not table.entries:
+            table.is_open |= table is value  # other modules may add to it too
+            table.load = table.load or partial(_load, vm, scope, name, set())
+    units = own = scope.source.extenders.get(name, [])
+    if is_registry and not scope.package:
+        units = [unit for unit in scope.source.units if unit in own or may_register(scope, unit)]
+    scopes.run_aside(vm, scope, (unit for unit in units if unit not in scope.done))
+
+
+def _load(vm: Machine, home: "scopes.ModuleScope", name: str, asked: set[str], key: str) -> None:
+    if key in asked:
+        return
+    asked.add(key)
+    if home.package:
+        functions = [each for each in home.source.units if each.kind is Kind.FUNCTION]
+        users = [each.names[0] for each in functions if name in _roots(facts(each).names)]
+        run_registrations(vm, key, [name, *users])
+        return
+    for source, unit, _ in decorated_as(vm.project, vm.script, home.source, key):
+        scope = scopes.module_scope(vm, source)
+        if unit not in scope.done:
+            scopes.run_aside(vm, scope, [unit])
+
+
+def run_registrations(vm: Machine, key: str, handles: Collection[str]) -> None:
+    """Run what registers a key in the packages in view. `handles` are the registry's names."""
+    installed = vm.packages.installed
+    for package in sorted(vm.packages.followed):
+        for name in installed.modules_with(package, key, handles) if installed else ():
+            if isinstance(module := packages.import_module(vm, name), Module):
+                scope = module.scope
+                units = [each for each in scope.source.units if _registers(each, key, handles)]
+                scopes.run_aside(vm, scope, (each for each in units if each not in scope.done))
+
+
+def _registers(unit: Unit, key: str, handles: Collection[str]) -> bool:
+    if key not in unit.text:
+        return False
+    if unit.decorators:
+        is_handled = any(part in handles for each in unit.decorators for part in each.split("."))
+        return is_handled and (key == unit.names[0] or key in facts(unit).labels)
+    if unit.kind in (Kind.FUNCTION, Kind.CLASS, Kind.IMPORT):
+        return False
+    found = facts(unit)
+    words = found.strings.union(*[each.split(".") for each in found.names])
+    return key in words and "__main__" not in words and not words.isdisjoint(handles)
+
+
+def _roots(names: Collection[str]) -> set[str]:
+    return {each.partition(".")[0] for each in names}
