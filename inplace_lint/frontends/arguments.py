@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..project.selection import parse_selectors
-from ..project.settings import environment_path
+from ..project.settings import Overrides, environment_path
 from ..project.torch_version import parse_version
 from ..rules.catalogue import RULES
 from ..version import VERSION
@@ -37,6 +37,7 @@ def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     server = command("server", "Run the language server on standard input and output.")
     # Some clients add this to whatever server they start.
     server.add_argument("--stdio", action="store_true", help=argparse.SUPPRESS)
+    add_project_options(server)
     command("run", "Run a script, and name the line that overwrote a saved tensor.")
     if arguments[:1] == ["check"]:
         # Only a parser without subcommands takes paths on both sides of an option.
@@ -106,6 +107,15 @@ def add_project_options(command: argparse.ArgumentParser) -> None:
         "--site-packages",
         action=argparse.BooleanOptionalAction,
         help="whether to read the source of installed packages (default: yes)",
+    )
+
+
+def project_overrides(options: argparse.Namespace) -> Overrides:
+    """What the options of `add_project_options` ask for."""
+    return Overrides(
+        torch_version=options.torch_version,
+        python=options.python,
+        site_packages=options.site_packages,
     )
 
 

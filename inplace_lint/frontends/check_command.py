@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from importlib.util import decode_source
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from ..excerpts import printable, wants_colour
 from ..project.cache import default_folder
 from ..project.discovery import discover
 from ..project.selection import NOT_ANALYSED, UNUSED_NOQA
-from ..project.settings import Configuration, Job, Overrides, UsageError
+from ..project.settings import Configuration, Job, UsageError
 from ..rules.catalogue import RULES
+from .arguments import project_overrides
 from .batch import check_all
 from .diagnostics import Diagnostic, Outcome
 from .formats import terminal
@@ -37,15 +39,13 @@ def check(options: argparse.Namespace) -> int:
 def _check(options: argparse.Namespace) -> int:
     configuration = Configuration(
         RULES,
-        Overrides(
+        replace(
+            project_overrides(options),
             select=None if options.select is None else tuple(options.select),
             extend_select=tuple(options.extend_select or ()),
             ignore=tuple(options.ignore or ()),
             exclude=tuple(options.exclude or ()),
             conditional=options.conditional,
-            torch_version=options.torch_version,
-            python=options.python,
-            site_packages=options.site_packages,
         ),
     )
     if options.paths == [STDIN]:

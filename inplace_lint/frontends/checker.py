@@ -44,8 +44,11 @@ class Checker:
     def check(self, job: Job, text: str | None = None) -> Analysis:
         """`text` stands in for the file. A buffer is Python whatever its name."""
         if notebooks.is_notebook(job.path) and job.path not in self._buffers:
-            return _check_notebook(self.engine_for(job), job, text)
+            return self.check_notebook(job, text)
         return self.check_python(job, text)
+
+    def check_notebook(self, job: Job, text: str | None) -> Analysis:
+        return _check_notebook(self.engine_for(job), job, text)
 
     def check_python(self, job: Job, text: str | None, tree: ast.Module | None = None) -> Analysis:
         engine = self.engine_for(job)

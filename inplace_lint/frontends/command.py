@@ -38,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _dispatch(arguments: list[str]) -> int:
     from ..excerpts import printable
     from ..project.settings import UsageError
-    from .arguments import parse_arguments
+    from .arguments import parse_arguments, project_overrides
 
     options = parse_arguments(arguments)
     try:
@@ -55,7 +55,7 @@ def _dispatch(arguments: list[str]) -> int:
             raise UsageError("the server needs pygls: install inplace-lint with its `lsp` extra")
         from .server.protocol import serve
 
-        return serve()
+        return serve(project_overrides(options))
     except UsageError as error:
         print(f"inplace-lint: error: {printable(str(error))}", file=sys.stderr)
         return WRONG_USE

@@ -6,7 +6,7 @@ import pytest
 from lsprotocol import types
 
 from tests.frontends.editor import editing
-from tests.frontends.programs import BUG, HARMLESS_LAYER, IMPORTER, REPAIRED, SAVING_LAYER
+from tests.frontends.programs import BUG, CELLS, HARMLESS_LAYER, IMPORTER, REPAIRED, SAVING_LAYER
 
 SERVER = (sys.executable, "-m", "inplace_lint", "server")
 AWKWARD = BUG.replace("\n\n", "\n\f\n").replace("out += x", "s = 'é😀'; out += x")
@@ -95,3 +95,37 @@ async def test_quick_fix_edits_the_latest_text(editor):
     fix, _ = await editor.actions("main.py", line=6)
     assert fix.is_preferred
     assert editor.apply(fix, "main.py", AWKWARD) == AWKWARD.replace("out += x", "out = out + x")
+
+
+async def test_notebook_is_one_program_with_diagnostics_by_cell(project):
+    imports, forward, _ = CELLS
+    write = "!ls\ns = '😀'; out += x\nout.sum().backward()"
+    cells = {"cell:a": "# It's a title", "cell:b": imports, "cell:c": forward, "cell:d": write}
+    syncing = types.NotebookDocumentClientCapabilities(
+        types.NotebookDocumentSyncClientCapabilities()
+    )
+    async with editing(
+        project, SERVER, types.ClientCapabilities(notebook_document=syncing)
+    ) as editor:
+        assert editor.server_capabilities.notebook_document_sync.notebook_selector
+        editor.open_notebook("main.ipynb", cells)
+        (found,) = await editor.diagnostics("cell:d")
+        assert (found.code, str(found.range)) == ("IPL102", "1:10-1:18")
+        assert "cell 3, line 3" in found.message
+        assert [each.location.uri for each in found.related_information] == ["cell:c", "cell:d"]
+        assert await editor.diagnostics("cell:c") == await editor.actions("cell:c", line=1) == []
+        fix, suppress = await editor.actions("cell:d", line=1)
+        assert editor.apply(fix, "cell:d", write) == write.replace("+= x", "= out + x")
+        assert "+= x  # noqa: IPL102\n" in editor.apply(suppress, "cell:d", write)
+
+        editor.type_in_cell("main.ipynb", "cell:d", 1, 14, 16, "= out +")
+        assert await editor.diagnostics("cell:d") == []
+        editor.splice_cells("main.ipynb", 3, [], {"cell:e": "y = = 1", "cell:f": "out *= 2"})
+        assert codes(await editor.diagnostics("cell:e")) == ["IPL001"]
+        assert codes(await editor.diagnostics("cell:f")) == ["IPL102"]
+        editor.splice_cells("main.ipynb", 3, ["cell:e"], {})
+        assert await editor.diagnostics("cell:e") == []
+        assert codes(await editor.diagnostics("cell:f")) == ["IPL102"]
+        editor.close_notebook("main.ipynb", [*cells, "cell:f"])
+        assert await editor.diagnostics("cell:f") == []
+    assert editor.messages == []

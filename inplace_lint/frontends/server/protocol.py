@@ -1,25 +1,38 @@
 """Answers the editor's messages."""
 
 import asyncio
+from collections.abc import Iterable
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
-from ...project.settings import UsageError
+from ...project.settings import Overrides, UsageError
 from ...version import VERSION
 from .documents import Document, Documents
+from .lifecycle import OrderlyProtocol, end_on_interrupt, end_with_process
+from .notebooks import OpenNotebook
 from .translation import SOURCE, Translator
 
 # Long enough to read the keystrokes that are already queued, so that they are checked together.
 _SECONDS_OF_QUIET = 0.02
-_WATCHED = ("**/*.py", "**/pyproject.toml", "**/requirements.txt")
+_WATCHED = "**/*.{py,toml,txt,in,cfg,lock,yaml,yml,json}"
+# With no selector of cells, all are sent, and so they are numbered as the command numbers them.
+_NOTEBOOKS = types.NotebookDocumentSyncOptions(
+    [types.NotebookDocumentFilterWithNotebook(notebook="jupyter-notebook")]
+)
 
 
 class Server(LanguageServer):
-    def __init__(self) -> None:
-        # With incremental changes, pygls would corrupt a buffer that holds a form feed.
-        super().__init__(SOURCE, VERSION, text_document_sync_kind=types.TextDocumentSyncKind.Full)
-        self.documents = Documents()
+    def __init__(self, overrides: Overrides) -> None:
+        super().__init__(
+            SOURCE,
+            VERSION,
+            # With incremental changes, pygls would corrupt a buffer that holds a form feed.
+            text_document_sync_kind=types.TextDocumentSyncKind.Full,
+            notebook_document_sync=_NOTEBOOKS,
+            protocol_cls=OrderlyProtocol,
+        )
+        self.documents = Documents(overrides)
         self.is_shut_down = False
         self._timer: asyncio.TimerHandle | None = None
         self._complaints: set[str] = set()
@@ -34,16 +47,25 @@ class Server(LanguageServer):
             self.documents.check(document)
         except UsageError as error:
             self._complain_once(str(error))
-        translator = self.translator_for(document)
-        found = list(map(translator.diagnostic, translator.analysis.findings)) if translator else []
-        self.text_document_publish_diagnostics(
-            types.PublishDiagnosticsParams(document.uri, found, document.version)
-        )
+        found: dict[str, list[types.Diagnostic]] = {}
+        if translator := self.translator_for(document):
+            for finding in translator.analysis.findings:
+                uri = translator.location_of(finding).uri
+                found.setdefault(uri, []).append(translator.diagnostic(finding))
+        for uri, version in document.versions().items():
+            self.text_document_publish_diagnostics(
+                types.PublishDiagnosticsParams(uri, found.get(uri, []), version)
+            )
+
+    def clear(self, uris: Iterable[str]) -> None:
+        for uri in uris:
+            self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
 
     def translator_for(self, document: Document) -> Translator | None:
         if document.analysis is None:
             return None
-        return Translator(document.analysis, self.documents, self.workspace.position_codec)
+        codec = self.workspace.position_codec
+        return Translator(document.analysis, self.documents, codec, document)
 
     def _check_next(self) -> None:
         """One file at a time, so that a new edit need not wait for every importer."""
@@ -59,14 +81,22 @@ class Server(LanguageServer):
             )
 
 
-def serve() -> int:
-    server = Server()
+def serve(overrides: Overrides) -> int:
+    end_on_interrupt()
+    server = Server(overrides)
+    server.feature(types.INITIALIZE)(_watch_editor)
     server.feature(types.INITIALIZED)(_watch_files)
     server.feature(types.TEXT_DOCUMENT_DID_OPEN)(_opened)
     server.feature(types.TEXT_DOCUMENT_DID_CHANGE)(_changed)
     server.feature(types.TEXT_DOCUMENT_DID_SAVE)(_saved)
     server.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)(_disk_changed)
     server.feature(types.TEXT_DOCUMENT_DID_CLOSE)(_closed)
+    builtin = server.protocol.fm.builtin_features
+    for method in [each for each in builtin if each.startswith("notebookDocument/")]:
+        del builtin[method]  # see OpenNotebook
+    server.feature(types.NOTEBOOK_DOCUMENT_DID_OPEN)(_notebook_opened)
+    server.feature(types.NOTEBOOK_DOCUMENT_DID_CHANGE)(_notebook_changed)
+    server.feature(types.NOTEBOOK_DOCUMENT_DID_CLOSE)(_notebook_closed)
     kinds = types.CodeActionOptions(code_action_kinds=[types.CodeActionKind.QuickFix])
     server.feature(types.TEXT_DOCUMENT_CODE_ACTION, kinds)(_code_actions)
     server.feature(types.SHUTDOWN)(_shut_down)
@@ -74,12 +104,16 @@ def serve() -> int:
     return 0 if server.is_shut_down else 1
 
 
+def _watch_editor(server: Server, params: types.InitializeParams) -> None:
+    end_with_process(params.process_id)
+
+
 def _watch_files(server: Server, params: types.InitializedParams) -> None:
     workspace = server.client_capabilities.workspace
     watching = workspace and workspace.did_change_watched_files
     if watching and watching.dynamic_registration:
         options = types.DidChangeWatchedFilesRegistrationOptions(
-            [types.FileSystemWatcher(pattern) for pattern in _WATCHED]
+            [types.FileSystemWatcher(_WATCHED)]
         )
         registration = types.Registration(SOURCE, types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
         server.client_register_capability(types.RegistrationParams([registration]))
@@ -104,20 +138,42 @@ def _saved(server: Server, params: types.DidSaveTextDocumentParams) -> None:
 
 
 def _disk_changed(server: Server, params: types.DidChangeWatchedFilesParams) -> None:
-    server.documents.mark_all()
+    for event in params.changes:
+        server.documents.mark_changed_on_disk(event.uri, event.type != types.FileChangeType.Changed)
     server.check_soon()
 
 
 def _closed(server: Server, params: types.DidCloseTextDocumentParams) -> None:
     uri = params.text_document.uri
     server.documents.close(uri)
-    server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
+    server.clear([uri])
     server.check_soon()
 
 
+def _notebook_opened(server: Server, params: types.DidOpenNotebookDocumentParams) -> None:
+    notebook = params.notebook_document
+    server.documents.open_notebook(notebook.uri, notebook.version, OpenNotebook(params))
+    server.check_soon()
+
+
+def _notebook_changed(server: Server, params: types.DidChangeNotebookDocumentParams) -> None:
+    document, changes = server.documents.get(params.notebook_document.uri), params.change.cells
+    if document and document.notebook and changes:
+        before = document.versions()
+        document.notebook.change(changes, server.workspace.position_codec)
+        server.clear(before.keys() - document.versions().keys())
+        server.documents.mark_edited(document)
+        server.check_soon()
+
+
+def _notebook_closed(server: Server, params: types.DidCloseNotebookDocumentParams) -> None:
+    server.documents.close(params.notebook_document.uri)
+    server.clear(cell.uri for cell in params.cell_text_documents)
+
+
 def _code_actions(server: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
-    document = server.documents.get(params.text_document.uri)
-    kinds = params.context.only
+    uri, kinds = params.text_document.uri, params.context.only
+    document = server.documents.holding(uri)
     if document is None or (kinds and types.CodeActionKind.QuickFix not in kinds):
         return []
     if server.documents.is_stale(document):
@@ -125,11 +181,12 @@ def _code_actions(server: Server, params: types.CodeActionParams) -> list[types.
     translator = server.translator_for(document)
     if translator is None:
         return []
-    first, last = params.range.start.line + 1, params.range.end.line + 1
+    first, last = params.range.start.line, params.range.end.line
     return [
         action
         for finding in translator.analysis.findings
-        if finding.place.line <= last and first <= finding.place.end_line
+        if (at := translator.location_of(finding)).uri == uri
+        if at.range.start.line <= last and first <= at.range.end.line
         for action in translator.actions(finding)
     ]
 
