@@ -58,13 +58,16 @@ class Plugin:
             manager.add_option(flag, action="store_true", parse_from_config=True, help=purpose)
 
     @classmethod
-    def parse_options(cls, options: argparse.Namespace) -> None:
+    def parse_options(cls, manager: Any, options: argparse.Namespace, paths: list[str]) -> None:
         """Starts each run afresh: an editor may run flake8 many times in one process."""
         cls._run = None
         if codes := _codes_to_report(options):
             from .flake8_run import Run
 
-            cls._run = Run(options, codes)
+            try:
+                cls._run = Run(options, codes)
+            except ValueError as error:
+                manager.parser.error(f"argument --ipl-python: {error}")
 
     def run(self) -> Iterator[tuple[int, int, str, type]]:
         if self._run is None:

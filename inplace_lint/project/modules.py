@@ -1,6 +1,7 @@
 """Reads source files and resolves imports by path, without importing anything."""
 
 import ast
+import fnmatch
 import hashlib
 import os
 import sys
@@ -175,15 +176,21 @@ class Project:
         self._prints = {path: self._prints[path] for path in self._modules}
 
     def fingerprint_of(self, path: Path) -> str:
-        """Of a file's content, or of the names in a folder that an import could find."""
+        """Of a file's content, a folder's importable names, or the names that match a pattern."""
         if path not in self._prints:
             try:
-                names = "/".join(sorted(self._listing(path)))
-                content = os.fsencode(names) if path.is_dir() else path.read_bytes()
+                content = self._content_of(path)
             except OSError:
                 content = b""
             self._prints[path] = fingerprint(content)
         return self._prints[path]
+
+    def _content_of(self, path: Path) -> bytes:
+        if path.is_dir():
+            return os.fsencode("/".join(sorted(self._listing(path))))
+        if "*" in path.name and not path.exists():
+            return os.fsencode("/".join(sorted(fnmatch.filter(os.listdir(path.parent), path.name))))
+        return path.read_bytes()
 
     def read(self, path: Path) -> SourceModule:
         if path in self._buffers:

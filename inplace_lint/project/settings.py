@@ -12,6 +12,7 @@ import tomli
 
 from ..findings import Finding
 from ..options import Options
+from . import environment
 from .patterns import Patterns
 from .selection import Rules, has_audit, parse_selectors, selected_codes
 from .torch_version import Version, parse_version
@@ -72,6 +73,9 @@ class Configuration:
         self._overrides = overrides or Overrides()
         self._settings: dict[Path, Settings] = {}
         self._codes: dict[tuple[tuple[str, ...], ...], frozenset[str]] = {}
+        self._environments: set[Path] = set()
+        if self._overrides.python:
+            self._require_environment(self._overrides.python)
 
     def settings_in(self, folder: Path) -> Settings:
         if folder not in self._settings:
@@ -92,7 +96,17 @@ class Configuration:
             python=overrides.python or settings.python,
             site_packages=_flag(overrides.site_packages, settings.site_packages),
         )
+        if options.python and options.site_packages:
+            self._require_environment(options.python)
         return Job(path, codes, options, _flag(overrides.conditional, settings.conditional))
+
+    def _require_environment(self, path: Path) -> None:
+        if path not in self._environments:
+            try:
+                environment.read(path)
+            except environment.NoEnvironmentError as error:
+                raise UsageError(f"{path} is not a Python environment: {error}") from None
+            self._environments.add(path)
 
     def _codes_for(self, path: Path) -> frozenset[str]:
         settings, overrides = self.settings_in(path.parent), self._overrides

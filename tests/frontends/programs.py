@@ -16,6 +16,11 @@ out.sum().backward()
 REPAIRED = BUG.replace("out += x", "out = out + x")
 SAFE_WRITE = BUG.replace("torch.relu(layer(x))", "layer(x)")
 
+# IPL102 at 8:5, if the script is given an argument.
+CONDITIONAL_BUG = BUG.replace("\n\n", "\nimport sys\n").replace(
+    "out += x", "if len(sys.argv) > 1:\n    out += x"
+)
+
 SAVED_FORMS = {
     "crlf": BUG.replace("\n", "\r\n").encode(),
     "cr": BUG.replace("\n", "\r").encode(),

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from tests.frontends.programs import BUG, SAVED_FORMS
+from tests.frontends.programs import BUG, CONDITIONAL_BUG, SAVED_FORMS
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -62,3 +62,16 @@ def test_longer_prefix_wins(project):
     project.write("main.py", BUG)
     assert both(project, "--select=IPL102", "--ignore=IPL1").codes == ["IPL102"]
     assert both(project, "--select=IPL1", "--ignore=IPL1").codes == []
+
+
+def test_conditional_findings_can_be_left_out(project):
+    project.write("a.py", BUG)
+    project.write("b.py", CONDITIONAL_BUG)
+    assert both(project, "--select=IPL").files == ["a.py", "b.py"]
+    assert project.check("--no-conditional").files == ["a.py"]
+    assert project.flake8("--select=IPL", "--ipl-no-conditional").files == ["a.py"]
+    project.configure("conditional = false")
+    assert both(project, "--select=IPL").files == ["a.py"]
+    assert project.check("--conditional").files == ["a.py", "b.py"]
+    assert project.check("--fix", "--unsafe-fixes").status == 0
+    assert project.read("b.py") == CONDITIONAL_BUG

@@ -84,6 +84,7 @@ def test_paths_may_stand_around_options_and_repeat(project):
         (["check", "--add-noqa", "--fix"], "cannot be combined"),
         (["check", "--add-noqa", "-"], "standard input"),
         (["check", "--python="], "expected the path of an environment"),
+        (["check", "--python=missing"], "missing is not a Python environment: it does not exist"),
         (["rule", "IPL777"], "unknown rule 'IPL777'"),
     ],
 )

@@ -75,6 +75,12 @@ def test_wrong_torch_version_is_refused(project):
     assert "'newest' is not a torch version" in run.err
 
 
+def test_wrong_environment_is_refused(project):
+    run = project.flake8("--ipl-python=missing")
+    assert run.status == 2
+    assert f"{project.root / 'missing'} is not a Python environment" in run.err
+
+
 def test_wrong_setting_is_reported_and_not_a_crash(project):
     project.write("main.py", BUG)
     project.configure('torch_version = "2.12"')

@@ -6,7 +6,15 @@ from urllib.parse import unquote
 
 import jsonschema
 
-from tests.frontends.programs import BUG, CELLS, IMPORTER, SAVING_LAYER, notebook
+from tests.frontends.programs import (
+    BUG,
+    CELLS,
+    CONDITIONAL_BUG,
+    IMPORTER,
+    SAFE_WRITE,
+    SAVING_LAYER,
+    notebook,
+)
 
 AWKWARD_NAME = "a, b: 100% #é\n::error.py"
 AWKWARD_BUG = BUG.replace("out += x", 'out += {"[a](1)%0A\x1b": x}["[a](1)%0A\x1b"]')
@@ -48,6 +56,36 @@ def test_github(project):
     )
     assert message.startswith("main.py:7:1: IPL102 `out += x`")
     assert "%0Amain.py:6:7: saved here" in message
+
+
+def test_levels_and_conditions(project):
+    for name, text in {"a.py": BUG, "b.py": CONDITIONAL_BUG, "c.py": SAFE_WRITE}.items():
+        project.write(name, text)
+    project.configure('extend-select = ["IPL9"]')
+    certain, conditional, audit = json.loads(output(project, "json"))
+    assert [certain[key] for key in ("condition", "verdict", "reason")] == [None] * 3
+    assert conditional["condition"] in conditional["message"]
+    assert audit["verdict"] == "safe" and audit["reason"]
+    levels = [result["level"] for result in valid_sarif(project)["results"]]
+    assert levels == ["error", "warning", "note"]
+    commands = [line.split()[0] for line in output(project, "github").splitlines()]
+    assert commands == ["::error", "::warning", "::notice"]
+    severities = [issue["severity"] for issue in json.loads(output(project, "gitlab"))]
+    assert severities == ["major", "minor", "info"]
+
+
+def test_gitlab(project, monkeypatch):
+    assert output(project, "gitlab") == "[]\n"
+    project.write("src/main.py", BUG + BUG)
+    monkeypatch.chdir("src")
+    first, second = json.loads(output(project, "gitlab"))
+    assert first.keys() == {"description", "check_name", "fingerprint", "severity", "location"}
+    assert first["location"] == {"path": "src/main.py", "lines": {"begin": 7, "end": 7}}
+    assert first["check_name"] == first["description"].split()[0] == "IPL102"
+    assert first["fingerprint"] != second["fingerprint"]
+    project.write("src/main.py", f"# moved down\n{BUG}{BUG}")
+    moved = [issue["fingerprint"] for issue in json.loads(output(project, "gitlab"))]
+    assert moved == [first["fingerprint"], second["fingerprint"]]
 
 
 def test_sarif_has_a_code_flow_with_paths_from_the_repository_root(project, monkeypatch):
@@ -94,5 +132,5 @@ def test_the_users_text_stays_text(project):
     assert unquote(uri_and_line(result["locations"][0])[0]) == AWKWARD_NAME
     assert '{{"\\[a\\](1)' in result["message"]["text"]
     assert len(output(project, "concise").splitlines()) == 1
-    for name in ("full", "concise", "github", "json", "sarif"):
+    for name in ("full", "concise", "github", "gitlab", "json", "sarif"):
         assert "\x1b" not in output(project, name)

@@ -6,7 +6,16 @@ import pytest
 from lsprotocol import types
 
 from tests.frontends.editor import editing
-from tests.frontends.programs import BUG, CELLS, HARMLESS_LAYER, IMPORTER, REPAIRED, SAVING_LAYER
+from tests.frontends.programs import (
+    BUG,
+    CELLS,
+    CONDITIONAL_BUG,
+    HARMLESS_LAYER,
+    IMPORTER,
+    REPAIRED,
+    SAFE_WRITE,
+    SAVING_LAYER,
+)
 
 SERVER = (sys.executable, "-m", "inplace_lint", "server")
 AWKWARD = BUG.replace("\n\n", "\n\f\n").replace("out += x", "s = 'é😀'; out += x")
@@ -58,6 +67,17 @@ async def test_importers_are_refreshed(project, editor):
     event = types.FileEvent(editor.uri("layers.py"), types.FileChangeType.Changed)
     editor.client.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([event]))
     assert codes(await editor.diagnostics("main.py")) == ["IPL102"]
+
+
+async def test_severity_tells_certain_from_conditional_and_audit(project, editor):
+    project.configure('extend-select = ["IPL9"]')
+    severity = types.DiagnosticSeverity
+    (certain,) = await editor.open("a.py", BUG)
+    (conditional,) = await editor.open("b.py", CONDITIONAL_BUG)
+    (audit,) = await editor.open("c.py", SAFE_WRITE)
+    found = [certain.severity, conditional.severity, audit.severity]
+    assert found == [severity.Error, severity.Warning, severity.Information]
+    assert conditional.data["condition"] in conditional.message
 
 
 async def test_suppress_action(editor):

@@ -126,6 +126,14 @@ def test_environment_comes_from_the_option_or_the_setting(project):
     )
 
 
+def test_missing_environment_matters_only_where_it_would_be_read(project):
+    project.write("main.py", BUG)
+    project.configure('python = ".venv"')
+    assert ".venv is not a Python environment" in project.check().err
+    assert project.check("--no-site-packages").codes == ["IPL102"]
+    assert project.check("--python", sys.executable).codes == ["IPL102"]
+
+
 def test_gitignore(project):
     for name in ("a.py", "out/b.py", "src/gen_c.py", "src/gen_kept.py", "src/local.py", "src/d.py"):
         project.write(name, BUG)
