@@ -38,7 +38,8 @@ SIGNATURES = {
     "check_source": f"(source, path='<source>', *, {SELECTION}",
     "trace": "(stream=None",
     "Diagnostic": "(code, problem, advice, location, steps=(), fix=None",
-    "Location": "(path, line, column, end_line, end_column, source='', cell=None, line_in_file=None",
+    "Location": "(path, line, column, end_line, end_column, source='', "
+    "cell=None, line_in_file=None",
 }
 PLACE = {"path": "main.py", "cell": None, "line": 7, "column": 1, "end_line": 7, "end_column": 9}
 
@@ -87,8 +88,8 @@ def test_rules_keep_their_codes_and_names(project):
     [
         ("", "IPL102 IPL401"),
         ("--select IPL1", "IPL102"),
-        ("--select=IPL,IPL902", "IPL102 IPL401 IPL902"),
-        ("--extend-select IPL902 --ignore IPL102,IPL4", "IPL902"),
+        ("--select=IPL,IPL902 b.py c.py", "IPL401 IPL902"),
+        ("--extend-select IPL902 --ignore IPL102,IPL4 b.py c.py", "IPL902"),
         ("--torch-version 2.12 --statistics", "IPL102"),
         ("-j 1 --no-cache --force-exclude a.py", "IPL102"),
         ("--jobs 1 --cache-dir elsewhere --stdin-filename unused.py c.py", ""),
