@@ -21,6 +21,8 @@ CONDITIONAL_BUG = BUG.replace("\n\n", "\nimport sys\n").replace(
     "out += x", "if len(sys.argv) > 1:\n    out += x"
 )
 
+AUDIT_ONLY_C = 'extend-select = ["IPL9"]\nper-file-ignores = { "[ab].py" = ["IPL9"] }'
+
 SAVED_FORMS = {
     "crlf": BUG.replace("\n", "\r\n").encode(),
     "cr": BUG.replace("\n", "\r").encode(),

@@ -12,6 +12,7 @@ from tests.frontends.programs import BUG, CELLS, REPAIRED, notebook
 from tests.frontends.workspace import git, succeed
 
 CHECKOUT = Path(__file__).parents[2]
+OUTSIDE = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 
 def commit_all(folder):
@@ -48,10 +49,18 @@ def test_installed_without_torch(project, repository, tmp_path, origin):
     assert (
         "No module named 'torch'" in project.execute(scripts / "python", "-c", "import torch").err
     )
-    ours = project.execute(scripts / "inplace-lint", "check", "--output-format=concise")
-    theirs = project.execute(scripts / "flake8", "--select=IPL")
+
+    def command(*arguments, **options):
+        return project.execute(scripts / "inplace-lint", *arguments, env=OUTSIDE, **options)
+
+    ours = command("check", "--output-format=concise")
+    theirs = project.execute(scripts / "flake8", "--select=IPL", env=OUTSIDE)
     assert ours.found == theirs.found == ["main.py:7:1 IPL102"]
-    server = project.execute(scripts / "inplace-lint", "server")
+    assert command("rule", "IPL102").out.startswith("## IPL102")
+    assert "torch" in command("run", "main.py").err
+    assert command("check", "--fix").status == 0
+    assert project.read("main.py") == REPAIRED
+    server = command("server")
     assert server.status == 2
     assert "`lsp` extra" in server.err
 
@@ -70,7 +79,7 @@ def test_pre_commit_hooks(project, repository, tmp_path):
     commit_all(project.root)
 
     def hook(name):
-        env = {**os.environ, "PRE_COMMIT_HOME": str(tmp_path / "pre-commit")}
+        env = {**OUTSIDE, "PRE_COMMIT_HOME": str(tmp_path / "pre-commit")}
         return project.python("-m", "pre_commit", "run", name, "--all-files", env=env)
 
     checked = hook("inplace-lint")

@@ -7,6 +7,7 @@ from lsprotocol import types
 
 from tests.frontends.editor import editing
 from tests.frontends.programs import (
+    AUDIT_ONLY_C,
     BUG,
     CELLS,
     CONDITIONAL_BUG,
@@ -70,7 +71,7 @@ async def test_importers_are_refreshed(project, editor):
 
 
 async def test_severity_tells_certain_from_conditional_and_audit(project, editor):
-    project.configure('extend-select = ["IPL9"]')
+    project.configure(AUDIT_ONLY_C)
     severity = types.DiagnosticSeverity
     (certain,) = await editor.open("a.py", BUG)
     (conditional,) = await editor.open("b.py", CONDITIONAL_BUG)
