@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from .. import budgets
-from ..give_ups import Reason
+from ..give_ups import CUT_SHORT, Reason
 from ..guards import TRUE
 from ..index.definitions import Definitions
 from ..interpreter import attributes, calls, classes, conditions, loops, scopes
@@ -89,15 +89,21 @@ def run_entry(
         if run is None or run.failure or not (more := wanted_packages.wanted(run.torch)):
             break
         deeper = run_with(run.torch.vm.packages.followed | more)
-        if deeper is None or deeper.failure or _ran_out(deeper) > _ran_out(run):
+        if deeper is None or deeper.failure or not _gaps(deeper) <= _gaps(run):
             run.torch.vm.give_up(Reason.PACKAGE_CODE, ", ".join(sorted(more)))
             break
         run = deeper
     return run
 
 
-def _ran_out(run: Run) -> bool:
-    return run.torch.vm.spent > budgets.STEPS
+def _gaps(run: Run) -> set[Reason]:
+    """Why it left out part of the project's own code, which may have changed a package's layers."""
+    vm = run.torch.vm
+    return {
+        reason
+        for reason, at, _ in vm.effort.give_ups
+        if reason is Reason.STEPS or (reason in CUT_SHORT and not vm.modules[at.unit.path].package)
+    }
 
 
 def _run_once(torch: Torch, entry: Entry) -> Run | None:

@@ -47,7 +47,8 @@ def result_of(vm: Machine, function: Function, arguments: Arguments) -> Value:
     if function.owner:
         return MISSING
     found = facts(unit)
-    if type(first) is Class and found.assigned == {"__doc__"} and not _has_effects(found):
+    is_documented = type(first) is Class or (type(first) is Function and not found.inner)
+    if is_documented and found.assigned == {"__doc__"} and not _has_effects(found):
         return first
     given = arguments.values()
     if found.name == name and _only_asks_environment(function, found):
@@ -81,6 +82,8 @@ def has_idled_enough(vm: Machine, function: Function) -> bool:
     """Whether a function from another file has cost much, and never done anything to a graph."""
     if vm.effort.idle_steps.get(function.node.at, 0) <= budgets.IDLE_STEPS:
         return False
+    if vm.packages.followed and not function.scope.module.package:
+        return False  # it may be changing a package's layers
     vm.give_up(Reason.IMPORTED_CODE)
     return True
 
@@ -89,5 +92,5 @@ def note_call(vm: Machine, function: Function, steps: int, had_effects: bool) ->
     at = function.node.at
     if had_effects:
         vm.effort.idle_steps[at] = -budgets.STEPS
-    else:
+    elif function not in vm.active:  # else the outer call counts these steps
         vm.effort.idle_steps[at] = vm.effort.idle_steps.get(at, 0) + steps

@@ -162,7 +162,7 @@ def _bind(vm: Machine, function: Function, arguments: Arguments) -> "scopes.Scop
 def _call_function(vm: Machine, function: Function, arguments: Arguments) -> Value:
     depth = vm.active.count(function)
     if len(vm.active) >= budgets.CALL_DEPTH or (
-        depth >= budgets.RECURSION and not _ends(function, arguments, depth)
+        depth >= budgets.RECURSION and not _ends(vm, function, arguments, depth)
     ):
         if len(vm.active) >= budgets.CALL_DEPTH:
             vm.give_up(Reason.CALL_DEPTH)
@@ -206,11 +206,28 @@ def _run_installed(vm: Machine, frame: Frame, arguments: Arguments) -> Value:
     return result if frame.results or vm.attempt else not_followed(vm, arguments)
 
 
-def _ends(function: Function, arguments: Arguments, depth: int) -> bool:
+def _ends(vm: Machine, function: Function, arguments: Arguments, depth: int) -> bool:
     """Nested layers and nested state end, whereas a tree that builds itself would not."""
+    if (
+        vm.packages.followed
+        and function.node.name != "__init__"
+        and _goes_down(vm, function, arguments)
+    ):
+        return True
     first = arguments.get(0)
     is_state = not isinstance(first, Unknown | Choice | Instance) and not is_constant(first)
     return depth < 2 * budgets.RECURSION and (is_state or function.node.name == "forward")
+
+
+def _goes_down(vm: Machine, function: Function, arguments: Arguments) -> bool:
+    """Whether it is given an object that the call before was not, as in a walk over layers."""
+    frame: Frame | None = vm.frame
+    while frame and frame.function is not function:
+        frame = frame.caller
+    if frame is None:
+        return False
+    earlier = [frame.scope.variables.get(each.name) for each in function.node.positional]
+    return any(type(each) is Instance and each not in earlier for each in arguments.values())
 
 
 def _run(vm: Machine, frame: Frame) -> Value:

@@ -155,6 +155,8 @@ def run_for(vm: Machine, node: nodes.For) -> None:
         short = budgets.PASSES if walks_layers else budgets.SHORT_RANGE
         if uses_position and not walks_layers and _is_building(vm):
             short = budgets.DISTINCT_LAYERS
+        if vm.package and _is_building(vm):  # its users pick layers by position
+            short = budgets.PASSES
         for_each(vm, source, run, short, _is_met_again(vm) and not uses_position)
 
 

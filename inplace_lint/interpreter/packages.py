@@ -4,7 +4,10 @@ import sys
 from dataclasses import replace
 
 from ..give_ups import Reason
+from ..index.reading import facts
+from ..syntax import nodes
 from ..syntax.limits import UnreadableError
+from ..syntax.units import Kind, Unit
 from . import scopes
 from .machine import Machine
 from .state import Use
@@ -53,6 +56,22 @@ def _parent(module: "scopes.ModuleScope", level: int) -> str:
     return ".".join(parts[: len(parts) - level + module.source.is_package])
 
 
+def sole_import(scope: "scopes.ModuleScope", unit: Unit, name: str) -> nodes.Import | None:
+    """The one import in a statement that binds a name, if the rest of it need not be run.
+
+    A package that exports lazily imports everything under `if TYPE_CHECKING`.
+    """
+    imports = [each for each in unit.imports if each.name == name]
+    if len(imports) != 1 or unit.kind in (Kind.FUNCTION, Kind.CLASS):
+        return None
+    found = imports[0]
+    is_own = found.level > 0 or found.module.partition(".")[0] == scope.package
+    is_export = is_own and scope.source.is_package
+    if is_export or (unit.kind is Kind.IMPORT and not facts(unit).inner):
+        return nodes.Import(nodes.Site(unit, 0), *found)
+    return None
+
+
 def is_absent(vm: Machine, name: str) -> bool:
     """Whether importing it is sure to fail, which is how a package tells what else there is."""
     installed, package = vm.packages.installed, name.partition(".")[0]
@@ -77,10 +96,10 @@ def star_sources(vm: Machine, scope: "scopes.ModuleScope", name: str) -> list[st
 
 
 def modelled(vm: Machine, method: Function) -> Value:
-    """A package's method, or the model that stands for it there or in every package."""
+    """A package's method, or the model that stands for it in its class or in all of that package's."""
     assert method.owner is not None
-    name = method.node.name
-    for owner in (f"{method.scope.module.name}.{method.owner.name}", "*"):
+    name, module = method.node.name, method.scope.module
+    for owner in (f"{module.name}.{method.owner.name}", f"{module.package}.*"):
         if isinstance(model := vm.library.imported(f"{owner}.{name}"), Native):
             return replace(model, binds=True)
     return method

@@ -37,7 +37,7 @@ class ModuleScope(Scope):
         self.exists_when, self.declared = TRUE, None
         self.source = source
         self.name = self.package = ""  # its full name and the first part of it, if it is installed
-        self.done: set[Unit] = set()
+        self.done: set[Unit | tuple[str, Unit]] = set()  # a pair, for one name of an import
         self.is_running = False  # its statements run in order, as a script's do
 
 
@@ -151,7 +151,12 @@ def module_member(vm: Machine, scope: ModuleScope, name: str, depth: int = 0) ->
     except UnreadableError:
         return MISSING
     units = binders.get(name, [])
-    if scope.is_running:
+    if scope.package and units and (only := packages.sole_import(scope, units[-1], name)):
+        if (name, units[-1]) not in scope.done:
+            scope.done.add((name, units[-1]))
+            scope.variables[name] = _imported(vm, scope, only)
+        units = []
+    elif scope.is_running:
         units = [unit for unit in units if _can_wait(scope, unit)]
     elif any(unit.kind is Kind.SCRIPT for unit in units):
         units = [unit for unit in units if unit.kind is Kind.IMPORT]
@@ -226,13 +231,19 @@ def run_import(vm: Machine, node: nodes.Import) -> None:
     scope, name = vm.frame.scope.module, node.module
     if vm.attempt and scope.package and not node.level and packages.is_absent(vm, name):
         vm.attempt.caught = vm.guards.either(vm.attempt.caught, vm.guard)
-    if node.member is None and node.alias is None:
-        name = name.partition(".")[0]
-    value = import_module(vm, scope, name, node.level)
-    if node.member:
-        modelled = _modelled_class(vm, value, node.member)
-        value = attributes.get(vm, value, node.member) if modelled is None else modelled
-    assign(vm, node.alias or node.member or name, value)
+    assign(vm, _bound_name(node), _imported(vm, scope, node))
+
+
+def _bound_name(node: nodes.Import) -> str:
+    return node.alias or node.member or node.module.partition(".")[0]
+
+
+def _imported(vm: Machine, importer: ModuleScope, node: nodes.Import) -> Value:
+    name = node.module if node.member or node.alias else _bound_name(node)
+    value = import_module(vm, importer, name, node.level)
+    if not node.member:
+        return value
+    return _modelled_class(vm, value, node.member) or attributes.get(vm, value, node.member)
 
 
 def _modelled_class(vm: Machine, module: Value, name: str) -> Class | None:

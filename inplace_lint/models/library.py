@@ -19,7 +19,7 @@ from ..interpreter.values import (
     Unknown,
     Value,
 )
-from .frameworks import catalogue, einops, pretrained_models
+from .frameworks import catalogue, einops, peft, pretrained_models
 from .python import builtins, methods, stdlib
 from .torch import (
     distributions,
@@ -42,6 +42,7 @@ MODELS = (
     einops,
     factories,
     module_containers,
+    peft,
     pretrained_models,
 )
 
@@ -108,7 +109,8 @@ class TorchLibrary:
         if path in FUNCTIONS:
             return Native(FUNCTIONS[path], torch, name, binds=False)
         if model := CLASSES.get(path) or (owner == "torch.nn" and layers.class_model(path)):
-            return self._class(model)
+            is_seen = model.is_stand_in and path.partition(".")[0] in torch.vm.packages.followed
+            return MISSING if is_seen else self._class(model)
         if path.startswith("torch.") and op_table.has_operation(path):
             call = operations.Call(path, name)
             return Native(lambda _, given: _run_function(torch, call, given), None, name, False)
@@ -122,6 +124,8 @@ class TorchLibrary:
             cls.is_open = model.is_open or bool(
                 base and base.is_open and model.base and "._" not in model.base
             )
+            if model.is_stand_in:
+                cls.packages = frozenset([model.name.partition(".")[0]])
             members = cls.namespace
             members.update(model.constants)
             members.update({name: Native(run, torch) for name, run in model.methods.items()})

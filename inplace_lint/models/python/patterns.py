@@ -42,7 +42,7 @@ def _compile(vm: Machine, given: Arguments) -> Value:
     return reflection.record("Pattern", pattern=given.get(0), **methods)
 
 
-def is_quick(pattern: Value, text: Value) -> bool:
+def _is_quick(pattern: Value, text: Value) -> bool:
     """Whether matching cannot backtrack for long: no group repeats, and little else does."""
     if not (isinstance(pattern, str) and isinstance(text, str)):
         return False
@@ -58,7 +58,7 @@ def _apply(name: str, vm: Machine, given: Arguments) -> Value:
         for each in given.positional
     ]
     is_plain = len(values) == 2 + (name == "sub") and all(type(each) is str for each in values)
-    if given.keywords or not is_plain or not is_quick(values[0], values[-1]):
+    if given.keywords or not is_plain or not _is_quick(values[0], values[-1]):
         return Unknown("", Sort.PLAIN)
     vm.spend(5)
     try:
@@ -67,6 +67,11 @@ def _apply(name: str, vm: Machine, given: Arguments) -> Value:
             return _as_value(vm, getattr(re, name)(*values))
     except (re.error, IndexError, OverflowError):
         return Unknown("", Sort.PLAIN)
+
+
+def matches_whole(vm: Machine, pattern: str, text: str) -> bool | None:
+    found = _apply("fullmatch", vm, Arguments([pattern, text]))
+    return None if isinstance(found, Unknown) else found is not None
 
 
 def _as_value(vm: Machine, result: Any) -> Value:
@@ -90,6 +95,6 @@ def _ask(match: re.Match[str], method: str, vm: Machine, given: Arguments) -> Va
 
 def _matches_wildcards(vm: Machine, given: Arguments) -> Value:
     text, pattern = given.get(0), given.get(1)
-    if isinstance(text, str) and isinstance(pattern, str) and is_quick(pattern, text):
+    if isinstance(text, str) and isinstance(pattern, str) and _is_quick(pattern, text):
         return fnmatch.fnmatchcase(text, pattern)
     return Unknown("", Sort.PLAIN)

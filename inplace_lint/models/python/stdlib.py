@@ -10,6 +10,7 @@ from ...guards import TRUE
 from ...interpreter import (
     attributes,
     calls,
+    containers,
     loops,
     numbers,
     operators,
@@ -41,16 +42,25 @@ from . import builtins, command_line, introspection, iteration_tools, mappings, 
 
 Model = Callable[[Machine, Arguments], Value]
 
+_DICTS = (
+    "collections.OrderedDict",
+    "typing.OrderedDict",
+    "weakref.WeakKeyDictionary",
+    "weakref.WeakValueDictionary",
+)
+
 
 def imported(vm: Machine, path: str) -> Value:
     if path in _FUNCTIONS:
         return Native(_FUNCTIONS[path], vm, path, binds=False)
-    if path in ("collections.OrderedDict", "typing.OrderedDict"):
+    if path in _DICTS:
         return builtins.named(vm, "dict")
     if path == "argparse.ArgumentParser":
         return command_line.parser_class(vm)
     if path == "contextlib.ExitStack":
         return Class("ExitStack", [], {name: Native(run, vm) for name, run in _STACK.items()}, True)
+    if path == "contextvars.ContextVar":
+        return Class("ContextVar", [], {name: Native(run, vm) for name, run in _VARIABLE.items()})
     if path == "typing.TYPE_CHECKING":
         return True  # the imports under it are the ones that can be followed
     if path in ("math.pi", "math.inf", "math.e"):
@@ -201,6 +211,23 @@ def _unwind(vm: Machine, given: Arguments) -> None:
         statements.send_to_manager(vm, managers.pop(), "__exit__", None, None, None)
 
 
+def _set_variable(vm: Machine, given: Arguments) -> Value:
+    """The token that it gives is the old value."""
+    token = vm.new_tuple(attributes.get(vm, given.get(0), "value"))
+    attributes.assign(vm, given.get(0), "value", given.get(1))
+    return token
+
+
+_VARIABLE: dict[str, Model] = {
+    "__init__": lambda vm, given: attributes.assign(
+        vm, given.get(0), "value", given.get(None, "default", Unknown())
+    ),
+    "get": lambda vm, given: attributes.get(vm, given.get(0), "value"),
+    "set": _set_variable,
+    "reset": lambda vm, given: attributes.assign(
+        vm, given.get(0), "value", containers.get_item(vm, given.get(1), 0)
+    ),
+}
 _STACK: dict[str, Model] = {
     "__enter__": _first,
     "__exit__": _unwind,

@@ -17,6 +17,7 @@ class ClassModel:
     name: str
     base: str | None = None
     is_open: bool = False  # it has members that we do not model
+    is_stand_in: bool = False  # its package's source takes its place, once that is in view
     methods: dict[str, Model] = field(default_factory=dict)
     properties: dict[str, Model] = field(default_factory=dict)
     class_methods: dict[str, Model] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""The models, the plants and the judge of `packages.py`."""
