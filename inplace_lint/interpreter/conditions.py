@@ -331,7 +331,9 @@ def contains(vm: Machine, container: Value, item: Value) -> Guard:
             found = FALSE
             for member in members.items:
                 found = guards.either(found, equal(vm, member, item))
-            is_partial = members.is_sampled or getattr(container, "is_open", False)
+            is_partial = members.is_sampled or (
+                isinstance(container, Table) and (container.is_open or container.load is not None)
+            )
             if not is_partial or found == TRUE:
                 return found
     if isinstance(container, Unknown):

@@ -96,7 +96,7 @@ def star_sources(vm: Machine, scope: "scopes.ModuleScope", name: str) -> list[st
 
 
 def modelled(vm: Machine, method: Function) -> Value:
-    """A package's method, or the model that stands for it in its class or in all of that package's."""
+    """A package's method, or the model that stands for it in one class or in all."""
     assert method.owner is not None
     name, module = method.node.name, method.scope.module
     for owner in (f"{module.name}.{method.owner.name}", f"{module.package}.*"):

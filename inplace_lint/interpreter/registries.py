@@ -26,7 +26,8 @@ def fill(vm: Machine, scope: "scopes.ModuleScope", name: str, value: Value) -> N
     is_registry = isinstance(value, Instance) or (isinstance(value, Table) and not value.entries)
     for table in value.attributes.values() if isinstance(value, Instance) else [value]:
         if isinstance(table, Table) and not table.entries:
-            table.is_open |= table is value  # other modules may add to it too
+            # Other modules may add to it too. Those of a package are all searched.
+            table.is_open |= table is value and not scope.package
             table.load = table.load or partial(_load, vm, scope, name, set())
     units = own = scope.source.extenders.get(name, [])
     if is_registry and not scope.package:

@@ -28,6 +28,7 @@ class Answers:
 
     asked: int = 0
     stand_ins: dict[Value, Unknown] = field(default_factory=dict)  # for values that keep none
+    identities: dict[Value, int] = field(default_factory=dict)  # as `id` gives them
     by_test: dict[object, tuple[Guard, set[Site]]] = field(default_factory=dict)
 
 

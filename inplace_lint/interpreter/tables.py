@@ -16,6 +16,8 @@ def entry(vm: Machine, table: Table, key: Value) -> Value:
     found = table.entries.get(key_of(key), MISSING)
     if found is not MISSING or not isinstance(key, Unknown) or table.is_open:
         return vm.narrow(found)
+    if table.load:  # its entries are only those that have been asked for
+        return guess(table, key)
     if not table.entries or len(table.entries) > budgets.OPTIONS:
         return guess(table, key) if table.entries else MISSING
     options = [(conditions.equal(vm, key, table.key_for(k)), v) for k, v in table.entries.items()]

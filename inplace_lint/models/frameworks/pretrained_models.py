@@ -27,7 +27,7 @@ from ...syntax import nodes
 from ..python import introspection
 from ..torch import modules
 from ..torch.context import Torch, opaque
-from ..torch.registry import class_model, first_argument, function, nothing
+from ..torch.registry import Model, class_model, first_argument, function, nothing
 
 # Stands for the base class until its source is in view.
 _PRETRAINED = class_model(
@@ -116,7 +116,8 @@ def _from_config(torch: Torch, given: Arguments) -> Value:
 
 def _picked_by_config(torch: Torch, family: Class, config: Value) -> Value:
     """An `Auto` class looks its model up by the config's type, in a table of names."""
-    vm, name = torch.vm, MISSING
+    vm = torch.vm
+    name: Value = MISSING
     if isinstance(config, Instance):
         names = contents_of(
             attributes.get(vm, classes.find(vm, family, "_model_mapping"), "_model_mapping")
@@ -166,7 +167,7 @@ def _part_of_member(torch: Torch, given: Arguments) -> Value:
     return attributes.get(torch.vm, _part(_BODY, torch, given), str(given.get(1)))
 
 
-_MEMBER = {
+_MEMBER: dict[str, Model] = {
     "forward": _forward_member,
     "get_input_embeddings": partial(_part, _EMBEDDING),
     "__getattr__": _part_of_member,

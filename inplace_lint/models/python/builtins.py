@@ -5,7 +5,16 @@ from collections.abc import Callable
 from functools import partial
 
 from ...guards import TRUE
-from ...interpreter import attributes, classes, conditions, containers, numbers, operators, scopes
+from ...interpreter import (
+    attributes,
+    calls,
+    classes,
+    conditions,
+    containers,
+    numbers,
+    operators,
+    scopes,
+)
 from ...interpreter.machine import Machine
 from ...interpreter.values import (
     MISSING,
@@ -48,6 +57,8 @@ def _make(vm: Machine, name: str) -> Value:
     if name in _TYPES:
         members = methods.inherited(vm, name) if name in ("dict", "list") else {}
         members["<make>"] = Native(lambda _, given: _construct(vm, name, given), None)
+        if name == "property":
+            members["__get__"] = Native(_read_property, vm)
         if name == "dict":
             members["fromkeys"] = Native(_from_keys, vm, binds=False)
         return Class(name, [], members)
@@ -65,7 +76,13 @@ def _construct(vm: Machine, name: str, given: Arguments) -> Value:
     if isinstance(cls, Class) and cls.scope and name in ("dict", "list"):
         contents = vm.new_table({}) if name == "dict" else vm.new_list([])
         return classes.initialised(vm, Instance(cls, vm.guard, contents=contents), given.rest())
+    if isinstance(cls, Class) and cls.scope and name == "property":
+        return Instance(cls, vm.guard, {"fget": given.get(1)})
     return _TYPES[name](vm, given.rest())
+
+
+def _read_property(vm: Machine, given: Arguments) -> Value:
+    return calls.call_with(vm, attributes.get(vm, given.get(0), "fget"), given.get(1))
 
 
 def _from_keys(vm: Machine, given: Arguments) -> Value:
@@ -135,8 +152,24 @@ def _numeric(name: str, vm: Machine, given: Arguments) -> Value:
 
 
 def _text(vm: Machine, given: Arguments) -> Value:
-    text = numbers.as_text(given.get(0, default=""))
+    text = _spelt(given.get(0, default=""))
     return Unknown("", Sort.PLAIN) if text is None else text
+
+
+def _spelt(value: Value) -> str | None:
+    """Libraries key their tables by how a class prints."""
+    if isinstance(value, Class) and value.scope:
+        return f"<class '{value.scope.module.name or '__main__'}.{value.name}'>"
+    return numbers.as_text(value)
+
+
+def _identity(vm: Machine, given: Arguments) -> Value:
+    def identity(value: Value) -> Value:
+        if isinstance(value, Unknown):
+            return value.remember("id", number())
+        return vm.answers.identities.setdefault(value, len(vm.answers.identities) + 1)
+
+    return vm.each(given.get(0), identity)
 
 
 def _getattr(vm: Machine, given: Arguments) -> Value:
@@ -214,6 +247,7 @@ _TYPES: dict[str, Model] = {
     "frozenset": partial(_collection, "set"),
     "dict": make_dict,
     "str": _text,
+    "property": partial(descriptor, "property"),
     "bytes": lambda vm, given: Unknown("", Sort.PLAIN),
     "NoneType": lambda vm, given: None,
     "bool": lambda vm, given: vm.boolean(conditions.truth(vm, given.get(0))),
@@ -224,7 +258,8 @@ _TYPES: dict[str, Model] = {
 }
 _FUNCTIONS: dict[str, Model] = {
     **{name: partial(_numeric, name) for name in ("min", "max", "abs", "round")},
-    **{kind: partial(descriptor, kind) for kind in ("property", "classmethod", "staticmethod")},
+    **{kind: partial(descriptor, kind) for kind in ("classmethod", "staticmethod")},
+    "id": _identity,
     "len": lambda vm, given: containers.length(vm, given.get(0)),
     "isinstance": lambda vm, given: vm.boolean(classes.is_instance(vm, given.get(0), given.get(1))),
     "pow": lambda vm, given: operators.binary(vm, "pow", given.get(0), given.get(1)),
