@@ -1,6 +1,6 @@
 """Keeps the tracer from crashing or hanging a distributed job as it ends.
 
-Each collective carries a copy of its caller's hooks and modes, and gloo's thread needs the GIL to
+Each collective carries a copy of its caller's function modes, and gloo's thread needs the GIL to
 drop ours, after the caller has gone on. If Python exits first, the process aborts. If a DDP wrapper
 frees the group first, it joins that thread while holding the GIL, for ever.
 """
@@ -25,7 +25,8 @@ def settled() -> Iterator[None]:
         if distributed.is_available():
             groups = distributed.distributed_c10d
             for name in _CALLED_ON_DESTROYING:
-                cleanup.enter_context(replaced(groups, name, _after_pause(getattr(groups, name))))
+                if function := getattr(groups, name, None):
+                    cleanup.enter_context(replaced(groups, name, _after_pause(function)))
             cleanup.callback(_pause_if_distributed)
         yield
 

@@ -1,240 +1,320 @@
-"""Turns a changed tensor, its save and its write into a rule and a report."""
+"""Puts what the tracer saw under a rule, and words it as `check` would."""
 
-import gc
-from collections.abc import Iterator
+import ast
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
-
-from torch import nn
-from torch.autograd.graph import Node
 
 from inplace_lint.excerpts import Excerpt
 from inplace_lint.rules.catalogue import RULES
-from inplace_lint.runtime import memory
+from inplace_lint.rules.cures import cure_for, quoted
+from inplace_lint.rules.errors import Error
+from inplace_lint.rules.wordings import word
+from inplace_lint.runtime import blind_spots, memory, source
+from inplace_lint.runtime.descriptions import call_stack, inside, state_name
 from inplace_lint.runtime.iterations import Leftover
 from inplace_lint.runtime.ledger import Saved
 from inplace_lint.runtime.reports import Place, Report
 from inplace_lint.runtime.sites import Call, Site
 from inplace_lint.runtime.writes import Manner, Write
 
-MOST_CALLS_SHOWN = 12
-
-ADVICE = {
-    "IPL101": "use `inplace=False`",
-    "IPL102": "compute out of place: `a = a + b` for `a += b`",
-    "IPL103": "assign into a `.clone()`, or build the result with `torch.where` or `torch.stack`",
-    "IPL104": "use the out-of-place form and bind its result, or write to a `.clone()`",
-    "IPL201": "run the forward again after the step, or take every gradient before any step,\n"
-    "with `backward(inputs=...)` so that one loss does not leak into another network",
-    "IPL202": "move the write after the backward; for a buffer, the forward can use a `.clone()`",
-    "IPL301": "detach the state on its way into the next iteration: `state = state.detach()`;\n"
-    "then no `retain_graph=True` is needed",
-    "IPL302": "`.detach()` the old value if it is meant as a constant; otherwise compute it, or\n"
-    "reset its accumulator or list, in each iteration",
-    "IPL401": "pass `broadcast_buffers=False` to DistributedDataParallel, or make both passes\n"
-    "inside one call of it",
-    "IPL501": "compute out of place, or move the write after the backward",
-}
-UNSEEN_WRITE = (
-    "the write was made where the tracer cannot see: in TorchScript, compiled code, an extension, "
-    "another thread, autograd's own update of `.grad`, or after tracing ended"
-)
+_MOST_SAVES_LISTED = 6
+_BY_MANNER = {Manner.INPLACE_FLAG: "IPL101", Manner.INDEX_ASSIGNMENT: "IPL103"}
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    saved: Saved
+    error: Error | None
+    """None if PyTorch raises nothing."""
     write: Write | None
-    silent: bool
-    node: Node | None
-    needed_at: Site | None
-    layer_built_at: Site | None
-    leftover: Leftover | None
+    saved: Saved | None = None
+    saver: str = ""
+    """The op that saved the tensor, or made the view."""
+    saved_at: Site | None = None
+    also_saved_at: Sequence[Site] = ()
+    node_name: str = ""
+    needed_at: Site | None = None
+    freed_at: Site | None = None
+    spans_a_step: bool = False
+    leftover: Leftover | None = None
+    made_at: Site | None = None
+    """Of the leaf, the view or the hook."""
+    is_hook: bool = False
+    layer_built: Place | None = None
+    layer_added_at: Site | None = None
 
     def report(self) -> Report:
-        code = self._code()
-        advice = f"{self._advice(code)}\nsee `inplace-lint rule {code}` ({RULES[code].name})"
+        code, phrases = self._code, self._phrases()
+        problem = word(self._wording(code), phrases)[0]
+        advice = self._advice_outside_package() or word(self._wording(self._cause), phrases)[1]
         return Report(
             code=code,
-            headline=self._headline(),
-            saved=self.saved.site.place(),
-            written=self._written_at.place() if self._written_at else None,
-            carried=self._carried_at,
+            headline=f"{self._subject()} {problem}",
+            saved=_place(self.saved_at),
+            written=_place(self._written_at),
+            carried=self._carried,
             excerpts=tuple(self._excerpts()),
             notes=tuple(self._notes()),
-            advice=advice,
+            advice=f"{advice}\nsee `inplace-lint rule {code}` ({RULES[code].name})",
+            origin=self._origin,
+            place=self._lead,
         )
 
-    @cached_property
-    def _step(self) -> Site | None:
-        return self.write.site.optimizer_caller() if self.write else None
+    # The rule
 
     @cached_property
-    def _written_at(self) -> Site | None:
-        return self._step or (self.write.site if self.write else None)
-
-    @cached_property
-    def _reused_at(self) -> Site | None:
-        return self.leftover.reused_at if self.leftover else None
-
-    @cached_property
-    def _carried_at(self) -> Place | None:
-        """The line of the loop that hands the old graph on, which is where to detach."""
-        if self._reused_at is None or self.needed_at is None:
-            return None
-        return self._reused_at.parting_from(self.needed_at)
-
-    @cached_property
-    def _state_name(self) -> str | None:
-        """Such as "parameter `fc.weight` of Net", if the tensor is one or a view of one."""
-        root = self.saved.site.root_module()
-        names = list(self._names_in(root)) if root is not None else []
-        if not names:
-            modules = (item for item in gc.get_objects() if issubclass(type(item), nn.Module))
-            names = [name for module in modules for name in self._names_in(module)]
-        if names:
-            return max(names, key=lambda name: name.count("."))
-        tensor = self.saved.tensor
-        return "a parameter" if nn.Parameter in (type(tensor), type(tensor._base)) else None
-
-    def _names_in(self, module: nn.Module) -> Iterator[str]:
-        if "_modules" not in vars(module):  # Not yet constructed.
-            return
-        for kind, (name, tensor) in chain(
-            (("parameter", item) for item in module.named_parameters()),
-            (("buffer", item) for item in module.named_buffers()),
-        ):
-            same_storage = memory.storage_key(tensor) == self.saved.storage
-            if same_storage and memory.may_overlap(tensor, self.saved.tensor):
-                yield f"{kind} `{name}` of {type(module).__name__}"
-
     def _code(self) -> str:
+        return "IPL501" if self.error is None else self._cause
+
+    @cached_property
+    def _cause(self) -> str:
+        """The rule whose advice applies, even if PyTorch lets the write through."""
         write = self.write
-        if self.silent:
-            return "IPL501"
+        if self.error is Error.LEAF:
+            return "IPL105"
+        if self.error in (Error.VIEW, Error.STALE_VIEW):
+            return "IPL106"
         if write and write.manner is Manner.BROADCAST:
             return "IPL401"
         if self.leftover:
             return "IPL301" if self.leftover.is_recurrent_state else "IPL302"
-        if self._step:
+        if self.error is Error.FREED:
+            return "IPL203"
+        if self.error is None and not (self.saved and self.saved.is_hooked):
+            return "IPL501"
+        if write and write.step:
             return "IPL201"
-        if self._state_name:
-            return "IPL202"
-        if write and write.manner is Manner.INPLACE_FLAG:
-            return "IPL101"
-        if write and write.manner is Manner.INDEX_ASSIGNMENT:
-            return "IPL103"
-        return "IPL102" if self._is_augmented_assignment() else "IPL104"
+        return "IPL202" if self._state_name else self._form
 
-    def _is_augmented_assignment(self) -> bool:
-        # PyTorch presents `a += b` as `a.add_(b)`; only the bytecode tells them apart.
-        return self.write is not None and any(map(Call.is_operator, self.write.site.calls()[:1]))
-
-    def _advice(self, code: str) -> str:
+    @cached_property
+    def _form(self) -> str:
+        """The rule for the way in which the write is spelled."""
         if self.write is None:
-            return "give the saving op a `.clone()` of the tensor, or copy it before the write"
-        if code == "IPL501" and self.write.manner is Manner.BROADCAST:
-            return ADVICE["IPL401"]
-        if code == "IPL501" and self.leftover:
-            return ADVICE["IPL301" if self.leftover.is_recurrent_state else "IPL302"]
-        if code == "IPL101" and self.layer_built_at:
-            return f"{ADVICE[code]} where the layer is built{_at(self.layer_built_at)}"
-        return ADVICE[code]
+            return "IPL104"
+        # PyTorch presents `a += b` as `a.add_(b)`; only the bytecode tells them apart.
+        is_operator = any(map(Call.is_operator, self.write.site.calls()[:1]))
+        return _BY_MANNER.get(self.write.manner, "IPL102" if is_operator else "IPL104")
 
-    def _writer(self) -> str:
-        write = self.write
-        if write is None:
-            return "a write to memory shared with NumPy" if self.silent else "an unseen write"
-        if self._step:
-            return f"{'a fused' if write.manner is Manner.FUSED_STEP else 'the'} optimizer step"
-        if self._is_augmented_assignment():
-            return "an augmented assignment" + (" through `.data`" if self.silent else "")
-        match write.manner:
-            case Manner.BROADCAST:
-                return "DDP's buffer broadcast"
-            case Manner.NUMPY:
-                return "a write to the NumPy array made"
-            case Manner.DATA_ASSIGNMENT:
-                return "an assignment to `.data`"
-            case Manner.INPLACE_FLAG:
-                return f"`{write.op}` with `inplace=True`"
-            case Manner.INDEX_ASSIGNMENT:
-                return "an index assignment" + (" through `.data`" if self.silent else "")
-            case _:
-                return f"`{write.op}`" + (" through `.data`" if self.silent else "")
+    def _wording(self, code: str) -> str:
+        if code == "IPL302" and self.leftover and self.leftover.is_hoisted:
+            return "hoisted"
+        return "stepped" if code == "IPL203" and self.spans_a_step else code
 
-    def _saver(self) -> str:
-        name = self.saved.op or (self.node.name() if self.node else "")
-        return f"`{name}`" if name else "an op"
+    @cached_property
+    def _state_name(self) -> str | None:
+        return state_name(self.saved) if self.saved else None
 
-    def _headline(self) -> str:
-        role = self.saved.role
-        if self._state_name:
-            what = f"{self._state_name}, which"
-        else:
-            what = f"{'an input' if role == 'input' else 'the output' if role else 'a tensor'} that"
-        text = (
-            f"{self._writer()}{_at(self._written_at)} overwrote {what} "
-            f"{self._saver()} saved{_at(self.saved.site)}"
-        )
+    # The places
+
+    @cached_property
+    def _written_at(self) -> Site | None:
+        return (self.write.step or self.write.site) if self.write else None
+
+    @cached_property
+    def _carried(self) -> Place | None:
+        """The line of the loop that hands the old graph on, which is where to detach."""
+        reused_at = self.leftover and self.leftover.reused_at
+        return reused_at.parting_from(self.needed_at) if reused_at and self.needed_at else None
+
+    @cached_property
+    def _origin(self) -> Place | None:
         if self.leftover:
-            text += " in an earlier iteration"
-        return text + ("; PyTorch raises nothing, and the gradient is wrong" if self.silent else "")
+            return self._kept_at(self.leftover.made_at)
+        return _own(self.made_at) or self.layer_built
 
-    def _excerpts(self) -> Iterator[Excerpt]:
+    def _kept_at(self, made_at: Site | None) -> Place | None:
+        """A result outlives its call in an object, or else in a variable of the loop."""
+        if made_at is None or self.needed_at is None:
+            return _own(made_at)
+        in_loop = made_at.parting_from(self.needed_at)
+        for place in map(Call.place, made_at.calls()):
+            if place == in_loop or (not place.package and source.stores_in_object(place)):
+                return place
+        return in_loop
+
+    @cached_property
+    def _lead(self) -> Place | None:
+        if self.leftover and self.error:
+            return self._origin or self._carried or _own(self.needed_at)
+        if self.error is Error.FREED:
+            return _own(self.needed_at)
+        written, saved = _own(self._written_at), _own(self.saved_at)
+        if self._package and self.is_hook and self._origin:
+            return self._origin
+        if self._package and self.saved_at and written and saved:
+            # The call that leads to the write may be no nearer to it than `trainer.train()`.
+            return saved if (written.path, written.line) in self.saved_at.lines() else written
+        return written or saved
+
+    @cached_property
+    def _package(self) -> str | None:
+        """The installed package whose code makes, or asks for, a write in the forward pass."""
+        if self._cause not in ("IPL101", "IPL102", "IPL103", "IPL104", "IPL106"):
+            return None
+        place = self.layer_built or _place(self._written_at)
+        is_own_reachable = (own := _own(self._written_at)) and not own.package
+        return place.package if place and is_own_reachable else None
+
+    # The words
+
+    @cached_property
+    def _written(self) -> ast.AST | None:
+        place = _place(self._written_at)
+        is_statement = self._form in ("IPL102", "IPL103")
+        return (source.statement_at if is_statement else source.call_at)(place) if place else None
+
+    @cached_property
+    def _carrier(self) -> ast.AST | None:
+        return source.carrier_at(self._origin, self._carried) if self._origin else None
+
+    def _subject(self) -> str:
         write = self.write
-        if self._carried_at:
-            yield self._carried_at.excerpt("the old graph comes in here, with no `detach`")
-        if write and self._written_at:
-            verb = "shared with NumPy" if write.manner is Manner.NUMPY else "overwritten"
-            yield from _excerpts_of(self._written_at, f"{verb} here{_inside(write.site)}")
-        yield from _excerpts_of(
-            self.saved.site, f"saved here by {self._saver()}{_inside(self.saved.site)}"
-        )
-        if self.layer_built_at:
-            yield from _excerpts_of(self.layer_built_at, "the in-place layer is built here")
+        if self.leftover and self.error:
+            return f"{_quoted(self._carrier, 'the tensor made')}{_at(self._origin)}"
+        if self.error is Error.FREED:
+            return f"the backward{_at(self._lead)}"
+        if write is None:
+            return "an unseen write" if self.error else "a write to memory shared with NumPy"
+        where = _where(self._written_at)
+        if write.manner is Manner.BROADCAST:
+            return f"DistributedDataParallel{where}"
+        if write.manner is Manner.NUMPY:
+            return f"a write to the NumPy array made{where}"
+        if write.manner is Manner.INPLACE_FLAG:
+            return f"`{write.op}` with `inplace=True`{where}"
+        return _quoted(self._written, "the step" if write.step else f"`{write.op}`") + where
+
+    def _phrases(self) -> dict[str, str]:
+        backward = f"the backward{_at(_own(self.needed_at))}" if self.needed_at else "backward"
+        saver = f"`{self.saver}`" if self.saver else "an op"
+        part = self.saved.part if self.saved else "tensors"
+        what = self._state_name or {"self": "input", "": "tensor"}.get(part, part)
+        what = what if self._state_name or what in ("output", "tensor", "tensors") else "input"
+        saved_in = f" ({_own(self.saved_at)})" if _own(self.saved_at) else ""
+        view = "a full backward hook" if self.is_hook else saver
+        cure = cure_for(self._form, self._written)
+        if self.layer_built:
+            cure += f" where the layer is built, at {self.layer_built}"
+        if self.write is None:
+            cure = "give the saving op a `.clone()` of the tensor, or copy it before the write"
+        is_layers_own = self.saved is not None and memory.is_weight(self.saved.tensor)
+        return {
+            "backward": backward,
+            "saved": f"the {what} that {saver} saved for backward{saved_in}",
+            "spoilt": (
+                f"the write{_at(_own(self._written_at))} has overwritten"
+                if self.write
+                else "an earlier backward has freed"
+            ),
+            "freer": f"the backward{_at(_own(self.freed_at))}",
+            "view": f"{view} ({self._origin})" if self._origin else view,
+            "written_at": str(_own(self._written_at)),
+            "cure": cure,
+            "other_cure": "before that forward" if is_layers_own else "give that op a `.clone()`",
+            "silent_cure": f"move it after {backward}" if self._state_name else "write to a copy",
+            "detach": f"detach each tensor in {_quoted(self._carrier, 'it')}",
+        }
+
+    def _advice_outside_package(self) -> str | None:
+        """An installed package is not the user's to edit."""
+        if not (self._package and self.write):
+            return None
+        site, saved = self.write.site, _own(self.saved_at)
+        if getattr(site.module(), "inplace", False) is True:
+            root, name = type(site.root_module()).__name__, site.module_name()
+            cure = f"set `inplace = False` on that {site.module_class} once the model is built"
+            if name:
+                cure += f': `model.get_submodule("{name}").inplace = False` for your {root}'
+        elif self.is_hook:
+            cure = "hook the tensor instead: call `output.register_hook(...)` in a forward hook"
+        elif self.saved and self.saved.part != "output" and saved == _place(self.saved_at):
+            cure = f"give `{self.saver}` at {saved} a `.clone()` of the tensor"
+        elif self.saved and saved == _own(site):
+            cure = (
+                "run the forward and the backward inside one "
+                "`torch.autograd.graph.allow_mutation_on_saved_tensors()` block"
+            )
+        else:
+            cure = f"pass it a `.clone()` of the tensor, from {self._lead}"
+        return f"the write belongs to {self._package}, so {cure}"
+
+    def _excerpts(self) -> list[Excerpt]:
+        shown = list(self._labelled_places())
+        shown.sort(key=lambda pair: pair[0] != self._lead)
+        return [place.excerpt(label) for place, label in shown]
+
+    def _labelled_places(self) -> Iterator[tuple[Place, str]]:
+        if self.leftover and self._origin:
+            yield self._origin, "this result is kept for a later iteration"
+        if self._carried:
+            yield self._carried, "the old graph comes in here, with no `detach`"
+        if self.write:
+            verb = "shared with NumPy" if self.write.manner is Manner.NUMPY else "overwritten"
+            yield from _labelled(self._written_at, f"{verb} here{inside(self.write.site)}")
+        if self.freed_at:
+            yield from _labelled(self.needed_at, "needed by this backward")
+            yield from _labelled(self.freed_at, "freed by this backward")
+        if self.saved_at:
+            yield from _labelled(
+                self.saved_at, f"saved here by `{self.saver}`{inside(self.saved_at)}"
+            )
+        made = "the hook is set" if self.is_hook else "the view is made"
+        made = "the leaf is made" if self.error is Error.LEAF else made
+        yield from _labelled(self.made_at, f"{made} here")
+        if self.layer_built:
+            yield self.layer_built, "the in-place layer is built here"
+            if self.layer_built.package and (own := _own(self.layer_added_at)) and not own.package:
+                yield own, f"this call leads to {self.layer_built}"
 
     def _notes(self) -> Iterator[str]:
-        tensor = self.saved.tensor
-        shape = "a nested shape" if tensor.is_nested else f"shape {list(tensor.shape)}"
-        needed_by = f"{self.node.name()} needs it" if self.node else "it is needed"
-        if self.needed_at:
-            needed_by += f" in the backward{_at(self.needed_at)}"
-        yield f"the tensor has {shape}, {tensor.dtype}, on {tensor.device}; {needed_by}"
-        if self.leftover:
-            yield "the graph is from an earlier iteration; a missing `detach` lets backward in"
-        if self.write is None and not self.silent:
-            yield UNSEEN_WRITE
-        if self._reused_at and len(self._reused_at.calls()) > 1:
-            yield _call_stack("the old graph's use", self._reused_at)
+        if self.saved:
+            tensor, layout = self.saved.tensor, self.saved.layout
+            size = "a nested shape" if tensor.is_nested else f"shape {[*(layout or tensor).shape]}"
+            needed_by = f"{self.node_name} needs it in the backward{_at(_own(self.needed_at))}"
+            yield f"the tensor has {size}, {tensor.dtype}, on {tensor.device}; {needed_by}"
+            if self.saved.is_hooked:
+                yield "PyTorch does not check what is saved under checkpointing or other hooks"
+            if self.write is None and self.error:
+                yield blind_spots.UNSEEN_WRITE
+        if self.also_saved_at:
+            places = list(dict.fromkeys(str(site.own_place()) for site in self.also_saved_at))
+            listed = ", ".join(places[:_MOST_SAVES_LISTED])
+            more = " and elsewhere" if places[_MOST_SAVES_LISTED:] else ""
+            yield f"it spoils {len(self.also_saved_at)} more saves, at {listed}{more}"
+        if self._origin and self.error is Error.LEAF:
+            yield f"the leaf was made at {self._origin}"
+        reused_at = self.leftover and self.leftover.reused_at
+        if reused_at and len(reused_at.calls()) > 1:
+            yield call_stack("the old graph's use", reused_at)
         if self.write:
-            yield _call_stack("the write", self.write.site)
+            yield call_stack("the write", self.write.site)
 
 
-def _at(site: Site | None) -> str:
-    place = site.place() if site else None
+def _place(site: Site | None) -> Place | None:
+    return site.place() if site else None
+
+
+def _own(site: Site | None) -> Place | None:
+    return site.own_place() if site else None
+
+
+def _at(place: Place | None) -> str:
     return f" at {place}" if place else ""
 
 
-def _inside(site: Site) -> str:
-    path = site.module_path()
-    if path == site.module_class:
-        return f", in {path}" if path else ""
-    return f", in {path} ({site.module_class})"
+def _where(site: Site | None) -> str:
+    """The user's line, and then the package's."""
+    own, place = _own(site), _place(site)
+    return _at(own) if own == place else f" under {own} (in {place})"
 
 
-def _excerpts_of(site: Site, label: str) -> Iterator[Excerpt]:
-    place, own_place = site.place(), site.own_place()
+def _quoted(node: ast.AST | None, otherwise: str) -> str:
+    return quoted(node) if node else otherwise
+
+
+def _labelled(site: Site | None, label: str) -> Iterator[tuple[Place, str]]:
+    own, place = _own(site), _place(site)
+    if own and own != place:
+        yield own, f"this call leads to {place}"
     if place:
-        yield place.excerpt(label)
-    if own_place and own_place != place:
-        yield own_place.excerpt(f"this call leads to {place}")
-
-
-def _call_stack(title: str, site: Site) -> str:
-    places = [call.place() for call in site.calls()]
-    lines = [f"  {place} in {place.function}" for place in places[:MOST_CALLS_SHOWN]]
-    if len(places) > MOST_CALLS_SHOWN:
-        lines.append(f"  and {len(places) - MOST_CALLS_SHOWN} more")
-    return "\n".join([f"call stack of {title}, innermost first:", *lines])
+        yield place, label

@@ -3,26 +3,34 @@
 A running program does not announce its loops. An iteration shows as the same call stack, again.
 """
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, cast
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from torch import Tensor
-from torch.autograd.graph import Node
+from inplace_lint.runtime.compiler import is_compiling
+from inplace_lint.runtime.graph import Node, Record, node_of, nodes_to_run, record_of
+from inplace_lint.runtime.ledger import Saved
+from inplace_lint.runtime.sites import Site, now
 
-from inplace_lint.runtime.sites import Site
-from inplace_lint.runtime.writes import Write
-
-_REUSED_AT = "inplace_lint.reused_at"
 # A program that generates code has new call stacks without end.
 _MOST_STACKS = 10_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Backward:
     site: Site
     roots: Sequence[object]
+    inputs: Sequence[object]
+    retains: bool
+    running: Record | None = None
+    """Of the latest node that holds tensors. After an error, it is the one that raised."""
+    suspects: list[Saved] = field(default_factory=list)
+    """What that node may have saved, and has been overwritten."""
+
+    @cached_property
+    def records(self) -> list[tuple[Node, Record]]:
+        nodes = nodes_to_run(self.roots, self.inputs)
+        return [(node, record) for node in nodes if (record := record_of(node))]
 
 
 @dataclass(frozen=True)
@@ -30,103 +38,88 @@ class Leftover:
     """The finding that a graph outlived its iteration."""
 
     is_recurrent_state: bool
+    is_hoisted: bool
+    """It was made once, before the loop."""
+    made_at: Site | None
+    """Of the tensor by which the old graph came in."""
     reused_at: Site | None
 
 
-class _LatestVisits:
+class History:
+    """The latest backward from each call stack, and the time of the latest optimizer step."""
+
     def __init__(self) -> None:
         self._sites: dict[object, Site] = {}
+        self._stepped_at = -1
+
+    def note_step(self, *arguments: object) -> None:
+        if not is_compiling():
+            self._stepped_at = now()
+
+    def stepped_after(self, backward: Site) -> bool:
+        return self._stepped_at >= backward.time
 
     def add(self, site: Site) -> None:
         if len(self._sites) > _MOST_STACKS:
             self._sites.clear()
         self._sites[site.key()] = site
 
-    def has_visit(self, site: Site, since: int) -> bool:
-        lines = site.lines()
-        return any(s.time >= since and s.lines() == lines for s in list(self._sites.values()))
-
-
-class History:
-    def __init__(self) -> None:
-        self._backwards = _LatestVisits()
-        self._saves = _LatestVisits()
-        self._weights_saved_at = -1
-
-    def note_backward(self, site: Site) -> None:
-        self._backwards.add(site)
-
-    def note_save(self, site: Site, tensor: Tensor) -> None:
-        """Needed only while some spoiled graph is alive."""
-        self._saves.add(site)
-        base = tensor if tensor._base is None else tensor._base
-        if base.requires_grad and base.is_leaf:
-            self._weights_saved_at = site.time
-
     def leftover(
-        self, saved_at: Site, write: Write, backward: Backward, node: Node | None
+        self, goal: Node, saved_at: Site, spoilt: int, is_step: bool, backward: Backward
     ) -> Leftover | None:
-        after_write = write.site.time + 1
-        forward_repeated = self._saves.has_visit(saved_at, after_write)
-        backward_repeated = self._backwards.has_visit(backward.site, saved_at.time)
-        stepped = write.site.optimizer_caller() is not None
+        """Whether `goal`, whose tensors were spoilt at that time, is from an earlier iteration."""
+        fresh = [
+            (node, record.site)
+            for node, record in backward.records
+            if record.site and node._sequence_nr() >= spoilt
+        ]
+        saving_lines, backward_lines = saved_at.lines(), backward.site.lines()
+        sites = {site.key(): site for _, site in fresh}.values()
+        forward_repeated = any(site.lines() == saving_lines for site in sites)
+        backward_repeated = any(
+            site.time >= saved_at.time and site.lines() == backward_lines
+            for site in list(self._sites.values())
+        )
         # With no new forward, a repeated backward is one iteration's losses, taken in turn.
-        new_forward = forward_repeated or self._weights_saved_at >= after_write
-        if not ((backward_repeated and new_forward) or (stepped and forward_repeated)):
+        new_forward = forward_repeated or any(_reads_weight(node) for node, _ in fresh)
+        if not ((backward_repeated and new_forward) or (is_step and forward_repeated)):
             return None
-        reused_at, feeds_layers = _route_to(node, backward.roots)
-        return Leftover(forward_repeated and feeds_layers, reused_at)
+        consumer, old, feeds_layers = _route_to(goal, backward.roots, spoilt)
+        made_at, reused_at = (_site_of(node) for node in (old, consumer))
+        is_state = forward_repeated and feeds_layers
+        return Leftover(is_state, not forward_repeated, made_at, reused_at)
 
 
-def _marks(node: Any) -> dict[str, Site]:
-    """Lives and dies with the node. PyTorch declares it as a method, but it is an attribute."""
-    return cast(dict[str, Site], node.metadata)
+def _site_of(node: Node) -> Site | None:
+    record = record_of(node)
+    return record.site if record else None
 
 
-def nodes_older_than(time: int, tensors: Iterable[Tensor]) -> list[Node]:
-    """The nodes from before `time` that nothing since has built upon."""
-    nodes = []
-    for tensor in tensors:
-        # A view that autograd forbids raises here. Whether the program fails is the op's affair.
-        with suppress(RuntimeError):
-            node = tensor.grad_fn
-            if node is not None and node._sequence_nr() < time:
-                earlier = _marks(node).get(_REUSED_AT)
-                if earlier is None or earlier.time <= time:
-                    nodes.append(node)
-    return nodes
-
-
-def mark_reused(nodes: Iterable[Node]) -> None:
-    site = Site()
-    for node in nodes:
-        _marks(node)[_REUSED_AT] = site
-
-
-def _route_to(goal: Node | None, roots: Iterable[object]) -> tuple[Site | None, bool]:
-    """Where the new graph joins the old one that holds `goal`, and whether it does so at a layer.
+def _route_to(goal: Node, roots: Sequence[object], since: int) -> tuple[Node, Node, bool]:
+    """The edge by which the new graph joins the old one, and whether a layer follows it.
 
     Recurrent state goes on through weights. An accumulator or a list joins only after them.
     """
-    pending: list[tuple[Node | None, Site | None, bool]] = [
-        (root.grad_fn if isinstance(root, Tensor) else getattr(root, "node", None), None, False)
-        for root in roots
+    pending: list[tuple[Node, Node, Node, bool]] = [
+        (node_of(root), None, None, False) for root in roots
     ]
     seen = set()
-    best: Site | None = None
+    best = None, None
     while pending:
-        node, reused_at, through_layer = pending.pop()
+        node, consumer, old, through_layer = pending.pop()
         if node is None or (node, through_layer) in seen:
             continue
         seen.add((node, through_layer))
-        reused_at = reused_at or _marks(node).get(_REUSED_AT)
+        if old is None and node._sequence_nr() < since:
+            old = node
         if node is goal:
             if through_layer:
-                return reused_at, True
-            best = reused_at
-        through_layer = through_layer or (reused_at is None and _reads_weight(node))
-        pending += [(earlier, reused_at, through_layer) for earlier, _ in node.next_functions]
-    return best, False
+                return consumer, old, True
+            best = consumer, old
+        if old is None:
+            consumer, through_layer = node, through_layer or _reads_weight(node)
+        pending += [(earlier, consumer, old, through_layer) for earlier, _ in node.next_functions]
+    return *best, False
 
 
 def _reads_weight(node: Node) -> bool:

@@ -1,27 +1,26 @@
 """Runs a script or module as the `python` command would, and traces it once it imports torch."""
 
+import argparse
 import builtins
-import importlib.util
 import os
 import pkgutil
 import runpy
 import sys
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
-from inplace_lint.runtime.tracing import Trace, require_torch, trace
+from inplace_lint.runtime import blind_spots, session
+from inplace_lint.runtime.process import traced
+from inplace_lint.runtime.tracing import Trace, require_torch
 
 USAGE = """\
-usage: inplace-lint run SCRIPT [ARG ...]
-       inplace-lint run -m MODULE [ARG ...]"""
+inplace-lint run [--strict] [--report FILE] SCRIPT [ARG ...]
+       inplace-lint run [--strict] [--report FILE] -m MODULE [ARG ...]"""
 HELP = """\
-Run a program as Python would. When backward needs a tensor that was overwritten,
-name the line that saved it and the line that overwrote it."""
+Run a program as Python would, with the Python processes that it starts. When backward needs a
+tensor that was overwritten, name the line that saved it and the line that overwrote it."""
 WRONG_USE = 2
 
 # Whether the script's folder stays off `sys.path`. Before Python 3.11, only -I asks for that.
@@ -34,18 +33,32 @@ def run(arguments: list[str]) -> int:
     This takes over `__main__`, `sys.argv` and `sys.path[0]` for good, since the program's threads
     and exit handlers outlive the call.
     """
-    match arguments:
-        case ["-h" | "--help", *_]:
-            print(f"{USAGE}\n\n{HELP}")
-            return 0
-        case ["-m", module, *rest]:
-            return _supervise(lambda: _run_module(module, rest))
-        case ["--", script, *rest]:
-            return _launch_script(script, rest)
-        case [script, *rest] if not script.startswith("-"):
-            return _launch_script(script, rest)
+    try:
+        options = _parser().parse_args(arguments)
+    except SystemExit as stop:
+        return WRONG_USE if stop.code else 0
+    match options.program:
+        case [module, *rest] if options.is_module:
+            return _supervise(lambda: _run_module(module, rest), options)
+        case ["--", script, *rest] | [script, *rest]:
+            return _launch_script(script, rest, options)
         case _:
-            return _refuse(f"expected a script, or -m and a module\n{USAGE}")
+            return _refuse(f"expected a script, or -m and a module\nusage: {USAGE}")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("inplace-lint run", USAGE, HELP, allow_abbrev=False)
+    parser.add_argument(
+        "--strict",
+        action="store_true",
+        help="exit with 1 if the program succeeded but something was reported",
+    )
+    parser.add_argument(
+        "--report", metavar="FILE", help="also write the reports as JSON, one file a rank"
+    )
+    parser.add_argument("-m", dest="is_module", action="store_true", help="run a module")
+    parser.add_argument("program", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    return parser
 
 
 def _refuse(reason: str) -> int:
@@ -53,15 +66,15 @@ def _refuse(reason: str) -> int:
     return WRONG_USE
 
 
-def _launch_script(script: str, arguments: list[str]) -> int:
+def _launch_script(script: str, arguments: list[str], options: argparse.Namespace) -> int:
     path = os.path.abspath(script)
     if pkgutil.get_importer(path) is not None:
-        return _supervise(lambda: _run_folder_or_archive(path, [script, *arguments]))
+        return _supervise(lambda: _run_folder_or_archive(path, [script, *arguments]), options)
     try:
         source = Path(path).read_bytes()
     except OSError as error:
         return _refuse(f"cannot open {script!r}: {error.strerror}")
-    return _supervise(lambda: _run_file(path, source, [script, *arguments]))
+    return _supervise(lambda: _run_file(path, source, [script, *arguments]), options)
 
 
 def _become_main(argv: list[str], import_root: str | None) -> ModuleType:
@@ -96,13 +109,33 @@ def _run_folder_or_archive(path: str, argv: list[str]) -> None:
     _run_module_as_main("__main__", alter_argv=False)
 
 
-def _supervise(program: Callable[[], None]) -> int:
+def _supervise(program: Callable[[], None], options: argparse.Namespace) -> int:
     try:
         require_torch()
     except ModuleNotFoundError as error:
         return _refuse(str(error))
+    report_file = options.report and os.path.abspath(options.report)
+    if report_file and not _is_writable(Path(report_file)):
+        return _refuse(f"cannot write the report to {options.report!r}")
+    owner = os.getpid()
+    with session.opened(report_file) as current:
+        status = _exit_status(program)
+        if os.getpid() != owner:  # A fork has run to the program's end.
+            return status
+        current.write_reports(even_if_idle=True)
+        events = current.events()
+    if status == 0 and not events:
+        Trace().add_blind_spot(blind_spots.NO_BACKWARD)
+    return status or int(options.strict and any(event["report"] for event in events))
+
+
+def _is_writable(path: Path) -> bool:
+    return path.parent.is_dir() and os.access(path.parent, os.W_OK) and not path.is_dir()
+
+
+def _exit_status(program: Callable[[], None]) -> int:
     try:
-        with _traced_once_torch_is_imported():
+        with traced(lambda error: sys.exit(_refuse(str(error)))):
             program()
     except SystemExit as stop:
         if stop.code is None or isinstance(stop.code, int):
@@ -116,55 +149,3 @@ def _supervise(program: Callable[[], None]) -> int:
         sys.excepthook(type(error), error.with_traceback(frames), frames)
         return 1
     return 0
-
-
-@contextmanager
-def _traced_once_torch_is_imported() -> Iterator[None]:
-    """A script may set OMP_NUM_THREADS and the like above `import torch`, so it goes first."""
-    with ExitStack() as cleanup:
-
-        def start() -> None:
-            if threading.current_thread() is threading.main_thread():
-                cleanup.enter_context(trace())
-            else:
-                Trace().add_blind_spot("nothing is traced: a thread was first to import torch")
-
-        if "torch" in sys.modules:
-            start()
-        else:
-            watcher = _TorchImportWatcher(start)
-            sys.meta_path.insert(0, watcher)
-            cleanup.callback(watcher.leave)
-        yield
-
-
-class _TorchImportWatcher:
-    def __init__(self, imported: Callable[[], None]) -> None:
-        self._imported = imported
-        self._searching = False
-
-    def leave(self) -> None:
-        if self in sys.meta_path:
-            sys.meta_path.remove(self)
-
-    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
-        if name != "torch" or self._searching:
-            return None
-        self._searching = True
-        try:
-            spec = importlib.util.find_spec(name)
-        finally:
-            self._searching = False
-        if spec is None or spec.loader is None:
-            return spec
-        loader: Any = spec.loader
-        execute = loader.exec_module
-
-        def execute_then_tell(module: ModuleType) -> None:
-            del loader.exec_module
-            execute(module)
-            self.leave()
-            self._imported()
-
-        loader.exec_module = execute_then_tell
-        return spec

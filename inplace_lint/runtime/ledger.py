@@ -16,19 +16,33 @@ class Saved:
     version: int
     storage: int
     op: str
-    site: Site
-    role: str
-    """What the tensor is to the op, if that is known."""
-    was_leaf: bool
-    required_grad: bool
+    site: Site | None
+    part: str
+    """What the tensor is to the op: "output", or the name of an argument."""
+    layout: memory.Layout | None = None
+    """Set if the graph may not hold the memory. Then neither does `tensor`, which only counts."""
+    is_hooked: bool = False
+    """Saved through the program's hooks, so PyTorch will not check it."""
     write: Write | None = None
     """The first write that raised the version."""
     hidden_write: Write | None = None
     """The write that changed the values and left the version alone."""
     fingerprint: memory.Fingerprint | None = None
-    """Of the values as saved. Taken only once a hidden write is possible."""
+    """Of the values as saved. Taken only once a write may pass unchecked."""
     was_freed: bool = False
     """Sharded training frees and refills a storage, so its values cannot be compared."""
+
+    @staticmethod
+    def of(tensor: Tensor, op: str, site: Site | None, part: str) -> "Saved":
+        saved = Saved(tensor, tensor._version, memory.storage_key(tensor), op, site, part)
+        if memory.is_borrowed(tensor) and not memory.is_weight(tensor):
+            saved.fingerprint = memory.fingerprint(tensor)
+        return saved
+
+    @staticmethod
+    def of_counter(tensor: Tensor, op: str, site: Site | None, part: str) -> "Saved":
+        counter, storage = memory.version_counter(tensor), memory.storage_key(tensor)
+        return Saved(counter, tensor._version, storage, op, site, part, memory.layout_of(tensor))
 
     def has_new_version(self) -> bool:
         return bool(self.tensor._version != self.version)
@@ -40,7 +54,7 @@ class Saved:
 
 
 class Receipt:
-    """What the graph holds in place of a tensor. Its entry ends when the graph drops it."""
+    """Held by the graph for as long as it holds the tensor. The entry ends with it."""
 
     __slots__ = ("_ledger", "saved")
 
@@ -59,7 +73,6 @@ class Ledger:
         self.intact: dict[int, set[Saved]] = {}
         """By storage."""
         self.spoiled: set[Saved] = set()
-        self.last_spoiled_at = 0
 
     def enter(self, saved: Saved) -> Receipt:
         self._watch(saved)
@@ -81,6 +94,9 @@ class Ledger:
             for saved in self._aliases_of(target):
                 if saved.has_new_version():
                     self._unwatch(saved)  # An unseen write came first; this one is not to blame.
+                elif saved.layout:
+                    if saved.is_hooked and memory.share_version(target, saved.tensor):
+                        saved.fingerprint = memory.fingerprint(memory.view(target, saved.layout))
                 elif _is_exposed(saved, manner, target):
                     saved.fingerprint = saved.fingerprint or checksums.of(saved)
                     exposed.append(saved)
@@ -98,11 +114,11 @@ class Ledger:
         bumped = [s for target in targets for s in self._aliases_of(target) if s.has_new_version()]
         if not bumped and not exposed:
             return
-        write = Write(op, manner, Site())
+        write = Write.now(op, manner)
         for saved in bumped:
             saved.write = write
             self._unwatch(saved)
-            self._spoil(saved, write)
+            self.spoiled.add(saved)
         checksums = _Checksums()
         for saved in exposed:
             if saved.write is not None:
@@ -115,11 +131,7 @@ class Ledger:
                     self.spoiled.discard(saved)
             elif saved not in self.spoiled:
                 saved.hidden_write = write
-                self._spoil(saved, write)
-
-    def _spoil(self, saved: Saved, write: Write) -> None:
-        self.spoiled.add(saved)
-        self.last_spoiled_at = write.site.time
+                self.spoiled.add(saved)
 
     def _aliases_of(self, tensor: Tensor) -> list[Saved]:
         return list(self.intact.get(memory.storage_key(tensor), ()))
@@ -155,7 +167,7 @@ class _Checksums:
         tensor = saved.tensor
         if not memory.has_plain_memory(tensor):
             return None
-        view = (saved.storage, tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype)
+        view = (saved.storage, memory.layout_of(tensor))
         if view not in self._by_view:
             self._by_view[view] = memory.fingerprint(tensor)
         return self._by_view[view]

@@ -2,6 +2,7 @@
 
 import ctypes
 import zlib
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,38 @@ from torch import Tensor, nn
 Fingerprint = tuple[torch.Size, int]
 
 PLAIN_TYPES = (Tensor, nn.Parameter)
+
+
+class Layout(NamedTuple):
+    """Where a tensor lies in its storage."""
+
+    offset: int
+    shape: torch.Size
+    strides: tuple[int, ...]
+    dtype: torch.dtype
+
+
+def layout_of(tensor: Tensor) -> Layout:
+    return Layout(int(tensor.storage_offset()), tensor.shape, tensor.stride(), tensor.dtype)
+
+
+def view(alias: Tensor, layout: Layout) -> Tensor:
+    """The tensor that has this layout in the storage of `alias`."""
+    with torch._C._DisableTorchDispatch():
+        empty = torch.empty(0, dtype=layout.dtype, device=alias.device)
+        return empty.set_(alias.untyped_storage(), layout.offset, layout.shape, layout.strides)
+
+
+def version_counter(tensor: Tensor) -> Tensor:
+    """An empty tensor whose version follows that of `tensor`, and which lets its memory go."""
+    with torch._C._DisableTorchDispatch():
+        counter = tensor.detach()
+        counter.data = counter.new_empty(0)
+    return counter
+
+
+def is_weight(tensor: Tensor) -> bool:
+    return isinstance(tensor, nn.Parameter) or isinstance(tensor._base, nn.Parameter)
 
 
 def storage_key(tensor: Tensor) -> int:

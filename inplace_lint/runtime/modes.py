@@ -16,10 +16,6 @@ def is_active(mode: TorchFunctionMode) -> bool:
     return mode in _stack()
 
 
-def is_alone(mode: TorchFunctionMode) -> bool:
-    return _stack() == [mode]
-
-
 @contextmanager
 def pushed(mode: TorchFunctionMode) -> Iterator[None]:
     torch._C._push_on_torch_function_stack(mode)
@@ -35,9 +31,13 @@ def pushed(mode: TorchFunctionMode) -> Iterator[None]:
 
 
 @contextmanager
-def top_lifted() -> Iterator[None]:
-    mode = torch._C._pop_torch_function_stack()
+def lifted(mode: TorchFunctionMode) -> Iterator[None]:
+    """Take a mode off for a while, unless another lies on top of it."""
+    is_on_top = _stack()[-1:] == [mode]
+    if is_on_top:
+        torch._C._pop_torch_function_stack()
     try:
         yield
     finally:
-        torch._C._push_on_torch_function_stack(mode)
+        if is_on_top:
+            torch._C._push_on_torch_function_stack(mode)

@@ -1,10 +1,22 @@
 """What a trace tells its user. These records hold no tensor and no frame."""
 
 import linecache
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from inplace_lint.excerpts import Excerpt, render
+
+_INSTALL_FOLDERS = ("site-packages", "dist-packages")
+
+
+def inside_package(path: str) -> str | None:
+    """Such as `torchvision/models/vgg.py`, for a file of an installed package."""
+    for folder in _INSTALL_FOLDERS:
+        _, found, rest = path.rpartition(f"{os.sep}{folder}{os.sep}")
+        if found:
+            return rest
+    return None
 
 
 @dataclass(frozen=True)
@@ -21,7 +33,15 @@ class Place:
         return f"{self.short_path}:{self.line}"
 
     @property
+    def package(self) -> str | None:
+        """The installed package that holds it."""
+        path = inside_package(self.path)
+        return path and Path(path).parts[0].removesuffix(".py")
+
+    @property
     def short_path(self) -> str:
+        if path := inside_package(self.path):
+            return path
         try:
             return str(Path(self.path).relative_to(Path.cwd()))
         except (ValueError, OSError):
@@ -38,7 +58,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Report:
-    """One saved tensor that backward found changed."""
+    """One cause of a failure, or of a wrong gradient."""
 
     code: str
     headline: str
@@ -50,6 +70,10 @@ class Report:
     excerpts: tuple[Excerpt, ...]
     notes: tuple[str, ...]
     advice: str
+    origin: Place | None = None
+    """What made the layer, the leaf, the view, the hook or the carried tensor."""
+    place: Place | None = None
+    """The line to change. It is the user's own wherever one leads to the cause."""
 
     def __str__(self) -> str:
         return self.render()

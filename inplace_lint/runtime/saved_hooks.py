@@ -1,99 +1,81 @@
-"""Shares autograd's saved-tensor hooks with the program.
+"""Watches tensors pass through the program's saved-tensor hooks, as checkpointing sets them.
 
-Only the innermost hooks run, and torch.func refuses to run under any. The program always wins.
+PyTorch does not check what such hooks give back, so a write spoils the gradient in silence.
 """
 
-import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import torch
+from torch import Tensor, nn
 
 from inplace_lint.runtime import blind_spots
+from inplace_lint.runtime.ledger import Receipt
 from inplace_lint.runtime.patches import replaced
 from inplace_lint.runtime.tracer import Tracer
+from inplace_lint.runtime.writes import Function
 
 _autograd: Any = torch._C._autograd
 _push = _autograd._push_saved_tensors_default_hooks
 _pop = _autograd._pop_saved_tensors_default_hooks
-_disable = _autograd._saved_tensors_hooks_disable
-_enable = _autograd._saved_tensors_hooks_enable
 
 
-class _PerThread(threading.local):
-    foreign_hooks = 0
-    lifted = False
+class WatchedHooks:
+    def __init__(self, tracer: Tracer, pack: Function, unpack: Function) -> None:
+        self._tracer, self._pack, self._unpack = tracer, pack, unpack
+
+    def pack(self, tensor: Tensor) -> tuple[Receipt | None, object]:
+        return self._tracer.note_packed(tensor), self._pack(tensor)
+
+    def unpack(self, packed: tuple[Receipt | None, object]) -> object:
+        receipt, theirs = packed
+        tensor = self._unpack(theirs)
+        if receipt and isinstance(tensor, Tensor):
+            self._tracer.note_unpacked(receipt.saved, tensor)
+        return tensor
 
 
-class SavedTensorHooks:
-    def __init__(self, tracer: Tracer) -> None:
-        self._tracer = tracer
-        self._thread = _PerThread()
+@contextmanager
+def watching(tracer: Tracer) -> Iterator[None]:
+    def push(pack: Function, unpack: Function) -> None:
+        if not isinstance(pack, nn.Module):  # The compiler inlines hooks that are graph modules.
+            hooks = WatchedHooks(tracer, pack, unpack)
+            pack, unpack = hooks.pack, hooks.unpack
+        _push(pack, unpack)
+        tracer.count_hooks(+1)
 
-    @contextmanager
-    def pushed(self) -> Iterator[None]:
-        with ExitStack() as cleanup:
-            if _autograd._saved_tensors_hooks_get_disabled_error_message() is not None:
-                self._tracer.found.add_blind_spot(blind_spots.TRANSFORM)
-            elif _any_pushed():
-                self._tracer.found.add_blind_spot(blind_spots.FOREIGN_HOOKS)
-                self._thread.foreign_hooks += 1
-                cleanup.callback(self._count_pop)
-            else:
-                _push(self._tracer.pack, self._tracer.unpack)
-                cleanup.callback(_pop)
-            yield
+    def pop() -> None:
+        _pop()
+        tracer.count_hooks(-1)
 
-    def _count_pop(self) -> None:
-        self._thread.foreign_hooks = max(0, self._thread.foreign_hooks - 1)
+    with (
+        replaced(_autograd, "_push_saved_tensors_default_hooks", push),
+        replaced(_autograd, "_pop_saved_tensors_default_hooks", pop),
+    ):
+        yield
 
-    @contextmanager
-    def sharing(self) -> Iterator[None]:
-        tracer, thread = self._tracer, self._thread
 
-        def push(pack: Any, unpack: Any) -> None:
-            _push(pack, unpack)
-            thread.foreign_hooks += 1
-            is_checkpoint = getattr(pack, "__module__", "") == "torch.utils.checkpoint"
-            tracer.found.add_blind_spot(
-                blind_spots.CHECKPOINT if is_checkpoint else blind_spots.FOREIGN_HOOKS
-            )
-
-        def pop() -> None:
-            _pop()
-            self._count_pop()
-
-        def disable(message: str, *options: Any, **keywords: Any) -> None:
-            enabled = _autograd._saved_tensors_hooks_get_disabled_error_message() is None
-            if enabled and not thread.foreign_hooks and _any_pushed():
-                _pop()
-                thread.lifted = True
-                if "torch.func" in message:  # The compiler disables hooks too.
-                    tracer.found.add_blind_spot(blind_spots.TRANSFORM)
-            _disable(message, *options, **keywords)
-
-        def enable() -> None:
-            _enable()
-            if thread.lifted:
-                thread.lifted = False
-                _push(tracer.pack, tracer.unpack)
-
-        with (
-            replaced(_autograd, "_push_saved_tensors_default_hooks", push),
-            replaced(_autograd, "_pop_saved_tensors_default_hooks", pop),
-            replaced(_autograd, "_saved_tensors_hooks_disable", disable),
-            replaced(_autograd, "_saved_tensors_hooks_enable", enable),
-        ):
-            yield
+@contextmanager
+def minding_earlier_hooks(tracer: Tracer) -> Iterator[None]:
+    count = int(not tracer.thread.hooks and _any_pushed())
+    if count:
+        tracer.found.add_blind_spot(blind_spots.EARLIER_HOOKS)
+        tracer.count_hooks(count)
+    try:
+        yield
+    finally:
+        tracer.thread.hooks = max(0, tracer.thread.hooks - count)
 
 
 def _any_pushed() -> bool:
     """Older releases cannot be asked, but all refuse to disable hooks that are in use."""
+    if _autograd._saved_tensors_hooks_get_disabled_error_message() is not None:
+        return False
     try:
-        _disable("")
+        _autograd._saved_tensors_hooks_disable("")
     except RuntimeError:
         return True
     finally:
-        _enable()
+        _autograd._saved_tensors_hooks_enable()
     return False

@@ -6,6 +6,8 @@ import os
 import sys
 import sysconfig
 import weakref
+from collections.abc import Callable
+from functools import partial
 from itertools import islice, takewhile
 from types import CodeType, FrameType
 from typing import NamedTuple
@@ -13,7 +15,7 @@ from typing import NamedTuple
 import torch
 from torch import nn
 
-from inplace_lint.runtime.reports import Place
+from inplace_lint.runtime.reports import Place, inside_package
 
 _MODULE_CALL = nn.Module._call_impl.__code__
 _TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
@@ -21,7 +23,6 @@ _OPTIMIZER_FILE = os.path.join(_TORCH_FOLDER, "optim", "optimizer.py")
 _TRACER_FOLDER = os.path.dirname(__file__) + os.sep
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _WRAPPERS = frozenset({"DataParallel", "DistributedDataParallel", "OptimizedModule"})
-_INSTALL_FOLDERS = frozenset({"site-packages", "dist-packages"})
 
 
 class Call(NamedTuple):
@@ -46,7 +47,7 @@ class Call(NamedTuple):
         return name == "BINARY_OP" or name.startswith("INPLACE_")  # as Python 3.10 has it
 
     def is_installed(self) -> bool:
-        return not _INSTALL_FOLDERS.isdisjoint(self.code.co_filename.split(os.sep))
+        return inside_package(self.code.co_filename) is not None
 
     def is_machinery(self) -> bool:
         path = self.code.co_filename
@@ -103,8 +104,9 @@ class Site:
         return next(map(Call.place, self.calls()), None)
 
     def own_place(self) -> Place | None:
-        """The innermost line outside every installed package."""
-        return next((call.place() for call in self.calls() if not call.is_installed()), None)
+        """The innermost line outside every installed package, if there is one."""
+        own = (call.place() for call in self.calls() if not call.is_installed())
+        return next(own, None) or self.place()
 
     def parting_from(self, other: "Site") -> Place | None:
         """The outermost line of the user's own that leads here, but not to `other`."""
@@ -113,16 +115,11 @@ class Site:
         own = (call for call in self.calls()[::-1][shared:] if not call.is_installed())
         return next(map(Call.place, own), None) or self.place()
 
-    def optimizer_caller(self) -> "Site | None":
-        """The call of `optimizer.step()` that this site is inside, if any."""
-        for depth, (code, _) in enumerate(self._stack):
-            if code is _MODULE_CALL:
-                break  # A closure's forward pass is no part of the update.
-            if code.co_name == "wrapper" and code.co_filename == _OPTIMIZER_FILE:
-                caller = copy.copy(self)
-                caller._stack = self._stack[depth:]
-                return caller
-        return None
+    def outside(self, depth: int) -> "Site":
+        """The same moment, without its innermost calls."""
+        caller = copy.copy(self)
+        caller._stack = self._stack[depth:]
+        return caller
 
     def root_module(self) -> nn.Module | None:
         root = None if self._outer is None else self._outer()
@@ -134,14 +131,37 @@ class Site:
     def module(self) -> nn.Module | None:
         return None if self._inner is None else self._inner()
 
-    def module_path(self) -> str:
-        """Such as `Net.features.2`. A `Sequential` has one line for all of its layers."""
+    def module_name(self) -> str:
+        """Such as `features.2`, in the root module. A `Sequential` has one line for all layers."""
         root, module = self.root_module(), self.module()
-        if root is not None:
-            for name, child in root.named_modules(prefix=type(root).__name__):
-                if child is module:
-                    return str(name)
-        return self.module_class
+        children = () if root is None else root.named_modules()
+        return next((name for name, child in children if child is module), "")
+
+
+def running_step(site: Site) -> Site | None:
+    """The call of `optimizer.step()` that is updating weights now, at a site made by the caller.
+
+    A closure runs inside the step, and under Lightning so does all of the user's code. Neither that
+    nor a forward pass is part of the update.
+    """
+    inner: list[CodeType] = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_code is not _MODULE_CALL:
+        code = frame.f_code
+        if code.co_name == "wrapper" and code.co_filename == _OPTIMIZER_FILE:
+            given = [*frame.f_locals["args"], *frame.f_locals["kwargs"].values()]
+            if any(_code_of(closure) in inner for closure in given if callable(closure)):
+                return None
+            return site.outside(len(inner))
+        inner.append(code)
+        frame = frame.f_back
+    return None
+
+
+def _code_of(function: Callable[..., object]) -> CodeType | None:
+    while isinstance(function, partial):
+        function = function.func
+    return getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
 
 
 def now() -> int:

@@ -10,6 +10,12 @@ from typing import TextIO
 from inplace_lint.excerpts import wants_colour
 from inplace_lint.runtime.reports import Report
 
+OLDEST_TORCH = (2, 1)
+
+
+class OldTorchError(ImportError):
+    """The installed PyTorch lacks what the tracer needs."""
+
 
 class Trace:
     """What one `with trace():` block has found. Each item is also printed, once."""
@@ -20,13 +26,22 @@ class Trace:
         self._stream = stream
         self._by_cause: dict[Hashable, Report] = {}
 
-    def add_report(self, cause: Hashable, describe: Callable[[], Report]) -> Report:
-        """Describing is slow, and a silent write repeats in every step, so each is done once."""
+    def has_report(self, cause: Hashable) -> bool:
+        return cause in self._by_cause
+
+    def add_report(self, cause: Hashable, report: Report) -> Report:
+        """A bug repeats in every step, so only the first report of each cause counts."""
         if cause not in self._by_cause:
-            report = self._by_cause[cause] = describe()
+            self._by_cause[cause] = report
             self.reports.append(report)
-            self._print(lambda colour: report.render(colour=colour) + "\n")
+            self._announce(report)
         return self._by_cause[cause]
+
+    def note_backward(self) -> None:
+        """Called as each backward begins."""
+
+    def _announce(self, report: Report) -> None:
+        self._print(lambda colour: report.render(colour=colour) + "\n")
 
     def add_blind_spot(self, text: str) -> None:
         if text not in self.blind_spots:
@@ -37,19 +52,21 @@ class Trace:
         stream = self._stream or sys.stderr
         # A closed or missing stream must not become an error in the user's backward.
         with suppress(OSError, ValueError, AttributeError):
-            rank = _rank()
-            mark = "" if rank is None else f"[rank {rank}] "
+            mark = "" if rank() is None else f"[rank {rank()}] "
             lines = compose(wants_colour(stream)).split("\n")
             # One write, so that the reports of several ranks do not interleave.
             stream.write("".join(f"{mark}{line}".rstrip() + "\n" for line in lines))
             stream.flush()
 
 
-def _rank() -> str | None:
+open_traces: list[Trace] = []
+
+
+def rank() -> str | None:
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():
         return str(distributed.get_rank())
-    return os.environ.get("RANK")
+    return named if (named := os.environ.get("RANK", "")).isdecimal() else None
 
 
 def require_torch() -> None:
@@ -67,9 +84,18 @@ def trace(stream: TextIO | None = None) -> Iterator[Trace]:
 
     The block must hold the forward pass and the write. PyTorch's error is still raised.
     """
+    with tracing(found := Trace(stream)):
+        yield found
+
+
+@contextmanager
+def tracing(found: Trace) -> Iterator[None]:
     require_torch()
+    version = importlib.import_module("torch").__version__
+    if tuple(map(int, version.partition("+")[0].split(".")[:2])) < OLDEST_TORCH:
+        oldest = ".".join(map(str, OLDEST_TORCH))
+        raise OldTorchError(f"tracing needs PyTorch {oldest} or later, and this is {version}")
     from inplace_lint.runtime.installation import installed
 
-    found = Trace(stream)
     with installed(found):
-        yield found
+        yield

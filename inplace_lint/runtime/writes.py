@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from inplace_lint.runtime.sites import Site
+from inplace_lint.runtime.sites import Site, running_step
 
 Function = Callable[..., Any]
 
@@ -41,6 +41,13 @@ class Write:
     op: str
     manner: Manner
     site: Site
+    step: Site | None
+    """The call of `optimizer.step()` whose update this is."""
+
+    @staticmethod
+    def now(op: str, manner: Manner) -> "Write":
+        site = Site()
+        return Write(op, manner, site, running_step(site))
 
 
 def tensors_in(values: Iterable[object]) -> list[Tensor]:
@@ -91,10 +98,17 @@ def overwritten(
 def _overwritten_by_registered_op(
     op: Any, arguments: Sequence[object]
 ) -> tuple[Manner, list[Tensor]] | None:
-    schemas = [op._schema] if isinstance(op, torch._ops.OpOverload) else op._schemas.values()
-    if any(schema.is_mutable for schema in schemas):
-        return Manner.CALL, tensors_in(arguments)
-    return None
+    return (Manner.CALL, tensors_in(arguments)) if _may_mutate(op) else None
+
+
+@cache
+def _may_mutate(op: Any) -> bool:
+    if isinstance(op, torch._ops.OpOverload):
+        return bool(op._schema.is_mutable)
+    return any(
+        schema.is_mutable
+        for schema in torch._C._jit_get_schemas_for_operator(op._qualified_op_name)
+    )
 
 
 def op_name(function: object) -> str:

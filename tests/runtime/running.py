@@ -68,7 +68,8 @@ except Exception as raised:
     error = "".join(traceback.format_exception_only(raised))
 line = lambda place: place and [place.path, place.line]
 reports = [
-    [r.code, line(r.saved), line(r.written), line(r.carried), str(r)] for r in found.reports
+    [r.code, *map(line, (r.saved, r.written, r.carried, r.origin, r.place)), str(r)]
+    for r in found.reports
 ]
 print(json.dumps(
     [error, output.getvalue(), printed.getvalue(), reports, found.blind_spots, gradients]
@@ -84,6 +85,8 @@ class Found:
     saved: Line | None
     written: Line | None
     carried: Line | None
+    origin: Line | None
+    place: Line | None
     text: str
 
 
@@ -112,7 +115,7 @@ def run_file(script: Path, *, traced=True, old_torch=False, gradients=False) -> 
     ]
     marks = {}
     for number, line in enumerate(script.read_text(encoding="utf-8").splitlines(), 1):
-        for mark in re.findall(r"# (saved|written|carried)\b", line):
+        for mark in re.findall(r"# (saved|written|carried|origin)\b", line):
             marks.setdefault(mark, (script, number))
     return Run(error, stdout, stderr, found, blind_spots, hashes, marks)
 

@@ -1,5 +1,6 @@
 """The command, in real processes, held against `python` itself."""
 
+import json
 import os
 import socket
 import subprocess
@@ -8,6 +9,7 @@ import textwrap
 
 import pytest
 
+from inplace_lint.runtime.blind_spots import NO_BACKWARD
 from tests.pytorch import OVERWRITTEN
 from tests.runtime.running import PROJECT
 
@@ -28,12 +30,13 @@ atexit.register(lambda: print(len(pickle.dumps(Model()))))
 @pytest.fixture
 def python(tmp_path):
     def start(*arguments, files=None):
+        """Standard error comes without the note that no backward was seen, which is kept aside."""
         for name, text in (files or {}).items():
             (tmp_path / name).parent.mkdir(exist_ok=True)
             (tmp_path / name).write_text(textwrap.dedent(text))
         environment = {
             **os.environ,
-            "PYTHONPATH": str(PROJECT),
+            "PYTHONPATH": os.pathsep.join([str(PROJECT), str(tmp_path / "extra")]),
             "NO_COLOR": "1",
             "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
         }
@@ -46,7 +49,9 @@ def python(tmp_path):
             env=environment,
             timeout=300,
         )
-        return done.returncode, done.stdout, done.stderr
+        note = f"inplace-lint: note: {NO_BACKWARD}\n"
+        start.saw_no_backward = note in done.stderr
+        return done.returncode, done.stdout, done.stderr.replace(note, "")
 
     return start
 
@@ -87,6 +92,7 @@ def test_a_program_ends_as_it_would(python, source):
         ([], 2, "usage: inplace-lint run"),
         (["-m"], 2, "usage: inplace-lint run"),
         (["--fix", "train.py"], 2, "usage: inplace-lint run"),
+        (["--report", "no/such/folder.json", __file__], 2, "cannot write the report"),
         (["missing.py"], 2, "cannot open 'missing.py'"),
         (["-m", "missing"], 1, "No module named missing"),
     ],
@@ -106,7 +112,8 @@ def test_without_torch_it_says_so_and_runs_nothing(python):
 
 def test_the_script_configures_torch_first_and_spawned_workers_are_traced(python):
     source = """\
-        import os
+        import json
+import os
         os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
         import torch.multiprocessing
 
@@ -121,12 +128,12 @@ def test_the_script_configures_torch_first_and_spawned_workers_are_traced(python
     """
     status, stdout, stderr = python(*TRACER, "train.py", files={"train.py": source})
     assert (status, stdout) == (1, "1\n")
-    headline = "at train.py:7 overwrote the output that `exp` saved at train.py:6"
-    assert f"IPL102 an augmented assignment {headline}" in stderr
+    headline = "at train.py:7 overwrites the output that `exp` saved for backward (train.py:6)"
+    assert stderr.count(f"IPL102 `y += 1` {headline}\n -->") == 1
     assert OVERWRITTEN in stderr
 
 
-def test_under_torchrun_each_report_carries_its_rank(python):
+def test_a_launchers_ranks_are_traced_and_each_has_its_reports(python, tmp_path):
     source = """\
         import contextlib, torch
         import torch.distributed as dist
@@ -151,8 +158,13 @@ def test_under_torchrun_each_report_carries_its_rank(python):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", f"--master-port={port}"]
-    status, _, stderr = python(*launcher, *TRACER, "train.py", files={"train.py": source})
-    assert status == 0, stderr
+    options = ["--strict", "--report", "found.json"]
+    status, _, stderr = python(*TRACER, *options, *launcher, "train.py", files={"train.py": source})
+    assert status == 1 and "Traceback" not in stderr, stderr
+    assert {
+        path.name: [report["code"] for report in json.loads(path.read_text())]
+        for path in tmp_path.glob("*.json")
+    } == {"found.rank0.json": ["IPL104"], "found.rank1.json": ["IPL501", "IPL104"]}
     headlines = sorted(line for line in stderr.splitlines() if line[9:].startswith("IPL"))
     # The broadcast changes rank 1's statistics too, but a training BatchNorm does not read them.
     assert [line[:15] for line in headlines] == [
@@ -161,7 +173,49 @@ def test_under_torchrun_each_report_carries_its_rank(python):
         "[rank 1] IPL501",
     ]
     assert (
-        "broadcast at train.py:14 overwrote an input that `mul` saved at train.py:7" in headlines[2]
+        "at train.py:14 changes the input that `mul` saved for backward (train.py:7)"
+        in headlines[2]
+    )
+
+
+def test_without_strict_a_silent_bug_keeps_the_exit_status_and_is_written_down(python, tmp_path):
+    source = """\
+        import torch
+        y = torch.ones(2, requires_grad=True).exp()
+        y.data += 1
+        y.sum().backward()
+    """
+    status, _, _ = python(*TRACER, "--report=found.json", "train.py", files={"train.py": source})
+    [report] = json.loads((tmp_path / "found.json").read_text())
+    assert (status, python.saw_no_backward) == (0, False)
+    assert [report[key] for key in ("code", "path", "line")] == ["IPL501", "train.py", 3]
+    assert report["saved"]["line"] == 2
+
+
+def test_a_run_with_no_backward_says_so_and_passes(python, tmp_path):
+    options = ["--strict", "--report", "found.json"]
+    assert python(*TRACER, *options, "train.py", files={"train.py": ""}) == (0, "", "")
+    assert python.saw_no_backward
+    assert json.loads((tmp_path / "found.json").read_text()) == []
+
+
+def test_a_child_keeps_its_import_path_and_its_own_sitecustomize(python):
+    files = {
+        "extra/sitecustomize.py": "mark = 'mine'",
+        "child.py": "import sys, sitecustomize; print(sys.path, sitecustomize.mark)",
+        "train.py": "import subprocess, sys; subprocess.run([sys.executable, 'child.py'])",
+    }
+    expected = python("train.py", files=files)
+    assert "mine" in expected[1]
+    assert python(*TRACER, "train.py") == expected
+
+
+def test_a_torch_that_is_too_old_is_refused(python):
+    files = {"torch/__init__.py": "__version__ = '2.0.1+cu118'", "train.py": "import torch; 1 / 0"}
+    status, _, stderr = python(*TRACER, "train.py", files=files)
+    assert status == 2
+    assert (
+        stderr == "inplace-lint run: tracing needs PyTorch 2.1 or later, and this is 2.0.1+cu118\n"
     )
 
 

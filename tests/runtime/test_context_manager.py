@@ -33,7 +33,7 @@ def test_pytorch_is_left_as_it_was_found(old_torch):
         owners = [
             torch.autograd, torch._C._autograd, torch.autograd.function.BackwardCFunction,
             torch.UntypedStorage, importlib.import_module("torch.multiprocessing.spawn"),
-            *nn.Module.__subclasses__(),
+            nn.Module, *nn.Module.__subclasses__(), torch._C.ScriptModule,
         ]
         before = [dict(vars(owner)) for owner in owners]
         try:

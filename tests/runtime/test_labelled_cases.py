@@ -29,6 +29,13 @@ def traced_bug(case):
     return run_file(case.bug / "main.py", old_torch=case.needs_old_torch)
 
 
+def named_lines(case):
+    reports = traced_bug(case).reports
+    return filter(
+        None, (line for r in reports for line in (r.saved, r.written, r.carried, r.origin))
+    )
+
+
 def is_blamed(line):
     path, number = line
     return "# blame" in path.read_text(encoding="utf-8").splitlines()[number - 1]
@@ -38,16 +45,15 @@ def is_blamed(line):
 def test_names_both_places_in_the_programs_own_files(case):
     run = traced_bug(case)
     assert OVERWRITTEN in run.error
-    [report] = run.reports
+    report = run.reports[0]
     assert case.bug in report.saved[0].parents
     assert case.bug in report.written[0].parents
     assert report.code in CODES_BY_FAMILY.get(case.family, {report.code})
 
 
-def test_one_of_the_two_places_is_usually_the_labelled_culprit():
-    cases = [case for case in FAILING if old_torch_python() or not case.needs_old_torch]
-    reports = {case.name: traced_bug(case).reports[0] for case in cases}
-    missed = [name for name, r in reports.items() if not any(map(is_blamed, (r.saved, r.written)))]
+def test_a_named_line_is_usually_the_labelled_culprit():
+    cases = [case for case in BUGGY_CASES if old_torch_python() or not case.needs_old_torch]
+    missed = [case.name for case in cases if not any(map(is_blamed, named_lines(case)))]
     print(f"{len(cases) - len(missed)} of {len(cases)}; missed: {missed}")
     assert len(missed) <= 0.15 * len(cases)
 

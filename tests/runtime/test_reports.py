@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.pytorch import OVERWRITTEN
+from tests.pytorch import FREED, OVERWRITTEN
 from tests.runtime.running import on_both_torches, run_text
 
 ACTIVATION = """
@@ -30,6 +30,15 @@ for x in torch.randn(3, 1, 3):
     optimizer.step()  # written
 """
 
+CHECKPOINT = """
+from torch.utils.checkpoint import checkpoint
+def block(x):
+    y = x.exp()  # saved
+    y += 1  # written
+    return y.sin()
+checkpoint(block, torch.ones(2, requires_grad=True), use_reentrant={}).sum().backward()
+"""
+
 ERRORS = {
     "functional flag": ("IPL101", ACTIVATION.format("F.relu(y, True)")),
     "layer flag": ("IPL101", ACTIVATION.format("nn.SiLU(inplace=True)(y)")),
@@ -53,6 +62,42 @@ ERRORS = {
         """
         y = torch.randn(3, requires_grad=True) + 1
         y.mul_(y).sum().backward()  # saved # written
+        """,
+    ),
+    "the output of a write to a view": (
+        "IPL102",
+        """
+        y = nn.Linear(2, 2)(torch.ones(1, 3, 2))
+        y.relu_()  # saved
+        y += 1  # written
+        y.sum().backward()
+        """,
+    ),
+    "a custom Function's input": (
+        "IPL104",
+        """
+        class Keep(torch.autograd.Function):
+            forward = staticmethod(lambda ctx, x: ctx.save_for_backward(x) or x * 2)
+            backward = staticmethod(lambda ctx, grad: grad * ctx.saved_tensors[0])
+
+        x = torch.ones(2, requires_grad=True) * 2
+        y = Keep.apply(x)  # saved
+        x.add_(1)  # written
+        y.sum().backward()
+        """,
+    ),
+    "inside a reentrant checkpoint": ("IPL102", CHECKPOINT.format(True)),
+    "in a step's closure": (
+        "IPL202",
+        """
+        import functools
+        net = nn.Sequential(nn.Linear(3, 3), nn.Linear(3, 1))
+        def closure(limit):
+            loss = net(torch.randn(2, 3)).sum()  # saved
+            with torch.no_grad():
+                net[1].weight.clamp_(-limit, limit)  # written
+            loss.backward()
+        torch.optim.SGD(net.parameters(), lr=1).step(closure=functools.partial(closure, 1))
         """,
     ),
     "loop step": (
@@ -83,6 +128,13 @@ ERRORS = {
 }
 
 SILENT = {
+    "inside a non-reentrant checkpoint": CHECKPOINT.format(False),
+    "under hooks that keep the tensor": """
+        with torch.autograd.graph.save_on_cpu():
+            y = torch.ones(2, requires_grad=True).exp()  # saved
+        y += 1  # written
+        y.sum().backward()
+    """,
     "data method": WEIGHT.format("net[1].weight.data.add_(1)"),
     "data operator": ACTIVATION.format("y.data *= 2"),
     "data index": ACTIVATION.format("y.data[0] = 9"),
@@ -169,7 +221,7 @@ def test_a_report_gives_the_modules_the_tensor_the_stack_and_the_fix():
         f"ConvolutionBackward0 needs it in the backward at {script}:10",
         f"{script}:5 in decay\n        {script}:9 in <module>",
         "größe *= 0.9\n  | " + " " * 30 + "^" * 12 + " overwritten here",
-        "help: move the write after the backward",
+        "help: move it after the backward",
     ):
         assert expected in text
 
@@ -182,24 +234,182 @@ def test_an_inplace_layer_is_traced_back_to_its_constructor():
         nn.Sequential(*layers)(torch.ones(2)).sum().backward()
         """
     ).reports
-    assert f"where the layer is built at {report.saved[0]}:4" in report.text
+    assert f"where the layer is built, at {report.saved[0]}:4" in report.text
 
 
 def test_an_earlier_iteration_points_to_detach_and_not_to_the_step():
     text = run_text(ERRORS["recurrent state"][1]).reports[0].text
     headline, advice = text.split("\n")[0], text[text.index("help:") :]
-    assert "earlier iteration" in headline
+    assert "`state` at" in headline and "next iteration" in headline
     assert "detach" in advice and "step" not in advice
 
 
-def test_a_write_in_an_installed_package_also_shows_the_users_call(tmp_path):
+ZOO = """\
+from torch import nn
+
+def shift(y):
+    y += 1
+    return y
+
+def both(x):
+    return shift(x.exp())
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.act = nn.ReLU(inplace=True)
+
+    def forward(self, x):
+        return self.act(x)
+"""
+IN_PACKAGES = {
+    "output": ("y = x.exp()\nzoo.shift(y).sum().backward()  # written", "pass it a `.clone()`"),
+    "input": (
+        "y = x.sin()\nzoo.shift(x)  # written\ny.sum().backward()",
+        "give `sin` at ",
+    ),
+    "both": ("zoo.both(x).sum().backward()  # written", "allow_mutation_on_saved_tensors()"),
+    "layer": (
+        "net, y = zoo.Net(), x.exp()\nnet(y).sum().backward()  # written",
+        '`model.get_submodule("act").inplace = False`',
+    ),
+}
+
+
+@pytest.mark.parametrize(("source", "cure"), IN_PACKAGES.values(), ids=IN_PACKAGES)
+def test_a_write_in_a_package_gets_the_users_line_and_a_cure_for_there(tmp_path, source, cure):
     package = tmp_path / "site-packages"
     package.mkdir()
-    (package / "zoo.py").write_text("def shift(y):\n    y += 1\n")
-    call = f"import sys; sys.path.append({str(package)!r}); import zoo; zoo.shift(y)"
-    [report] = run_text(ACTIVATION.format(call)).reports
-    assert report.written == (package / "zoo.py", 2)
-    assert f"this call leads to {package / 'zoo.py'}:2" in report.text
+    (package / "zoo.py").write_text(ZOO)
+    setup = f"import sys; sys.path.append({str(package)!r}); import zoo\n"
+    run = run_text(f"{setup}x = torch.ones(2, requires_grad=True) * 2\n{source}")
+    [report] = run.reports
+    assert report.place == run.marks["written"]
+    assert report.written[0] == package / "zoo.py"
+    assert "this call leads to zoo.py:" in report.text and "site-packages" not in report.text
+    assert cure in report.text.partition("help:")[2]
+
+
+AT_ONCE = {
+    "a leaf from a factory": (
+        "IPL105",
+        """
+        total = torch.zeros(2, requires_grad=True)  # origin
+        total[0] += 1  # written
+        """,
+    ),
+    "a leaf from a hook": (
+        "IPL105",
+        """
+        net = nn.Embedding(2, 2).requires_grad_(False)
+        net.register_forward_hook(lambda _, ids, output: output.requires_grad_())  # origin
+        net(torch.tensor([0])).mul_(2)  # written
+        """,
+    ),
+    "a parameter": (
+        "IPL105",
+        """
+        net = nn.Linear(2, 2)  # origin
+        net.weight[0] = 0  # written
+        """,
+    ),
+    "a hook's view": (
+        "IPL106",
+        """
+        net = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2))
+        net[0].register_full_backward_hook(print)
+        net[1].register_full_backward_hook(print)  # origin
+        net(torch.ones(2)).relu_()  # written
+        """,
+    ),
+    "a view of one of several views": (
+        "IPL106",
+        """
+        left, right = (torch.ones(4, requires_grad=True) * 2).chunk(2)  # origin
+        left[:1].add_(1)  # written
+        """,
+    ),
+    "the base of several views": (
+        "IPL106",
+        """
+        base = torch.ones(4, requires_grad=True) * 2
+        left, right = base.chunk(2)  # origin
+        base += 1  # written
+        left.sum()
+        """,
+    ),
+}
+
+
+@on_both_torches
+@pytest.mark.parametrize(("code", "source"), AT_ONCE.values(), ids=AT_ONCE)
+def test_a_forbidden_write_names_what_made_it_so(code, source, old_torch):
+    run = run_text(source, old_torch=old_torch)
+    assert_names_marked_lines(run, code)
+    assert run.reports[0].origin == run.marks["origin"]
+    assert run.error.startswith(run_text(source, traced=False, old_torch=old_torch).error.strip())
+
+
+SECOND_BACKWARDS = {
+    "two losses": (
+        "IPL203",
+        "y = torch.ones(2, requires_grad=True).exp()  # saved\n"
+        "y.sum().backward()\ny.mean().backward()",
+        "retain_graph=True",
+    ),
+    "a step between": (
+        "IPL203",
+        WEIGHT.replace("retain_graph=True", "")
+        .format("torch.optim.SGD(net.parameters(), 1).step()")
+        .replace("# written", ""),
+        "run that forward again",
+    ),
+    "state on an object": (
+        "IPL301",
+        """
+        class Net(nn.RNNCell):
+            state = None
+            def forward(self, x):
+                self.state = super().forward(x, self.state)  # saved # origin
+                return self.state
+
+        net = Net(2, 2)
+        for _ in range(2):
+            loss = net(torch.ones(1, 2)).sum()  # carried
+            loss.backward()
+        """,
+        "detach each tensor in `self.state`",
+    ),
+}
+
+
+@on_both_torches
+@pytest.mark.parametrize(
+    ("code", "source", "cure"), SECOND_BACKWARDS.values(), ids=SECOND_BACKWARDS
+)
+def test_a_second_backward_is_explained(code, source, cure, old_torch):
+    run = run_text(source, old_torch=old_torch)
+    assert_names_marked_lines(run, code)
+    assert run.reports[0].origin == run.marks.get("origin")
+    assert FREED in run.error and cure in run.reports[0].text
+
+
+@on_both_torches
+def test_every_write_that_this_backward_needs_is_reported(old_torch):
+    run = run_text(
+        """
+        x, other = (torch.ones(2, requires_grad=True) for _ in range(2))
+        a, b, c, d = x.exp(), x.tanh(), other.exp(), x.exp()
+        a += 1
+        b[0] = 1
+        c += 1
+        d += 1
+        (a + b + c).sum().backward(inputs=[x])
+        """,
+        old_torch=old_torch,
+    )
+    assert [(each.code, each.written[1]) for each in run.reports] == [("IPL103", 6), ("IPL102", 5)]
+    assert OVERWRITTEN in run.error
 
 
 def test_an_unseen_write_is_admitted_and_not_pinned_on_a_later_one():
@@ -250,16 +460,4 @@ def test_the_error_for_a_tensor_detached_in_place_is_not_hidden(old_torch):
     """
     plain, traced = (run_text(source, traced=t, old_torch=old_torch) for t in (False, True))
     assert "detached in-place" in traced.error
-    assert plain.error.startswith(traced.error.strip())
-
-
-def test_the_one_known_change_of_result_is_announced():
-    run = run_text(
-        """
-        w, x = (torch.randn(2, requires_grad=True) for _ in range(2))
-        y = (w * x).sum()
-        w.requires_grad_(False)
-        torch.autograd.grad(y, x, create_graph=True)
-        """
-    )
-    assert "higher derivatives may differ" in run.stderr
+    assert plain.error == traced.error

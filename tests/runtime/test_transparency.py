@@ -191,19 +191,110 @@ CHECKPOINTED = """
     print(x.grad.tolist())
 """
 
-PARTLY_TRACED = {
-    "checkpoint": (CHECKPOINTED.format(False), blind_spots.CHECKPOINT),
-    "reentrant checkpoint": (CHECKPOINTED.format(True), blind_spots.CHECKPOINT),
-    "the program's own hooks": (
-        """
+FULLY_TRACED |= {
+    "checkpoint": CHECKPOINTED.format(False),
+    "reentrant checkpoint": CHECKPOINTED.format(True),
+    "a checkpoint that stops recomputing before a write": """
+        from torch.utils.checkpoint import checkpoint
+        calls, x = [], torch.randn(3, requires_grad=True)
+        def block(x):
+            calls.append(1)
+            return x.exp().add_(1)
+        checkpoint(block, x, use_reentrant=False).sum().backward()
+        print(len(calls), torch.equal(x.grad, x.exp()))
+    """,
+    "hooks that keep a copy": """
         x = torch.randn(3, requires_grad=True)
         with torch.autograd.graph.saved_tensors_hooks(lambda t: t.half(), lambda t: t.float()):
             y = x.exp()
         y.add_(1).sum().backward()
         print(x.grad.tolist())
-        """,
-        blind_spots.FOREIGN_HOOKS,
-    ),
+    """,
+    "mutation allowed": """
+        x = torch.randn(3, requires_grad=True)
+        with torch.autograd.graph.allow_mutation_on_saved_tensors():
+            x.exp().add_(1).sum().backward()
+        print(x.grad.tolist())
+    """,
+    "a node gives back the very tensor that it saved, and takes hooks for it": """
+        w = torch.randn(3, requires_grad=True)
+        y = w.pow(2)
+        print(y.grad_fn._saved_self is w)
+        y.grad_fn._raw_saved_self.register_hooks(lambda t: t.detach().clone(), lambda t: t)
+        with torch.no_grad():
+            w.add_(1)
+        y.sum().backward()
+        print(w.grad.tolist())
+    """,
+    "requires_grad switched off before a higher derivative": """
+        w, x = (torch.randn(2, requires_grad=True) for _ in range(2))
+        y = (w * x).sum()
+        w.requires_grad_(False)
+        print(torch.autograd.grad(y, x, create_graph=True)[0].requires_grad)
+    """,
+    "the inference path of a forward that is called directly": """
+        net = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8, batch_first=True), 2).eval()
+        padding = torch.tensor([[False, False, True]] * 2)
+        with torch.no_grad():
+            print(net.forward(torch.randn(2, 3, 4), src_key_padding_mask=padding).tolist())
+    """,
+    "TorchScript's tracer": """
+        net = nn.Sequential(nn.Linear(3, 3), nn.ReLU(inplace=True), nn.Linear(3, 1))
+        def function(value):
+            doubled = value * 2
+            return doubled.exp() + doubled
+        for traced in (torch.jit.trace(each, torch.ones(2, 3)) for each in (net, function)):
+            traced(torch.ones(2, 3, requires_grad=True)).sum().backward()
+            print(traced.code, "tracer" in str(traced.inlined_graph))
+    """,
+    "unhashable layers, and their signatures": """
+        import inspect
+        class Clip(nn.ReLU):
+            def __eq__(self, other):
+                return isinstance(other, Clip)
+
+        net = nn.Module()
+        net.clip = Clip(inplace=True)
+        print(net.clip(torch.ones(2)), inspect.signature(nn.ReLU.__init__).parameters.keys())
+    """,
+    "a layer built inside one compiled graph": """
+        @torch.compile(backend="eager", fullgraph=True)
+        def f(x):
+            return nn.ReLU(inplace=True)(x * 2).sum()
+
+        w = torch.randn(3, requires_grad=True)
+        f(w).backward()
+        print(w.grad.tolist())
+    """,
+    "a compiled transformer": """
+        net = nn.TransformerEncoderLayer(4, 2, 4, dropout=0.0, batch_first=True).eval()
+        with torch.no_grad():
+            print(torch.compile(net, backend="eager", fullgraph=True)(torch.ones(1, 2, 4)).tolist())
+    """,
+    "export, fx and a dispatch mode see the same ops": """
+        from torch.fx.experimental.proxy_tensor import make_fx
+        from torch.utils._python_dispatch import TorchDispatchMode
+
+        class Printing(TorchDispatchMode):
+            def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+                print(func)
+                return func(*args, **kwargs or {})
+
+        net, x = nn.Sequential(nn.Linear(3, 3), nn.ReLU(True)), torch.ones(2, 3)
+        exported = torch.export.export(net, (x,), strict=False)
+        for module in (exported.graph_module, make_fx(net)(x), torch.fx.symbolic_trace(net)):
+            print([str(node.target) for node in module.graph.nodes])
+        with Printing():
+            net(x).sum().backward()
+    """,
+    "swapping parameters": """
+        one, other = nn.Linear(2, 2), nn.Linear(2, 2)
+        torch.utils.swap_tensors(one.weight, other.weight)
+        print(one.weight.tolist())
+    """,
+}
+
+PARTLY_TRACED = {
     "torch.func": (
         """
         from torch.func import grad, hessian, vmap

@@ -1,0 +1,27 @@
+"""The errors that the rules foresee, by the words that PyTorch 1.x and 2.x have for them."""
+
+from enum import Enum
+
+
+class Error(Enum):
+    OVERWRITTEN = ("modified by an inplace operation",)
+    FREED = ("backward through the graph a second time",)
+    LEAF = (
+        "leaf Variable that requires grad is being used in an in-place operation",
+        "leaf Variable that requires grad has been used in an in-place operation",
+    )
+    LEAF_IN_GRAPH = (  # Before torch 1.5, a write to a view of a leaf failed only in backward.
+        "leaf variable has been moved into the graph interior",
+        "leaf variable was used in an inplace operation",
+    )
+    VIEW = ("is a view and is being modified inplace", "mode and is being modified inplace")
+    STALE_VIEW = ("its base or another view of its base has been modified inplace",)
+    OUT_ARGUMENT = ("arguments don't support automatic differentiation",)
+    NO_GRAPH = (
+        "does not require grad and does not have a grad_fn",
+        "differentiated Tensors does not require grad",
+    )
+
+    @staticmethod
+    def in_text(text: str) -> "Error | None":
+        return next((error for error in Error if any(each in text for each in error.value)), None)
