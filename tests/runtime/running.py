@@ -102,11 +102,11 @@ class Run:
     """The first line with each comment such as `# saved`."""
 
 
-def run_file(script: Path, *, traced=True, old_torch=False, gradients=False) -> Run:
+def run_file(script: Path, *, traced=True, old_torch=False, gradients=False, preload=()) -> Run:
     driver = DRIVER.format(
         script=str(script), project=str(PROJECT), traced=traced, gradients=gradients
     )
-    outcome = run_source(driver, old_torch=old_torch)
+    outcome = run_source(driver, old_torch=old_torch, preload=preload)
     assert outcome.error is None, outcome.traceback or outcome.error
     error, stdout, stderr, reports, blind_spots, hashes = json.loads(outcome.stdout)
     found = [

@@ -112,8 +112,7 @@ def test_without_torch_it_says_so_and_runs_nothing(python):
 
 def test_the_script_configures_torch_first_and_spawned_workers_are_traced(python):
     source = """\
-        import json
-import os
+        import os
         os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
         import torch.multiprocessing
 
