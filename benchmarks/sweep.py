@@ -8,11 +8,13 @@ Exits 1 if a file met an internal error.
 import argparse
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 from benchmarks.sources import count_lines, python_files
 from inplace_lint.engine import Engine
 from inplace_lint.findings import Report
+from inplace_lint.give_ups import Reason
 
 _COLUMNS = (
     *("Folder", "Files", "Lines", "Findings", "IPL001", "Entry points", "Cut short", "Narrowed"),
@@ -54,13 +56,18 @@ def main() -> int:
     )
     parser.add_argument("folders", nargs="+", type=Path, metavar="DIR")
     table, has_failed = [list(_COLUMNS), ["---"] * len(_COLUMNS)], False
+    give_ups: Counter[Reason] = Counter()
     for folder in parser.parse_args().folders:
         start = time.process_time()
         reports = sweep(folder)
         table.append(summary(folder, reports, time.process_time() - start))
+        give_ups += Counter(each.reason for report in reports for each in report.give_ups)
         problems = [finding.problem for report in reports for finding in report.findings]
         has_failed |= any("internal error" in problem for problem in problems)
     print("", *(f"| {' | '.join(row)} |" for row in table), sep="\n")
+    print("", "| Give-ups | Reason |", "| --- | --- |", sep="\n")
+    for reason, count in give_ups.most_common():
+        print(f"| {count:,} | {reason.value} |")
     return int(has_failed)
 
 

@@ -5,17 +5,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import budgets
-from .autograd.tensors import Write
 from .entries.running import Run, run_all
 from .findings import Finding, Report, could_not_analyse
+from .give_ups import CUT_SHORT, GiveUp, Reason
 from .options import Options
 from .project.modules import Project, SourceModule
 from .project.torch_version import declared_version
 from .rules import messages
-from .rules.audit import Audit, Verdict
-from .rules.diagnosis import Diagnosis, diagnose
-from .rules.quoting import Locator
+from .rules.audit import Audit
+from .rules.diagnosis import Diagnosis
+from .rules.judging import add_diagnosis, judge
+from .rules.proofs import Verdict
+from .rules.quoting import Locator, place_of
+from .syntax import nodes
 from .syntax.limits import UnreadableError
 
 _DDP_CURED_IN = (2, 12)
@@ -25,7 +27,8 @@ _DDP_CURED_IN = (2, 12)
 class _Outcome:
     audit: Audit
     diagnoses: dict[object, Diagnosis] = field(default_factory=dict)
-    failures: list[Exception] = field(default_factory=list)
+    failures: list[Finding] = field(default_factory=list)
+    give_ups: list[GiveUp] = field(default_factory=list)
     entry_points: int = 0
     cut_short: int = 0
     narrowed: int = 0
@@ -35,7 +38,10 @@ def analyse(
     project: Project, module: SourceModule, options: Options, describe_line: Callable[[int], str]
 ) -> Report:
     locator = Locator(module.path, describe_line)
-    outcome = _run(project, module, locator, options.audit)
+    outcome = _Outcome(Audit(locator))
+    for run in run_all(project, module, notes_holders=options.audit):
+        _add_run(outcome, run)
+        del run  # so that `run_all` can free it
     shown_elsewhere: dict[Path, set[object]] = {}
     findings: dict[tuple[int, int, str], Finding] = {}
     for diagnosis in outcome.diagnoses.values():
@@ -43,6 +49,8 @@ def analyse(
             version = options.torch_version or declared_version(project, module.path)
             if version and version >= _DDP_CURED_IN:
                 continue
+            if not options.torch_version:
+                diagnosis.condition = diagnosis.condition.also("torch is older than 2.12")
         if _is_reported_deeper(project, diagnosis, locator, shown_elsewhere):
             continue
         if finding := messages.finding(diagnosis, locator):
@@ -52,54 +60,54 @@ def analyse(
     found = [
         each for key, each in findings.items() if key[2] == "IPL106" or key[:2] not in forbidden
     ]
-    if options.audit:
-        found += outcome.audit.findings(module)
-    found += [failure_finding(module.path, error) for error in outcome.failures[:1]]
+    listed, writes = outcome.audit.results(module) if options.audit else ([], [])
+    found += listed + outcome.failures[:1]
+    counts = outcome.audit.count(module)
     return Report(
         tuple(sorted(found, key=lambda finding: (finding.place, finding.code))),
-        outcome.audit.count(Verdict.SAFE),
-        outcome.audit.count(Verdict.UNDECIDED),
+        counts[Verdict.SAFE],
+        counts[Verdict.UNDECIDED],
         outcome.entry_points,
         outcome.cut_short,
         outcome.narrowed,
+        tuple(outcome.give_ups),
+        tuple(sorted(writes, key=lambda write: write.place)),
     )
 
 
-def failure_finding(path: Path, error: Exception) -> Finding:
+def failure_finding(path: Path, error: Exception, entry_point: str = "") -> Finding:
     if isinstance(error, UnreadableError):
         return could_not_analyse(path, str(error), error.line)
     frame = traceback.extract_tb(error.__traceback__)[-1]
     where = f"{Path(frame.filename).name}, line {frame.lineno}"
-    return could_not_analyse(path, f"internal error, {type(error).__name__} in {where}: {error}")
+    reason = f"internal error, {type(error).__name__} in {where}: {error}"
+    return could_not_analyse(path, reason, subject=entry_point or "this file")
 
 
-def _run(project: Project, module: SourceModule, locator: Locator, audits: bool) -> _Outcome:
-    outcome = _Outcome(Audit(locator))
-    for run in run_all(project, module, notes_holders=audits):
-        doubts: dict[Write, Verdict] = {}
-        _judge(run, outcome, doubts)
-        outcome.audit.add_run(run.torch, doubts)
-        outcome.entry_points += 1
-        outcome.cut_short += run.torch.vm.effort.was_cut_short
-        outcome.narrowed += run.torch.vm.effort.was_narrowed
-        if run.failure:
-            outcome.failures.append(run.failure)
-        del run, doubts  # so that `run_all` can free them
-    return outcome
-
-
-def _judge(run: Run, outcome: _Outcome, doubts: dict[Write, Verdict]) -> None:
-    torch = run.torch
-    for hazard in torch.graph.hazards[: budgets.HAZARDS]:
-        is_possible, conditions = torch.guards.verdict(hazard.guard)
-        if is_possible and hazard.write:
-            verdict = Verdict.UNDECIDED if conditions is None else Verdict.HAZARD
-            doubts[hazard.write] = max(verdict, doubts.get(hazard.write, verdict))
-        if conditions is not None:
-            diagnosis = diagnose(torch, hazard, conditions)
-            known = outcome.diagnoses.setdefault(diagnosis.key, diagnosis)
-            if len(conditions) < len(known.conditions):
-                outcome.diagnoses[diagnosis.key] = diagnosis
+def _add_run(outcome: _Outcome, run: Run) -> None:
+    vm, failure = run.torch.vm, run.failure
+    if failure:
+        vm.give_up(Reason.INTERNAL_ERROR)
+    try:
+        judgement = judge(run.torch)
+        outcome.audit.add_run(run.torch, judgement.suspicions)
+        for diagnosis in judgement.diagnoses.values():
+            add_diagnosis(outcome.diagnoses, diagnosis)
+    except Exception as error:  # one entry point must not cost the others their findings
+        failure = failure or error
+        vm.give_up(Reason.INTERNAL_ERROR)
+    if failure:
+        outcome.failures.append(failure_finding(vm.script.path, failure, run.entry.name))
+    places: dict[tuple[Reason, str], list[nodes.Node]] = {}
+    for (reason, _, detail), node in vm.effort.give_ups.items():
+        places.setdefault((reason, detail), []).append(node)
+    for (reason, detail), found in places.items():
+        first = next((each for each in found if each.at.unit.path == vm.script.path), found[0])
+        outcome.give_ups.append(GiveUp(reason, detail, run.entry.name, place_of(first), len(found)))
+    is_cut_short = any(reason in CUT_SHORT for reason, _ in places)
+    outcome.entry_points += 1
+    outcome.cut_short += is_cut_short
+    outcome.narrowed += bool(places) and not is_cut_short
 
 
 def _is_reported_deeper(
@@ -113,8 +121,8 @@ def _is_reported_deeper(
         if any(run.vm.modules[path].package for run in diagnosis.runs if path in run.vm.modules):
             continue  # an installed package is never judged by itself
         if path not in shown:
-            other = _run(project, project.read(path), Locator(path, str), audits=False)
-            shown[path] = set(other.diagnoses)
+            runs = run_all(project, project.read(path), notes_holders=False)
+            shown[path] = {key for run in runs for key in judge(run.torch).diagnoses}
         if diagnosis.key in shown[path]:
             return True
     return False

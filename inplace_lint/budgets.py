@@ -36,6 +36,8 @@ ATOMS = 18
 ATOMS_IN_TEST = 8
 VERDICT_NODES = 3_000  # made to decide one hazard
 TOTAL_VERDICT_NODES = 60_000
+CONDITION_NODES = 5_000  # made to shorten one finding's condition
+WAYS_TO_FAIL = 6  # that one condition lists
 ASSUMPTION_ROUNDS = 2
 ASSUMPTIONS = 40  # that bear on one hazard
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .give_ups import GiveUp
 from .places import Place
 
 
@@ -62,17 +63,44 @@ class Finding:
 
 
 @dataclass(frozen=True, slots=True)
+class Use:
+    """An op that made or saved a tensor."""
+
+    operation: str
+    place: Place
+    part: str = ""  # what the tensor is to an op that saves it
+
+
+@dataclass(frozen=True, slots=True)
+class JudgedWrite:
+    """A place that may write a tensor, over all the entry points that reached it."""
+
+    place: Place
+    kind: str  # a `WriteKind`'s value, or "" if no run saw it write
+    verdict: str
+    reason: str
+    operation: str = ""
+    calls: tuple[Place, ...] = ()  # where it writes, then the calls that led there
+    made_by: tuple[Use, ...] = ()
+    saved_by: tuple[Use, ...] = ()  # those that may still need the old values
+
+
+@dataclass(frozen=True, slots=True)
 class Report:
     findings: tuple[Finding, ...] = ()
     safe_writes: int = 0
     undecided_writes: int = 0
     entry_points: int = 0
     entry_points_cut_short: int = 0
-    entry_points_narrowed: int = 0  # they ran to the end, but stopped following imports
+    entry_points_narrowed: int = 0  # they ran to the end, but did not follow everything
+    give_ups: tuple[GiveUp, ...] = ()
+    writes: tuple[JudgedWrite, ...] = ()  # only for an audit
     # The files and folders that it rests on, each with its `Project.fingerprint_of`.
     dependencies: dict[Path, str] = field(default_factory=dict)
 
 
-def could_not_analyse(path: Path, reason: str, line: int = 1) -> Finding:
-    problem = " ".join(f"this file could not be analysed: {reason}".split())
+def could_not_analyse(
+    path: Path, reason: str, line: int = 1, subject: str = "this file"
+) -> Finding:
+    problem = " ".join(f"{subject} could not be analysed: {reason}".split())
     return Finding("IPL001", problem, "", Place(path, line, 0, line, 0))

@@ -179,7 +179,7 @@ def steps_for(source, folder):
     path.write_text(source)
     runs = list(run_all(project, project.read(path), notes_holders=False))
     assert runs
-    assert not any(run.failure or run.torch.vm.effort.was_cut_short for run in runs)
+    assert not any(run.failure or run.torch.vm.spent > budgets.STEPS for run in runs)
     return sum(run.torch.vm.effort.steps for run in runs)
 
 

@@ -1,15 +1,18 @@
 """Records ops, writes and backward passes, as autograd would, and collects the hazards."""
 
+from collections.abc import Iterable
 from typing import Protocol
 
 from ..guards import FALSE, TRUE, Guard, Guards
 from ..moments import Moment
 from .backward import RESCALED, Backward
 from .hazards import Hazard, HazardKind
-from .tensors import History, Node, Save, Tensor, Write, WriteKind
+from .tensors import History, Node, Save, Tensor, UnseenUse, Write, WriteKind
 
 # The tensors that an argument may be or hold, each with the guard under which it does.
 Operands = list[tuple[Guard, Tensor]]
+
+_HANDED_OVER = "it went into {}, which may have saved it"
 
 
 class Program(Protocol):
@@ -32,7 +35,7 @@ class Graph:
         self.grad_enabled: Guard = TRUE
         self.saves_originals: Guard = TRUE  # not under hooks or modes that keep copies
         self.checks_versions: Guard = TRUE
-        self.maybe = self._guards.doubtful()  # for facts that depend on shapes or back ends
+        self.maybe = self._guards.doubtful("shapes or the back end")
         self.hazards: list[Hazard] = []
         self.writes: list[Write] = []
         self.backwards: list[Backward] = []
@@ -70,10 +73,19 @@ class Graph:
         for guard, tensor in operands:
             if guard := both(guard, when):
                 storage = tensor.storage
-                storage.was_saved = self.awaits_backward = True
+                self.awaits_backward = True
                 # `.data` has a version counter of its own, which nobody else raises.
                 unchecked = self.checks_versions != TRUE or tensor.hides is not None
                 node.saves.append(Save(storage, len(storage.writes), guard, part, unchecked))
+                storage.saves.append((node, node.saves[-1]))
+
+    def note_unseen_use(
+        self, tensors: Iterable[Tensor], operation: str, risk: str = _HANDED_OVER
+    ) -> None:
+        """No later write of these can be proven safe."""
+        for tensor in tensors if self.grad_enabled else ():
+            if tensor.storage.unseen_use is None:
+                tensor.storage.unseen_use = UnseenUse(risk, operation, self._program.now())
 
     def set_requires_grad(self, tensor: Tensor, wanted: Guard) -> None:
         guards = self._guards
@@ -111,11 +123,13 @@ class Graph:
             guard = guards.both(guard, history.needs_grad)
         write = Write(storage, guard, self._program.now(), kind, operation, chosen_at)
         write.is_hidden, write.is_on_view = tensor.hides is not None, tensor.is_view
-        write.in_graph = storage.was_saved or history.needs_grad != FALSE or node[0] is not None
+        write.in_graph = bool(storage.saves or history.needs_grad or node[0])
+        write.made_by = history.nodes[-1] if history.nodes else None
         self._program.effects += storage.is_tensor
         storage.writes.append(write)
         self.writes.append(write)
         tracked = guards.both(guard, self.grad_enabled)
+        write.is_tracked = bool(tracked) and not write.is_hidden
         on_leaf = guards.without(guards.both(tracked, history.needs_grad), history.is_computed)
         if on_leaf:
             self.hazards.append(Hazard(HazardKind.LEAF, on_leaf, write))

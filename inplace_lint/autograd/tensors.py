@@ -1,5 +1,6 @@
 """Tensors as autograd sees them: shared memory, its writes, and the graph."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 from ..guards import FALSE, Guard
 from ..interpreter.values import LibraryValue, Value
 from ..moments import Moment
+from ..syntax import nodes
 
 if TYPE_CHECKING:
     from .backward import Backward
@@ -44,12 +46,25 @@ class Write:
     chosen_at: Moment | None = None
     is_hidden: bool = False  # it changes the values without raising the version
     in_graph: bool = False
+    # For `inplace=True`: the variables that hold its input, each with the call that led here.
+    held_by: Sequence[tuple[nodes.Node, str]] = ()
+    is_tracked: bool = False  # gradients are on, and autograd sees it
+    made_by: "Node | None" = None  # the op that gave the tensor its values
     is_on_view: bool = False
     may_promote: bool = False  # autocast or differing dtypes are visible
     names: tuple[str, ...] = ()  # the writing function's variables that are this tensor
     is_shared: bool = True  # something else can see the memory too
     # A step writes only a parameter that has a gradient after this many events.
     needs_gradient: "tuple[History, int] | None" = None
+
+
+@dataclass(slots=True, eq=False)
+class UnseenUse:
+    """Something that may have saved a tensor, though no save is on record."""
+
+    risk: str  # a sentence in which "{}" stands for the operation
+    operation: str
+    moment: Moment
 
 
 @dataclass(slots=True, eq=False)
@@ -60,7 +75,8 @@ class Storage:
     is_foreign: bool = False  # made by code that we cannot see, which may have saved it
     role: Role = Role.ACTIVATION
     name: str = ""
-    was_saved: bool = False
+    saves: "list[tuple[Node, Save]]" = field(default_factory=list)
+    unseen_use: "UnseenUse | None" = None  # the first
     writes: list[Write] = field(default_factory=list)
 
 

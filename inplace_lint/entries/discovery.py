@@ -36,6 +36,11 @@ class Entry:
     unit: Unit | None = None
     owner: Unit | None = None  # the class, for a method
 
+    @property
+    def name(self) -> str:
+        parts = [each.names[0] for each in (self.owner, self.unit) if each]
+        return f"`{'.'.join(parts)}`" if parts else "the script"
+
 
 def concerns_pytorch(project: Project, module: SourceModule) -> bool:
     """Whether a file mentions it, or is a script that imports project code which does."""

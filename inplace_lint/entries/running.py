@@ -43,6 +43,7 @@ _TESTS_SELF = re.compile(r"\b(?:if|while|for|assert) .*\bself\b")
 @dataclass(slots=True)
 class Run:
     torch: Torch
+    entry: Entry
     failure: Exception | None = None
     covered: set[Unit] = field(default_factory=set)  # what need not be run again by itself
 
@@ -107,7 +108,7 @@ def _gaps(run: Run) -> set[Reason]:
 
 
 def _run_once(torch: Torch, entry: Entry) -> Run | None:
-    vm, run = torch.vm, Run(torch)
+    vm, run = torch.vm, Run(torch, entry)
     if vm.packages.followed:
         vm.effort.imports_followed_until = budgets.STEPS_IN_PACKAGES
     elif not may_backpropagate(entry):
@@ -262,7 +263,8 @@ def _construct(torch: Torch, cls: Class) -> Instance:
     definition = _definition(cls, "__init__", vm)
     arguments = _arguments(torch, definition, 1, False) if definition else Arguments([])
     instance = classes.construct(vm, cls, arguments)
-    return instance if isinstance(instance, Instance) else Instance(cls)
+    torch.receiver = instance if isinstance(instance, Instance) else Instance(cls)
+    return torch.receiver
 
 
 def _arguments(torch: Torch, definition: nodes.Function, skipped: int, trains: bool) -> Arguments:
@@ -311,7 +313,10 @@ def _option(vm: Machine, parameter: nodes.Parameter, unknown: Unknown) -> Value:
 
 def _input(torch: Torch, value: Unknown) -> Unknown:
     """An activation from some earlier layer."""
-    opaque(value).provenance = Provenance(torch.vm.now(), "the caller", TRUE, is_input=True)
+    needs_grad = torch.guards.premise(
+        f"{f'`{value.name}`' if value.name else 'its input'} needs grad"
+    )
+    opaque(value).provenance = Provenance(torch.vm.now(), "the caller", needs_grad, is_input=True)
     return value
 
 

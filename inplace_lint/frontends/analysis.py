@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ..findings import Finding, Report
+from ..give_ups import GiveUp
 from ..places import Place
 from ..project import magics
 from ..project.lines import split_lines, without_ending
@@ -14,7 +15,15 @@ from ..project.notebooks import Notebook
 from ..project.selection import NOT_ANALYSED, UNUSED_NOQA
 from ..project.settings import Job
 from ..syntax.limits import UnreadableError
-from .diagnostics import Diagnostic, Location, Outcome, RelatedPlace, Replacement, Suggestion
+from .diagnostics import (
+    Diagnostic,
+    Limitation,
+    Location,
+    Outcome,
+    RelatedPlace,
+    Replacement,
+    Suggestion,
+)
 from .unused_noqa import unused_noqa
 
 
@@ -102,7 +111,13 @@ class Analysis:
             report.undecided_writes,
             report.entry_points,
             report.entry_points_cut_short,
+            report.entry_points_narrowed,
+            tuple(map(self._limitation, report.give_ups)),
         )
+
+    def _limitation(self, give_up: GiveUp) -> Limitation:
+        reason, location = give_up.reason.value, self.locate(give_up.place)
+        return Limitation(reason, give_up.detail, give_up.entry_point, location, give_up.places)
 
     def describe(self, finding: Finding, fix: Suggestion | None = None) -> Diagnostic:
         steps = tuple(RelatedPlace(step.label, self.locate(step.place)) for step in finding.steps)

@@ -68,6 +68,17 @@ class Diagnostic:
 
 
 @dataclass(frozen=True, slots=True)
+class Limitation:
+    """One reason for which an entry point was not followed in full."""
+
+    reason: str
+    detail: str
+    entry_point: str
+    location: Location  # the first of its places
+    places: int
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     """Of one file, after selection and `# noqa`."""
 
@@ -76,6 +87,8 @@ class Outcome:
     undecided_writes: int = 0
     entry_points: int = 0
     entry_points_cut_short: int = 0
+    entry_points_narrowed: int = 0
+    limitations: tuple[Limitation, ...] = ()
 
 
 def shown_path(path: Path) -> str:

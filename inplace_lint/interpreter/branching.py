@@ -14,7 +14,11 @@ def holds(vm: Machine, test: n.Expression) -> Guard:
         return _joined(vm, test)
     asked = vm.answers.asked
     answer = conditions.truth(vm, expressions.evaluate(vm, test))
-    return answer if answer <= TRUE or asked == vm.answers.asked else _as_before(vm, test, answer)
+    if answer <= TRUE or asked == vm.answers.asked:
+        return answer
+    if not vm.loops.is_testing:
+        vm.guards.note_test(answer, test)
+    return _as_before(vm, test, answer)
 
 
 def _joined(vm: Machine, test: n.Boolean) -> Guard:

@@ -164,8 +164,7 @@ def _call_function(vm: Machine, function: Function, arguments: Arguments) -> Val
     if len(vm.active) >= budgets.CALL_DEPTH or (
         depth >= budgets.RECURSION and not _ends(vm, function, arguments, depth)
     ):
-        if len(vm.active) >= budgets.CALL_DEPTH:
-            vm.give_up(Reason.CALL_DEPTH)
+        vm.give_up(Reason.CALL_DEPTH if len(vm.active) >= budgets.CALL_DEPTH else Reason.RECURSION)
         return not_followed(vm, arguments)
     is_layer = function.node.name in ("__init__", "forward", "__call__")
     if is_layer or function.node.at.unit.path == vm.script.path:
@@ -249,6 +248,7 @@ def _run_generator(vm: Machine, start: Frame, consumer: Callable[[Value], None])
     scope.variables.update(start.scope.variables)
     frame = Frame(scope, start.function, start.receiver, reader)
     if len(vm.active) >= budgets.CALL_DEPTH:
+        vm.give_up(Reason.CALL_DEPTH)
         return
 
     def hand_over(item: Value) -> None:

@@ -59,8 +59,16 @@ def _new_atom(vm: Machine, about: Value, if_true: str = "", if_false: str = "") 
     if not isinstance(about, Unknown):
         return vm.either_way()
     if _is_lost(about):
-        return vm.guards.doubtful()
+        return vm.guards.doubtful("a value that was not followed")
+    if isinstance(numbers.split(about)[0], Counter | Remainder):
+        return _in_time(vm)
     return vm.either_way(*((if_true, if_false) if about.name else ()))
+
+
+def _in_time(vm: Machine) -> Guard:
+    """A test of a loop's count."""
+    vm.answers.asked += 1
+    return vm.either_way() if vm.package else vm.guards.in_time()
 
 
 def _is_lost(value: Value) -> bool:
@@ -114,7 +122,7 @@ def _unknown_truth(
             value.derived["truth"] = vm.guards.doubtful()
         else:
             is_true = question(vm, value, "true", *(each.format(name) for each in words))
-            is_true = vm.guards.without(is_true, _equals_constant(vm, value, None))
+            is_true = vm.guards.unless(is_true, _equals_constant(vm, value, None))
             value.derived["truth"] = _in_line_with_others(vm, value, "gt", 0, is_true)
     answer: Guard = value.derived["truth"]
     return answer
@@ -128,13 +136,15 @@ def _equals_constant(vm: Machine, value: Unknown, constant: Value) -> Guard:
     answers = value.equalities
     if constant not in answers:
         verb = "is" if constant is None else "=="
-        words = f"`{value.name} {verb} {constant!r}`" if is_constant(constant) else ""
-        answer = _new_atom(vm, value, words, f"`{value.name}` is given" if verb == "is" else "")
+        words = [f"`{value.name} {each} {constant!r}`" for each in (verb, "!=")]
+        if constant is None:
+            words[1] = f"`{value.name}` is given"
+        answer = _new_atom(vm, value, *(words if is_constant(constant) else ()))
         if constant is not None and len(answers) < budgets.EQUALITIES:
-            answer = vm.guards.without(answer, _equals_constant(vm, value, None))
-            answer = vm.guards.without(answer, value.derived.get("equal to any", FALSE))
-            answer = _in_line_with_others(vm, value, "eq", constant, answer)
             others = value.derived.get("equal to any", FALSE)
+            is_none = _equals_constant(vm, value, None)
+            answer = vm.guards.unless(answer, vm.guards.either(is_none, others))
+            answer = _in_line_with_others(vm, value, "eq", constant, answer)
             value.derived["equal to any"] = vm.guards.either(others, answer)
         answers[constant] = answer
     return answers[constant]
@@ -290,15 +300,15 @@ def ordered(vm: Machine, relation: str, left: Value, right: Value) -> Guard:
         if is_constant(right) and right == 0:
             return _unknown_truth(vm, left, ("`{} > 0`", "`{} <= 0`"))
         if not (isinstance(right, Unknown) and right.is_untracked):
-            words = f"`{left.name} > {right!r}`" if is_constant(right) else ""
-            return _bounded(vm, left, "gt", right, words)
+            words = [f"`{left.name} {each} {right!r}`" for each in (">", "<=")]
+            return _bounded(vm, left, "gt", right, *(words if is_constant(right) else ()))
     return _bounded(vm, right, "lt", left) if isinstance(right, Unknown) else _new_atom(vm, right)
 
 
-def _bounded(vm: Machine, value: Unknown, relation: str, bound: Value, words: str = "") -> Guard:
+def _bounded(vm: Machine, value: Unknown, relation: str, bound: Value, *words: str) -> Guard:
     key = (relation, key_of(bound))
     if key not in value.derived:
-        answer = _new_atom(vm, None if numbers.may_reach(value, bound) else value, words)
+        answer = _in_time(vm) if numbers.may_reach(value, bound) else _new_atom(vm, value, *words)
         value.derived[key] = _in_line_with_others(vm, value, relation, bound, answer)
     return question(vm, value, key)
 

@@ -3,6 +3,7 @@
 from functools import partial
 
 from .. import budgets
+from ..give_ups import Reason
 from ..guards import FALSE, TRUE, Guard
 from ..syntax.nodes import Node
 from . import calls, classes, conditions, numbers, positions, tables
@@ -231,7 +232,9 @@ def append(vm: Machine, items: Items, value: Value) -> None:
         return
     if vm.loops.sampling_since >= items.created_at or len(items.items) >= budgets.ITEMS:
         items.mark_sampled()
-        del items.items[budgets.ITEMS // 2 : budgets.ITEMS // 2 + 1]
+        if len(items.items) > budgets.ITEMS // 2:
+            vm.give_up(Reason.ITEMS)
+            del items.items[budgets.ITEMS // 2]
     item = vm.updated(MISSING, value, items.exists_when)
     last = items.items[-1] if items.items else None
     if type(item) is Choice and type(last) is Choice:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from ..give_ups import Reason
 from ..guards import TRUE, Guard
 from ..syntax import nodes as n
 from . import (
@@ -178,6 +179,12 @@ def _yield(vm: Machine, node: n.Yield) -> Value:
     return Unknown()
 
 
+def _unmodelled(vm: Machine, node: n.Unmodelled) -> Value:
+    vm.node = node
+    vm.give_up(Reason.SYNTAX)
+    return Unknown()
+
+
 _EVALUATORS: dict[type, Callable[[Machine, Any], Value]] = {
     n.Constant: lambda vm, node: node.value,
     n.Name: lambda vm, node: scopes.lookup(vm, node.name),
@@ -198,5 +205,5 @@ _EVALUATORS: dict[type, Callable[[Machine, Any], Value]] = {
     n.Yield: _yield,
     n.Function: lambda vm, node: calls.closure(node, vm.frame.scope),
     n.Starred: lambda vm, node: Unknown(),
-    n.Unmodelled: lambda vm, node: Unknown(),
+    n.Unmodelled: _unmodelled,
 }

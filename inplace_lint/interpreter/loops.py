@@ -91,6 +91,7 @@ def for_each(
         is_sampled or vm.loops.depth >= 2 * budgets.LOOP_DEPTH
     ):
         passes = passes[-1:]
+        vm.give_up(Reason.PASSES)
     is_stream = _is_stream(vm, source, items)
     if may_run_once and is_sampled and is_stream:
         passes = passes[:1]
@@ -196,6 +197,8 @@ def run_while(vm: Machine, node: nodes.While) -> None:
     # A count kept by hand is a plain constant in the first pass, so it needs one pass more.
     is_counted = isinstance(node.test, nodes.Compare) and vm.loops.depth < 3
     passes = 1 if vm.loops.depth >= budgets.LOOP_DEPTH else 2 + is_counted
+    if passes == 1:
+        vm.give_up(Reason.PASSES)
     with _jumps(vm, node.otherwise), looping(vm, True, True) as begin_pass:
         for _ in and_again(vm, range(passes)):
             if not vm.guard:
@@ -217,7 +220,9 @@ def _goes_on(vm: Machine, loop: nodes.While) -> Guard:
     skipped = [count for count in vm.loops.counts_by_hand if count.has_skipped]
     for count in skipped:
         count.has_skipped = False
+    outer, vm.loops.is_testing = vm.loops.is_testing, True
     holds = branching.holds(vm, loop.test)
+    vm.loops.is_testing = outer
     for count in skipped:
         count.has_skipped = True
     return holds

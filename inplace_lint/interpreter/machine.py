@@ -5,6 +5,7 @@ Both sides of a branch run on the same state, each under its guard, so nothing i
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,12 +25,14 @@ from .values import (
     Counter,
     Function,
     Items,
+    LibraryValue,
     Offset,
     Sort,
     Table,
     Unknown,
     Value,
     is_number,
+    options_of,
 )
 
 if TYPE_CHECKING:
@@ -72,7 +75,7 @@ class Machine:
     def __init__(self, project: Project, script: SourceModule, logs_bindings: bool) -> None:
         self.project = project
         self.script = script
-        self.guards = Guards()
+        self.guards = Guards(lambda: self.give_up(Reason.CONDITIONS))
         self.guard: Guard = TRUE
         self.raised: Guard = FALSE  # paths that raised and have not yet met the rest again
         self.attempt: Attempt | None = None
@@ -89,6 +92,7 @@ class Machine:
         self.bindings = Bindings() if logs_bindings else None
         self.modules: dict[Path, ModuleScope] = {}
         self.externals: dict[str, Value] = {}
+        self.plain_writes: dict[Site, bool] = {}  # whether each has only met lists and numbers
         self.units_run: set[Unit] = set()  # the functions that have been called
 
     def now(self) -> Moment:
@@ -104,6 +108,14 @@ class Machine:
         """Record that something here is not followed. `detail` names it, if the place does not."""
         self.effort.give_ups.setdefault((reason, self.node.at, detail), self.node)
 
+    def note_write(self, target: Value) -> None:
+        """The current statement assigns to an item of this, or by an operator."""
+        is_plain = not any(
+            isinstance(each, LibraryValue) or (isinstance(each, Unknown) and each.sort is Sort.ANY)
+            for _, each in options_of(target)
+        )
+        self.plain_writes[self.node.at] = is_plain and self.plain_writes.get(self.node.at, True)
+
     def repeat_loop(self, started: int) -> None:
         self.loops.carrying.add(started)
 
@@ -118,7 +130,9 @@ class Machine:
 
     def either_way(self, if_true: str = "", if_false: str = "") -> Guard:
         """The answer to a new test. A package's tests are no options that its user could set."""
-        return self.guards.doubtful() if self.package else self.guards.free(if_true, if_false)
+        if self.package:
+            return self.guards.doubtful(f"a test inside `{self.package}`")
+        return self.guards.free(if_true, if_false)
 
     def new_list(self, items: list[Value], kind: str = "list", like: Items | None = None) -> Items:
         return Items(items, kind, self.guard, self.time, like.length if like else None)
@@ -140,7 +154,7 @@ class Machine:
             words = f"`{name}={other}`"
         else:
             words = f"`{name}` is given" if default is None else f"`{name}` is not {default!r}"
-        changed = self.guards.free(words, "", default=False)
+        changed = self.guards.free(words, f"`{name}={default!r}` (the default)", default=False)
         return Choice([(self.guards.negate(changed), default), (changed, other)], default)
 
     def merge(self, options: list[tuple[Guard, Value]]) -> Value:
@@ -160,11 +174,18 @@ class Machine:
         if len(kept) <= 1:
             return kept[0][1] if kept else Unknown()
         if len(kept) > budgets.OPTIONS:
-            rest = FALSE
-            for guard, _ in kept[budgets.OPTIONS - 1 :]:
-                rest = either(rest, guard)
-            kept[budgets.OPTIONS - 1 :] = [(rest, Unknown())]
+            kept = self._thinned(kept)
         return Choice(kept)
+
+    def _thinned(self, options: list[tuple[Guard, Value]]) -> list[tuple[Guard, Value]]:
+        """Keeps what the value is by default, then the latest options. The rest become one."""
+        self.give_up(Reason.OPTIONS)
+        ranked = sorted(options, key=lambda each: not self.guards.is_plain_default(each[0]))
+        dropped = ranked[budgets.OPTIONS - 1 :]
+        rest = reduce(self.guards.either, [guard for guard, _ in dropped])
+        kept = {id(each) for each in ranked[: budgets.OPTIONS - 1]}
+        blurred = self.library.blur(Choice(dropped), rest)
+        return [*[each for each in options if id(each) in kept], (rest, blurred)]
 
     def _blend(self, options: list[tuple[Guard, Value]]) -> list[tuple[Guard, Value]]:
         """Unknown values about which nothing has been learnt need not be told apart."""

@@ -3,6 +3,7 @@
 import re
 
 from .. import budgets
+from ..give_ups import Reason
 from . import classes, conditions, containers, numbers, tables
 from .machine import Machine
 from .values import (
@@ -11,12 +12,14 @@ from .values import (
     Class,
     Instance,
     Items,
+    LibraryValue,
     Sort,
     Table,
     Unknown,
     Value,
     is_constant,
     is_number,
+    number,
     options_of,
 )
 
@@ -30,11 +33,16 @@ def binary(vm: Machine, name: str, left: Value, right: Value, in_place: bool = F
     if result is not MISSING:
         return result
     if isinstance(left, Choice) or isinstance(right, Choice):
+        if in_place and isinstance(left, Choice) and _may_be_tensor(vm, left):
+            return vm.each(left, lambda option: binary(vm, name, option, right, in_place))
         options = [value for _, value in (*options_of(left), *options_of(right))]
         if len(options) >= budgets.OPERAND_OPTIONS and not any(
             isinstance(each, Items) for each in options
         ):
-            return Unknown("", Sort.NUMBER if all(map(is_number, options)) else Sort.ANY)
+            if all(map(is_number, options)):
+                return number()
+            vm.give_up(Reason.OPTIONS)
+            return Unknown()
         return vm.each(left, lambda a: vm.each(right, lambda b: binary(vm, name, a, b, in_place)))
     if name == "or" and (isinstance(left, Class) or isinstance(right, Class)):
         return vm.new_tuple(left, right)  # a union, which `isinstance` takes as it does a tuple
@@ -51,6 +59,12 @@ def binary(vm: Machine, name: str, left: Value, right: Value, in_place: bool = F
         containers.update(vm, merged, right)
         return merged
     return numbers.combine(name, left, right)
+
+
+def _may_be_tensor(vm: Machine, value: Choice) -> bool:
+    return any(
+        isinstance(each, LibraryValue) or vm.library.is_in_graph(each) for _, each in value.options
+    )
 
 
 def _on_lists(vm: Machine, name: str, left: Value, right: Value, in_place: bool) -> Value:

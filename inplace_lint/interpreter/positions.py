@@ -3,6 +3,7 @@
 from typing import Any
 
 from .. import budgets
+from ..give_ups import Reason
 from ..guards import FALSE, TRUE, Guard
 from . import numbers
 from .machine import Machine
@@ -63,9 +64,13 @@ def slots(vm: Machine, items: Items, key: Value) -> list[tuple[Guard, int]]:
         index = offset
     if index is None:
         remaining, found = TRUE, []
+        if size > budgets.OPTIONS:
+            vm.give_up(Reason.OPTIONS)
         for slot in range(size if size <= budgets.OPTIONS else 0):
             picked = (
-                vm.guards.both(remaining, vm.guards.doubtful()) if slot < size - 1 else remaining
+                vm.guards.both(remaining, vm.guards.doubtful("which item is picked"))
+                if slot < size - 1
+                else remaining
             )
             remaining = vm.guards.without(remaining, picked)
             found.append((picked, slot))

@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from ..guards import Guard
-from .values import Arguments, Class, Items, Unknown, Value
+from .values import Arguments, Choice, Class, Items, Unknown, Value
 
 
 class Library(Protocol):
@@ -50,5 +50,8 @@ class Library(Protocol):
 
     def another_like(self, value: Value) -> Value:
         """An item of a sampled list that is not one of its samples, and so shares no memory."""
+
+    def blur(self, options: Choice, where: Guard) -> Value:
+        """One value for several that can no longer be told apart, of which one holds `where`."""
 
     def copy(self, value: Value) -> Value: ...

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 
 from .. import budgets
+from ..moments import Moment
+from ..syntax.nodes import Node
 from .machine import Frame, Machine
 from .values import Choice, Instance, Items, Table, Unknown, Value, options_of
 
@@ -19,6 +21,17 @@ def parts_of(value: Value) -> list[Value]:
     if isinstance(value, Unknown):
         return [*value.attributes.values(), *value.derived.values()]
     return []
+
+
+def variables_of(vm: Machine, is_it: Callable[[Value], bool]) -> list[tuple[Node, str]]:
+    """The variables that are some value, each with the call that its function is making."""
+    found: list[tuple[Node, str]] = []
+    frame: Frame | None = vm.frame
+    for call in Moment(vm.time, vm.node, vm.calls, None).nodes():
+        if frame:
+            found += [(call, name) for name, each in frame.scope.variables.items() if is_it(each)]
+            frame = frame.caller
+    return found
 
 
 def holders(

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from .. import budgets
+from ..give_ups import Reason
 from ..guards import FALSE, TRUE, Guard
 from ..project.modules import SourceModule
 from ..syntax import nodes
@@ -162,8 +163,10 @@ def module_member(vm: Machine, scope: ModuleScope, name: str, depth: int = 0) ->
         units = [unit for unit in units if unit.kind is Kind.IMPORT]
     run_aside(vm, scope, (unit for unit in units if unit not in scope.done))
     value = scope.variables.get(name, MISSING)
-    if value is MISSING and depth < budgets.STAR_IMPORT_DEPTH and not name.startswith("_"):
-        return _from_stars(vm, scope, name, depth)
+    if value is MISSING and not name.startswith("_"):
+        if depth < budgets.STAR_IMPORT_DEPTH:
+            return _from_stars(vm, scope, name, depth)
+        vm.give_up(Reason.IMPORTS)
     if isinstance(value, Table | Instance | Items | Class) and not scope.is_running:
         registries.fill(vm, scope, name, value)
     return value

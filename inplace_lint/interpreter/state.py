@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from .. import budgets
-from ..give_ups import CUT_SHORT, Reason
+from ..give_ups import Reason
 from ..guards import TRUE, Guard
 from ..moments import Moment
 from ..project.installed import Installed
@@ -14,6 +14,7 @@ from .values import Arguments, Count, Unknown, Value
 @dataclass(slots=True)
 class Loops:
     depth: int = 0
+    is_testing: bool = False  # whether a `while` goes on
     sampling_since: int = -1  # when the innermost loop began that is not run in full
     carrying: set[int] = field(default_factory=set)  # by start: it needs one more pass
     counts_by_hand: list[Count] = field(default_factory=list)
@@ -62,11 +63,3 @@ class Effort:
     building_since: int | None = None  # what was spent before the outermost constructor
     idle_steps: dict[Site, int] = field(default_factory=dict)  # by function, without an effect
     give_ups: dict[tuple[Reason, Site, str], Node] = field(default_factory=dict)
-
-    @property
-    def was_cut_short(self) -> bool:
-        return any(reason in CUT_SHORT for reason, _, _ in self.give_ups)
-
-    @property
-    def was_narrowed(self) -> bool:
-        return any(reason not in CUT_SHORT for reason, _, _ in self.give_ups)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial, reduce
 from typing import Any
 
+from ..give_ups import Reason
 from ..guards import FALSE, TRUE, Guard
 from ..syntax import nodes as n
 from . import (
@@ -63,6 +64,7 @@ def bind(vm: Machine, target: n.Expression, value: Value) -> None:
         else:
             key = expressions.evaluate(vm, target.key)
             vm.node = statement
+            vm.note_write(owner)
             containers.set_item(vm, owner, key, value, target)
 
 
@@ -110,6 +112,7 @@ def _augmented_assign(vm: Machine, node: n.AugmentedAssign) -> None:
         old = expressions.evaluate(vm, target)
     operand = expressions.evaluate(vm, node.value)
     vm.node = node
+    vm.note_write(old)
     new = operators.binary(vm, node.operator, old, operand, in_place=True)
     if type(new) is int and node.operator == "add":
         new = _counted(vm, new, operand)
@@ -179,7 +182,10 @@ def _matches(vm: Machine, pattern: n.Pattern, subject: Value) -> Guard:
         for part, item in zip(pattern.parts, containers.unpack(vm, subject, count), strict=True):
             holds = vm.guards.both(holds, _matches(vm, part, item))
         return holds
-    return TRUE if pattern.kind == "any" else vm.guards.doubtful()
+    if pattern.kind == "any":
+        return TRUE
+    vm.give_up(Reason.SYNTAX, "a `case` pattern")
+    return vm.guards.doubtful("which `case` matches")
 
 
 def _try(vm: Machine, node: n.Try) -> None:

@@ -1,6 +1,7 @@
 """Dicts, whose keys may be unknown and whose entries may be present only under some guard."""
 
 from .. import budgets
+from ..give_ups import Reason
 from ..guards import Guard
 from . import attributes, calls, conditions
 from .machine import Machine
@@ -18,8 +19,11 @@ def entry(vm: Machine, table: Table, key: Value) -> Value:
         return vm.narrow(found)
     if table.load:  # its entries are only those that have been asked for
         return guess(table, key)
-    if not table.entries or len(table.entries) > budgets.OPTIONS:
-        return guess(table, key) if table.entries else MISSING
+    if not table.entries:
+        return MISSING
+    if len(table.entries) > budgets.OPTIONS:
+        vm.give_up(Reason.OPTIONS)
+        return guess(table, key)
     options = [(conditions.equal(vm, key, table.key_for(k)), v) for k, v in table.entries.items()]
     return vm.merge([*options, (vm.guards.negate(conditions.contains(vm, table, key)), MISSING)])
 

@@ -32,7 +32,7 @@ from .torch import (
     operations,
     tensors,
 )
-from .torch.context import Torch, opaque
+from .torch.context import Torch, opaque, tensor_in
 from .torch.registry import CLASSES, FUNCTIONS, UNKNOWN_METHODS, ClassModel
 from .unseen import naming, opaque_modules, unknown_methods
 
@@ -281,6 +281,22 @@ class TorchLibrary:
             return value
         return torch.computed("", torch.operands(value))
 
+    def blur(self, options: Choice, where: Guard) -> Value:
+        torch, guards, result = self.torch, self.torch.guards, Unknown()
+        tensors = [
+            (guards.within(guard, where), tensor)
+            for guard, option in options.options
+            if (tensor := tensor_in(option))
+        ]
+        torch.graph.note_unseen_use([each for _, each in tensors], "a value of too many options")
+        # Being one of them is no op, so its gradient reaches them whatever the mode.
+        with_grad, torch.graph.grad_enabled = torch.graph.grad_enabled, TRUE
+        if len(tensors) == len(options.options):
+            opaque(result).tensor = joined = torch.computed("one of several ops", tensors)
+            joined.storage.is_tensor = all(t.storage.is_tensor for _, t in tensors)
+        torch.graph.grad_enabled = with_grad
+        return result
+
     def copy(self, value: Value) -> Value:
         if type(value) is Tensor:
             return tensors.copy(self.torch, value)
@@ -302,7 +318,7 @@ def _is_surely_tensor(torch: Torch, value: Value) -> bool:
         return any(_is_surely_tensor(torch, option) for _, option in value.options)
     if isinstance(value, Unknown) and torch.is_in_graph(value):
         tensor = torch.shadow(value)
-        return tensor.storage.is_tensor or tensor.history.needs_grad == TRUE
+        return tensor.storage.is_tensor or torch.guards.granted(tensor.history.needs_grad) == TRUE
     return torch.known_tensor(value) is not None
 
 

@@ -10,6 +10,7 @@ from ..interpreter.values import Value
 from ..models.torch.context import Torch, tensor_in
 from ..moments import Iteration, Moment
 from ..syntax import nodes
+from .conditions import Condition
 
 _IMMEDIATE = {
     HazardKind.LEAF: "IPL105",
@@ -32,13 +33,13 @@ _BY_WRITE = {
 class Diagnosis:
     code: str
     hazard: Hazard
-    conditions: list[str]
     # The line to change, then the places that could stand for it in a file that calls there.
     culprits: list[nodes.Node]
     binding: Binding | None = None
     is_hoisted: bool = False
     spans_a_step: bool = False  # a step lies between the backward that freed and the one that needs
     outlived: Iteration | None = None  # the pass whose backward met an older graph
+    condition: Condition = field(default_factory=Condition)
     runs: list[Torch] = field(default_factory=list)  # all that show it; a fix must suit each
 
     @property
@@ -53,33 +54,33 @@ class Diagnosis:
         )
 
 
-def diagnose(torch: Torch, hazard: Hazard, conditions: list[str]) -> Diagnosis:
-    diagnosis = _classify(torch, hazard, conditions)
+def diagnose(torch: Torch, hazard: Hazard) -> Diagnosis:
+    diagnosis = _classify(torch, hazard)
     diagnosis.runs.append(torch)
     return diagnosis
 
 
-def _classify(torch: Torch, hazard: Hazard, conditions: list[str]) -> Diagnosis:
+def _classify(torch: Torch, hazard: Hazard) -> Diagnosis:
     write, backward = hazard.write, hazard.backward
     if write and hazard.kind in _IMMEDIATE:
-        return Diagnosis(_IMMEDIATE[hazard.kind], hazard, conditions, culprits_of(write))
+        return Diagnosis(_IMMEDIATE[hazard.kind], hazard, culprits_of(write))
     assert backward is not None
     is_update = write is None or write.storage.role is not Role.ACTIVATION
     if (is_update or (write and write.kind is WriteKind.STEP)) and (
         iteration := _outlived_iteration(torch, hazard, backward)
     ):
-        return _carried(torch, hazard, conditions, backward, iteration)
+        return _carried(torch, hazard, backward, iteration)
     if write is None:
         assert hazard.freed_by is not None
         is_stepped = _has_step_between(torch, hazard.freed_by.moment.time, backward)
         culprits = backward.moment.nodes()
-        return Diagnosis("IPL203", hazard, conditions, culprits, spans_a_step=is_stepped)
+        return Diagnosis("IPL203", hazard, culprits, spans_a_step=is_stepped)
     code = _BY_WRITE[write.kind]
     if is_update and code not in ("IPL201", "IPL401"):
         code = "IPL202"
     elif code == "IPL103" and isinstance(write.moment.node, nodes.AugmentedAssign):
         code = "IPL102"
-    return Diagnosis(code, hazard, conditions, culprits_of(write))
+    return Diagnosis(code, hazard, culprits_of(write))
 
 
 def culprits_of(write: Write) -> list[nodes.Node]:
@@ -111,9 +112,7 @@ def _has_step_between(torch: Torch, since: int, backward: Backward) -> bool:
     return any(since < time < backward.moment.time for time in torch.graph.step_times)
 
 
-def _carried(
-    torch: Torch, hazard: Hazard, conditions: list[str], backward: Backward, iteration: Iteration
-) -> Diagnosis:
+def _carried(torch: Torch, hazard: Hazard, backward: Backward, iteration: Iteration) -> Diagnosis:
     assert hazard.node is not None
     path = backward.path_to(hazard.node, hazard.guard)
     crossing = next(i for i, node in enumerate(path) if node.moment.time < iteration.started)
@@ -127,7 +126,7 @@ def _carried(
     culprits = [(binding and binding.target) or moment.node, *moment.nodes()[1:]]
     code = "IPL301" if is_state else "IPL302"
     culprits += backward.moment.nodes()
-    return Diagnosis(code, hazard, conditions, culprits, binding, is_hoisted, outlived=iteration)
+    return Diagnosis(code, hazard, culprits, binding, is_hoisted, outlived=iteration)
 
 
 def _adds_to_itself(binding: Binding | None) -> bool:

@@ -10,7 +10,6 @@ from .evidence import evidence_of, shape_of
 from .quoting import Locator, code, operation_name, out_of_place, place_of, quote, text_of
 from .wordings import word
 
-_MAX_CONDITIONS = 3
 _SPECIAL_WORDINGS = {HazardKind.OUT_ARGUMENT: "out=", HazardKind.RESCALED: "rescaled"}
 
 
@@ -23,9 +22,9 @@ def finding(diagnosis: Diagnosis, locator: Locator) -> Finding | None:
     key = _SPECIAL_WORDINGS.get(diagnosis.hazard.kind, diagnosis.code)
     key = "hoisted" if diagnosis.is_hoisted else "stepped" if diagnosis.spans_a_step else key
     problem, advice = word(key, _phrases(diagnosis, locator))
-    condition = " and ".join(diagnosis.conditions[:_MAX_CONDITIONS]) or None
+    condition = diagnosis.condition.text
     if condition:
-        problem += f", when {condition}"
+        problem += f", when {diagnosis.condition.brief}"
     steps, evidence = _steps(diagnosis), evidence_of(diagnosis)
     return Finding(
         diagnosis.code, f"{subject} {problem}", advice, place_of(anchor), steps, evidence, condition

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Collection
 
+from ...excerpts import printable
 from ...rules.catalogue import RULES
-from ..diagnostics import Outcome
+from ..diagnostics import Limitation, Outcome
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
@@ -31,8 +32,13 @@ def summary(outcomes: Collection[Outcome]) -> str:
     is_audited = any(RULES[diagnostic.code].is_audit for diagnostic in diagnostics)
     hint = "; `--select=IPL,IPL9` lists them" if (safe or undecided) and not is_audited else ""
     lines.append(f"{writes}{hint}.")
-    if cut_short := sum(outcome.entry_points_cut_short for outcome in outcomes):
-        lines.append(f"{counted(cut_short, 'entry point')} reached a limit of the analysis.")
+    cut_short = sum(outcome.entry_points_cut_short for outcome in outcomes)
+    narrowed = sum(outcome.entry_points_narrowed for outcome in outcomes)
+    if cut_short or narrowed:
+        lines.append(
+            f"{counted(cut_short + narrowed, 'entry point')} reached a limit of the analysis"
+            f" ({cut_short:,} cut short, {narrowed:,} narrowed); `--statistics` says where."
+        )
     return "".join(f"{line}\n" for line in lines)
 
 
@@ -40,5 +46,19 @@ def statistics(outcomes: Collection[Outcome]) -> str:
     codes = Counter(each.code for outcome in outcomes for each in outcome.diagnostics)
     rows = [(codes[code], f"{code} {RULES[code].name}") for code in sorted(codes)]
     rows.append((sum(outcome.entry_points for outcome in outcomes), "entry points analysed"))
-    width = max(len(str(number)) for number, _ in rows)
-    return "".join(f"{number:>{width}}  {what}\n" for number, what in rows) + "\n"
+    by_reason: dict[str, list[Limitation]] = {}
+    for outcome in outcomes:
+        for limitation in outcome.limitations:
+            by_reason.setdefault(limitation.reason, []).append(limitation)
+    width = len(str(max([number for number, _ in rows] + [*map(len, by_reason.values())])))
+    lines = [f"{number:>{width}}  {what}" for number, what in rows]
+    for reason, found in sorted(by_reason.items()):
+        lines.append(f"{len(found):>{width}}  gave up because {reason}")
+        lines += [f"{'':{width}}    {printable(_where(each))}" for each in found]
+    return "".join(f"{line}\n" for line in lines) + "\n"
+
+
+def _where(limitation: Limitation) -> str:
+    detail = f": {limitation.detail}" if limitation.detail else ""
+    others = f" and {counted(limitation.places - 1, 'other place')}" * (limitation.places > 1)
+    return f"{limitation.location}{others}, running {limitation.entry_point}{detail}"

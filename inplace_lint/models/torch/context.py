@@ -88,6 +88,7 @@ class Torch:
         self.broadcast_times: list[int] = []  # when a DDP wrapper may have sent its buffers
         self.module_calls: list[ModuleCall] = []  # of the classes in the checked file
         self.applications: list[Application] = []
+        self.receiver: Instance | None = None  # the object whose method is the entry point
         self.notes_holders = False  # for every write, not only for those that may need a fix
 
     @cached_property
@@ -226,7 +227,9 @@ class Torch:
         hazards, storage = len(self.graph.hazards), tensor.storage
         write = self.graph.write(tensor, kind, operation, node, chosen_at)
         write.may_promote = self.autocast != FALSE or tensor.is_float is False
-        if self.notes_holders or storage.was_saved or len(self.graph.hazards) > hazards:
+        if kind is WriteKind.OPTION:
+            write.held_by = references.variables_of(self.vm, lambda each: tensor_in(each) is tensor)
+        if self.notes_holders or storage.saves or len(self.graph.hazards) > hazards:
             write.names, write.is_shared = references.holders(
                 self.vm,
                 lambda value: tensor_in(value) is tensor,

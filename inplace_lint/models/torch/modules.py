@@ -5,6 +5,7 @@ from functools import partial
 
 from ... import budgets
 from ...autograd.tensors import Restriction, Role, Tensor, WriteKind
+from ...give_ups import Reason
 from ...guards import TRUE, Guard
 from ...interpreter import attributes, calls, conditions, containers
 from ...interpreter.values import (
@@ -276,6 +277,7 @@ def _call(torch: Torch, given: Arguments) -> Value:
     if not torch.module_depth:
         torch.networks.setdefault(module, nodes.callee_name(vm.node))
     if torch.module_depth > budgets.MODULE_DEPTH:
+        vm.give_up(Reason.CALL_DEPTH)
         return Unknown()
     if module.cls.at and not torch.graph.grad_enabled and not torch.graph.awaits_backward:
         # Inference can spoil nothing while no graph is waiting, and it is much of a program.

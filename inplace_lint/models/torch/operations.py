@@ -7,6 +7,7 @@ from ... import budgets
 from ...autograd.graph import Operands
 from ...autograd.hazards import Hazard, HazardKind
 from ...autograd.tensors import Node, Restriction, Strides, Tensor, WriteKind
+from ...give_ups import Reason
 from ...guards import FALSE, TRUE, Guard
 from ...interpreter.references import parts_of
 from ...interpreter.values import Arguments, Choice, Class, Items, Unknown, Value
@@ -40,6 +41,10 @@ def run(torch: Torch, call: Call, given: Arguments, splits: int = budgets.OP_SWI
     count = len(given.positional)
     keywords = tuple(zip(given.keywords, described[count:], strict=True))
     facts = op_table.behaviour(call.name, tuple(described[:count]), keywords)
+    if facts is None:
+        torch.vm.give_up(Reason.OPERATION, call.name)
+        tensors = [tensor for value in values for _, tensor in torch.operands(value)]
+        torch.graph.note_unseen_use(tensors, call.label)
     if facts is None or facts.returns is Returns.OTHER:
         return Unknown()
     first = facts.outputs[0]
@@ -75,6 +80,7 @@ def run(torch: Torch, call: Call, given: Arguments, splits: int = budgets.OP_SWI
     if node[0]:
         _save(torch, node[0], facts, operands, names, None)
         _save(torch, node[0], facts, operands, names, results)
+    _note_possible_saves(torch, call, facts, operands, results)
     return _packed(torch, facts, results, node, tensors)
 
 
@@ -176,6 +182,7 @@ def _run_in_place(
     write.may_promote |= any(each.is_low_precision for each in [target, *others])
     if node[0]:
         _save(torch, node[0], facts, operands, names, [target])
+    _note_possible_saves(torch, call, facts, operands, [target])
 
 
 def _run_into(torch: Torch, call: Call, given: Arguments) -> Value:
@@ -229,6 +236,18 @@ def _save(
             elif facts.autocasts and torch.autocast and not tensor.is_low_precision:
                 guard = guards.without(guard, guards.without(torch.autocast, graph.maybe))
             graph.save(node, [(guard, tensor)], needed, "output" if results else names[saved.index])
+
+
+def _note_possible_saves(
+    torch: Torch, call: Call, facts: Behaviour, operands: dict[int, Operands], results: list[Tensor]
+) -> None:
+    """An operand that is taken to need no grad may yet come from something that does."""
+    for saved in facts.saves:
+        others = [tensor for slot in saved.needs_grad for _, tensor in operands[slot]]
+        if any(not each.history.needs_grad and each.is_float is not False for each in others):
+            kept = [(TRUE, results[saved.index])] if saved.is_output else operands[saved.index]
+            risk = "{} saves it if an operand needs grad"
+            torch.graph.note_unseen_use([tensor for _, tensor in kept], call.label, risk)
 
 
 def _output(

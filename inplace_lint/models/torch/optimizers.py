@@ -128,7 +128,7 @@ def _ownership(torch: Torch, optimizer: Unknown) -> dict[Value, list[modules.Nam
     found = {}
     for network in torch.networks:
         if network not in owns:
-            owns[network] = torch.guards.doubtful()
+            owns[network] = torch.guards.doubtful(f"which weights `{optimizer.name}` holds")
         parameters = modules.state(torch, network, Role.PARAMETER)
         if not any(tensor in torch.optimized for _, _, tensor in parameters):
             found[network] = [

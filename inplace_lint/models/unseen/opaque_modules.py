@@ -42,7 +42,8 @@ def may_be_one(value: Unknown) -> bool:
 def trains(torch: Torch, module: Unknown) -> Guard:
     learnt = opaque(module)
     if learnt.trains is None:
-        learnt.trains = torch.guards.doubtful()
+        name = f"`{module.name}`" if module.name else "an unseen object"
+        learnt.trains = torch.guards.doubtful(f"whether {name} has trainable weights")
     return learnt.trains
 
 
@@ -138,6 +139,7 @@ def _provenance(torch: Torch, callee: Unknown, values: list[Value]) -> Provenanc
     graph, guards, learnt = torch.graph, torch.guards, opaque(callee)
     inputs = [each for value in values for each in torch.operands(value)]
     name = nodes.callee_name(torch.vm.node) or callee.name
+    graph.note_unseen_use([tensor for _, tensor in inputs], f"`{name}`")
     is_layer = torch.is_module(callee.parent) and not callee.is_attribute
     is_layer = is_layer or (torch.module_depth > 0 and not callee.path and not callee.is_attribute)
     is_module = learnt.is_module or (naming.is_network(name) and not callee.path)
@@ -145,7 +147,8 @@ def _provenance(torch: Torch, callee: Unknown, values: list[Value]) -> Provenanc
     # Imported functions, and methods of results, have no parameters.
     is_method_of_result = callee.is_attribute and torch.is_tensor_like(callee.parent)
     may_train = inputs and not (is_loss or callee.path or is_method_of_result)
-    passes = TRUE if is_module or is_loss or is_layer else guards.doubtful()
+    is_sure = is_module or is_loss or is_layer
+    passes = TRUE if is_sure else guards.doubtful(f"whether `{name}` passes gradients")
     weights = [(TRUE, parameters(torch, callee))] if may_train else []
     if weights and passes != TRUE:
         passes = guards.either(passes, trains(torch, callee))

@@ -1,0 +1,64 @@
+"""Decides which of a run's hazards are bugs, and on which conditions."""
+
+from dataclasses import dataclass, field
+
+from .. import budgets
+from ..autograd.hazards import Hazard
+from ..autograd.tensors import Write
+from ..give_ups import Reason
+from ..guards.covers import cover
+from ..guards.decisions import Decider, Decision
+from ..models.torch.context import Torch
+from .conditions import condition_of
+from .diagnosis import Diagnosis, diagnose
+
+
+@dataclass(slots=True)
+class Suspicion:
+    """The worst hazard that a write may cause."""
+
+    hazard: Hazard
+    bug: object = None  # the key of its diagnosis, if it is one
+    unseen: str = ""  # or else, what it depends on
+
+
+@dataclass(slots=True)
+class Judgement:
+    diagnoses: dict[object, Diagnosis] = field(default_factory=dict)
+    suspicions: dict[Write, Suspicion] = field(default_factory=dict)
+
+
+def judge(torch: Torch) -> Judgement:
+    judgement, decider, hazards = Judgement(), Decider(torch.guards), torch.graph.hazards
+    decisions: dict[object, list[Decision]] = {}
+    for position, hazard in enumerate(hazards):
+        is_late = position >= budgets.HAZARDS
+        decision = Decision(True, is_too_costly=True) if is_late else decider.decide(hazard.guard)
+        if decision.is_too_costly:
+            event = hazard.write or hazard.backward
+            torch.vm.node = event.moment.node if event else torch.vm.node
+            torch.vm.give_up(Reason.HAZARDS if is_late else Reason.CONDITIONS)
+        if decision.fails:
+            diagnosis = diagnose(torch, hazard)
+            judgement.diagnoses.setdefault(diagnosis.key, diagnosis)
+            decisions.setdefault(diagnosis.key, []).append(decision)
+            known = judgement.suspicions.get(hazard.write) if hazard.write else None
+            if hazard.write and not (known and known.bug):
+                judgement.suspicions[hazard.write] = Suspicion(hazard, diagnosis.key)
+        elif decision.is_possible and hazard.write and hazard.write not in judgement.suspicions:
+            unseen = next(iter(decider.doubts_in(hazard.guard)), "code that was not followed")
+            judgement.suspicions[hazard.write] = Suspicion(hazard, unseen=unseen)
+    for key, diagnosis in judgement.diagnoses.items():
+        diagnosis.condition = condition_of(cover(torch.guards, decisions[key]))
+    return judgement
+
+
+def add_diagnosis(diagnoses: dict[object, Diagnosis], new: Diagnosis) -> None:
+    """One bug may show in several runs. It fails under the condition of each."""
+    known = diagnoses.setdefault(new.key, new)
+    if known is not new:
+        is_plainer = len(new.condition.ways[0]) < len(known.condition.ways[0])
+        kept, other = (new, known) if is_plainer else (known, new)
+        kept.condition = kept.condition.either(other.condition)
+        kept.runs += other.runs
+        diagnoses[new.key] = kept
