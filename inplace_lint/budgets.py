@@ -49,6 +49,10 @@ PACKAGE_FILES_SEARCHED = 1_500  # in a larger package, a registry's entries are 
 PATTERN_REPEATS = 4  # in a regular expression that is matched, which bounds its backtracking
 PATTERN_SUBJECT = 100  # characters that it is matched with
 
+# Fixes.
+PROOF_DEPTH = 5  # calls that are read to prove a fix safe
+FIX_TRIALS = 40  # runs spent on what one batch of fixes uncovers
+
 # Imports.
 IMPORT_HOPS = 6  # from a name to its definition
 STAR_IMPORT_DEPTH = 6

@@ -63,7 +63,12 @@ class Engine:
         from . import analysis  # a run with nothing to analyse should not pay for importing it
 
         self._collect_old_garbage()
-        return analysis.analyse(self.project, module, self.options, describe_line)
+        report = analysis.analyse(self.project, module, self.options, describe_line)
+        if not any(finding.evidence for finding in report.findings):
+            return report
+        from .fixes import advised
+
+        return replace(report, findings=advised(report.findings, self.project, describe_line))
 
     def _collect_old_garbage(self) -> None:
         """Paused during every check, the collector seldom gets to its oldest generation."""

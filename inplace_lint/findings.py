@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .edits import Fix
+from .evidence import Evidence
 from .give_ups import GiveUp
 from .places import Place
 
@@ -16,36 +18,6 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
-    """What the analysis knows that a fix needs. The places may lie in other files."""
-
-    # The inplace=True call, writing statement, carrying assignment's target or DDP call.
-    culprit: Place
-    write: Place | None = None  # the statement or call that writes; a layer's call, for a layer
-    save: Place | None = None  # the expression that saved the tensor or made the forbidden view
-    saved_part: str = ""  # "output", "input", "weight"...
-    names: tuple[str, ...] = ()  # the writing function's variables that are the written tensor
-    is_shared: bool = True  # a caller, container, attribute or view may see the write too
-    is_view: bool = False  # the written tensor is a view of another
-    may_promote: bool = False  # autocast or differing dtypes are visible at the write
-    # Of carried state: "tensor", "tuple", "list" or "dict", nested as in "list of tuple of tensor",
-    # with "optional " where a level may be None or a number, and "" if it is not known.
-    # An instance of one of the user's classes is "object".
-    carried: str = ""
-    saver: str = ""  # the name of the op or layer that saved the tensor
-    saver_writes: bool = False  # the saving expression works in place itself
-    is_parameter: bool = False  # the written tensor is a model's parameter
-    is_hoisted: bool = False  # the old graph was made before the loop
-    is_rebound_within_step: bool = False  # the carried state also passes between calls of one step
-    is_trained_anyway: bool = False  # a fresh graph reaches every parameter that the old one does
-    # Each of these is a place, then the calls that led there, innermost first.
-    culprit_calls: tuple[Place, ...] = ()
-    save_calls: tuple[Place, ...] = ()
-    backward_calls: tuple[Place, ...] = ()
-    freed_by: Place | None = None  # the earlier backward
-
-
-@dataclass(frozen=True, slots=True)
 class Finding:
     code: str
     problem: str  # what goes wrong
@@ -56,6 +28,7 @@ class Finding:
     condition: str | None = None  # all that it assumes, which `problem` states too; None if certain
     verdict: str | None = None  # of an audit finding: "safe", "undecided" or "hazard"
     reason: str | None = None  # for that verdict
+    fix: Fix | None = None  # the best in its own file, which `advice` describes
 
     @property
     def message(self) -> str:

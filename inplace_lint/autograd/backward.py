@@ -27,7 +27,7 @@ class Backward:
         self._guards = guards
         self._roots = roots
         self._consumers: dict[Node, list[tuple[Guard, Node]]] = {}
-        self._order = _reachable([node for _, node in roots])
+        self._order = reachable([node for _, node in roots])
         self.nodes = self._order if targets is None else _leading_to(targets, self._order)
 
     def reach(self, node: Node) -> Guard:
@@ -133,7 +133,7 @@ def _repeats_a_projection(write: Write, earlier: list[Write]) -> bool:
     return projects and any(each.moment.node is write.moment.node for each in earlier[-4:])
 
 
-def _reachable(roots: list[Node]) -> list[Node]:
+def reachable(roots: list[Node]) -> list[Node]:
     """Consumers first."""
     seen = dict.fromkeys(roots)
     pending = list(seen)

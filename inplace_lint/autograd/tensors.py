@@ -52,7 +52,8 @@ class Write:
     made_by: "Node | None" = None  # the op that gave the tensor its values
     is_on_view: bool = False
     may_promote: bool = False  # autocast or differing dtypes are visible
-    names: tuple[str, ...] = ()  # the writing function's variables that are this tensor
+    # The writing function's variables that are this tensor; None if they were not looked for.
+    names: tuple[str, ...] | None = None
     is_shared: bool = True  # something else can see the memory too
     # A step writes only a parameter that has a gradient after this many events.
     needs_gradient: "tuple[History, int] | None" = None

@@ -1,7 +1,6 @@
-"""Plans the edits that cure findings, and applies those that linting again confirms."""
+"""Plans the edits that cure findings, words them as advice, and applies those that hold up."""
 
+from .advice import advised
 from .applying import Fixed, fix_sources
-from .edits import Edit, Fix
-from .planning import edits_for
 
-__all__ = ["Edit", "Fix", "Fixed", "edits_for", "fix_sources"]
+__all__ = ["Fixed", "advised", "fix_sources"]

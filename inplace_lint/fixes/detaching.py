@@ -1,12 +1,14 @@
 """Fixes for carried state: detach it where this iteration's gradients no longer need it."""
 
 import ast
-import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
 
-from ..findings import Evidence
+from ..edits import Edit
+from ..evidence import Carrier, Evidence
 from . import steps, variables
-from .edits import Edit, Plan, plan
+from .plans import Plan, plan
 from .source import Function, Source
 
 _HELPER = "detached_state"
@@ -19,62 +21,67 @@ def {_HELPER}(state):
 >>parts = [{_HELPER}(part) for part in state]
 >>return state._make(parts) if hasattr(state, "_make") else type(state)(parts)
 >return state.detach() if hasattr(state, "detach") else state
+'''.splitlines()
 
-'''.split("\n")
+
+@dataclass(frozen=True)
+class _Cut:
+    """Where one member of a state is detached."""
+
+    name: str
+    shape: str  # as in `Carrier`
+    statement: ast.stmt
+    is_after: bool
 
 
 def plans(source: Source, evidence: Evidence) -> Iterator[Plan]:
-    for depth, place in enumerate(evidence.culprit_calls[:2]):
-        carrier = source.node_at(place if depth else evidence.culprit)
-        if isinstance(carrier, ast.expr) and "object" not in evidence.carried:
-            yield from _after_the_step(source, evidence, carrier, is_call=depth > 0)
-    target = source.node_at(evidence.culprit)
+    """Each plan detaches every member: one that is left would still carry the graph."""
+    options = {each.target: list(_cuts(source, evidence, each)) for each in evidence.carriers}
+    for choice in range(len(options.get(evidence.culprit, ()))):
+        in_order = (options[place] for place in sorted(options))
+        cuts = (each[min(choice, len(each) - 1)] for each in in_order if each)
+        yield _cutting(source, list({each.name: each for each in cuts}.values()))
+
+
+def _cuts(source: Source, evidence: Evidence, carrier: Carrier) -> Iterator[_Cut]:
+    target = source.node_at(carrier.target)
+    if "object" in carrier.shape or not isinstance(target, ast.expr):
+        return
+    if variables.is_path(target) and (
+        last := steps.end_of_step(source, evidence, source.statement(target))
+    ):
+        yield _cut(source, carrier, target, last, is_after=True)
+    call = source.node_at(carrier.calls[1]) if carrier.calls[1:] else None
+    name = call and _seen_by_caller(source, target, call)
+    if call and name and (last := steps.end_of_step(source, evidence, source.statement(call))):
+        yield _Cut(name, carrier.shape, last, is_after=True)
     # Detaching at each call would cut the links between the calls of one step.
-    if isinstance(target, ast.Attribute) and not evidence.is_rebound_within_step:
-        yield from _in_the_method(source, evidence, target)
+    if variables.is_path(target) and not carrier.is_rebound_within_step:
+        yield from _in_the_method(source, carrier, target)
 
 
-def _after_the_step(
-    source: Source, evidence: Evidence, carrier: ast.expr, is_call: bool
-) -> Iterator[Plan]:
-    name = _seen_by_caller(source, evidence, carrier) if is_call else source.code(carrier)
-    if name is None or not (is_call or variables.is_path(carrier)):
-        return
-    last = steps.end_of_step(source, evidence, source.statement(carrier))
-    if last is None:
-        return
-    if pair := _pair_of(source, carrier, evidence):
-        names = ", ".join(pair)
-        line = f"{names} = {', '.join(f'{each}.detach()' for each in pair)}"
-        if source.statement(carrier) in source.block(last):
-            yield plan(f"Detach `{names}` after each step", False, source.after(last, [line]))
-    shape = evidence.carried
-    while isinstance(carrier, ast.Subscript):  # its index may belong to a loop that has ended
-        carrier, shape = carrier.value, ""
-        name = source.code(carrier)
-    is_set = (
-        is_call
-        or source.statement(carrier) in source.block(last)
-        or not variables.may_be_none(source, carrier)
-    )
-    lines, helper = _detaching(source, name, shape, is_set, last)
-    yield plan(f"Detach `{name}` after each step", False, *helper, source.after(last, lines))
+def _cut(source: Source, carrier: Carrier, target: ast.expr, at: ast.stmt, is_after: bool) -> _Cut:
+    is_set = is_after and source.statement(target) in source.block(at)
+    shape, whole = carrier.shape, _holder(target)
+    if whole is not target:
+        is_item = isinstance(target, ast.Subscript) and whole is target.value
+        shape, is_set = carrier.container_shape if is_item else "", is_after
+    if not is_set and variables.may_be_plain(source, whole):
+        shape = ""
+    return _Cut(source.code(whole), shape, at, is_after)
 
 
-def _pair_of(source: Source, carrier: ast.expr, evidence: Evidence) -> list[str]:
-    """An LSTM's `h, c`: two tensors that are unpacked together and fed back together."""
-    pair, statement = source.parents[carrier], source.statement(carrier)
-    if not (isinstance(pair, ast.Tuple) and len(pair.elts) == 2 and evidence.carried == "tensor"):
-        return []
-    is_fed_back = all(
-        variables.is_path(each) and variables.reads(source, statement, each) for each in pair.elts
-    )
-    return list(map(source.code, pair.elts)) if is_fed_back else []
+def _holder(target: ast.expr) -> ast.expr:
+    """An item's list or dict, unless its index is a literal: a loop's may have ended."""
+    holder = target
+    while isinstance(target, ast.Subscript):
+        holder = holder if variables.is_number(target.slice) else target.value
+        target = target.value
+    return holder
 
 
-def _seen_by_caller(source: Source, evidence: Evidence, call: ast.expr) -> str | None:
+def _seen_by_caller(source: Source, target: ast.expr, call: ast.AST) -> str | None:
     """`model.hidden`, for `self.hidden` in the method that `model(x)` runs."""
-    target = source.node_at(evidence.culprit)
     if not (isinstance(call, ast.Call) and isinstance(target, ast.Attribute)):
         return None
     method = source.scope(target)
@@ -95,58 +102,58 @@ def _seen_by_caller(source: Source, evidence: Evidence, call: ast.expr) -> str |
     )
 
 
-def _in_the_method(source: Source, evidence: Evidence, target: ast.Attribute) -> Iterator[Plan]:
-    statement, name = source.statement(target), source.code(target)
-    scope = source.scope(target)
-    if (
-        not variables.is_path(target)
-        or isinstance(scope, ast.Module)
-        or "object" in evidence.carried
-    ):
+def _in_the_method(source: Source, carrier: Carrier, target: ast.expr) -> Iterator[_Cut]:
+    statement, scope, whole = source.statement(target), source.scope(target), _holder(target)
+    stored = whole
+    while isinstance(stored, ast.Subscript):
+        stored = stored.value
+    if not isinstance(stored, ast.Attribute) or isinstance(scope, ast.Module):
         return
-    if source.loops(statement):
+    if whole is target and source.loops(statement):
         return
-    title = f"Detach `{name}` between calls"
-    is_read_later = variables.is_read_after(source, statement, target) or any(
-        getattr(node, "attr", "") == target.attr
-        and isinstance(node.ctx, ast.Load)
-        and not source.holds(scope, node)
-        for node in ast.walk(source.tree)
-        if isinstance(node, ast.Attribute)
+    is_read_later = variables.is_read_after(source, statement, stored) or any(
+        isinstance(each, ast.Attribute)
+        and not (variables.is_stored(each) or source.holds(scope, each))
+        for each in source.named(source.tree, stored.attr)
     )
-    if not is_read_later and source.is_alone(statement):
-        if (
-            isinstance(statement, ast.Assign)
-            and statement.targets == [target]
-            and evidence.carried == "tensor"
-        ):
-            yield plan(title, False, *source.append(statement.value, ".detach()"))
-        else:
-            lines, helper = _detaching(source, name, evidence.carried, True, statement)
-            yield plan(title, False, *helper, source.after(statement, lines))
-    elif reads := variables.reads(source, scope, target):
+    if not is_read_later and source.is_alone(statement) and not source.loops(statement):
+        yield _cut(source, carrier, target, statement, is_after=True)
+    elif reads := variables.reads(source, scope, stored):
         first = steps.holder_in(source, scope.body, min(reads, key=source.start))
-        if first and source.is_alone(first) and "hasattr" not in source.code(scope):
-            # The first call meets the initial state, whose shape is not known.
-            lines, helper = _detaching(source, name, "", True, first)
-            yield plan(title, False, *helper, source.before(first, lines))
+        if first and source.is_alone(first) and not source.named(scope, "hasattr"):
+            yield _cut(source, carrier, target, first, is_after=False)
 
 
-def _detaching(
-    source: Source, name: str, shape: str, is_set: bool, near: ast.stmt
-) -> tuple[list[str], list[Edit]]:
-    """The statement that detaches a state, and the helper's definition if it needs one."""
-    if is_set and (expression := _detached(name, shape.split(" of "))):
-        return [f"{name} = {expression}"], []
-    lines = [f"{name} = {_HELPER}({name})"]
-    if re.search(rf"^(def|from .* import) .*\b{_HELPER}\b", source.text, re.MULTILINE):
-        return lines, []
-    top = steps.holder_in(source, source.tree.body, near)
-    assert top is not None
-    step = source.indent_step(near)
+def _cutting(source: Source, cuts: list[_Cut]) -> Plan:
+    groups: dict[tuple[ast.stmt, bool], list[_Cut]] = {}
+    for cut in cuts:
+        groups.setdefault((cut.statement, cut.is_after), []).append(cut)
+    edits = []
+    for (statement, is_after), group in groups.items():
+        names, values = ", ".join(cut.name for cut in group), ", ".join(map(_value, group))
+        edits.append(
+            (source.after if is_after else source.before)(statement, [f"{names} = {values}"])
+        )
+    if any(_value(cut).startswith(_HELPER) for cut in cuts) and not source.defines(_HELPER):
+        edits.insert(0, _helper(source, cuts[0].statement))
+    members = " and ".join(f"`{cut.name}`" for cut in cuts)
+    each = "" if all(cut.shape == "tensor" for cut in cuts) else "every tensor in "
+    return plan(f"Detach {each}{members} between iterations", False, *edits)
+
+
+def _value(cut: _Cut) -> str:
+    return _detached(cut.name, cut.shape.split(" of ")) or f"{_HELPER}({cut.name})"
+
+
+def _helper(source: Source, near: ast.stmt) -> Edit:
+    """Its definition, below the imports, where every later fix can use it too."""
+    step, body = source.indent_step(near), source.tree.body
     text = [step * line.count(">") + line.lstrip(">") for line in _HELPER_LINES]
-    is_spaced = isinstance(top, Function | ast.ClassDef) or not source.lines[top.lineno - 2].strip()
-    return lines, [source.before(top, text if is_spaced else ["", "", *text])]
+    code = body[ast.get_docstring(source.tree) is not None :]
+    imports = list(takewhile(lambda each: isinstance(each, ast.Import | ast.ImportFrom), code))
+    if imports and source.is_alone(imports[-1]):
+        return source.after(imports[-1], ["", "", *text, ""])
+    return source.before(code[len(imports)], [*text, "", ""])
 
 
 def _detached(name: str, levels: list[str]) -> str | None:

@@ -2,14 +2,19 @@
 
 import errno
 import os
+import signal
 import stat
 import tempfile
+import threading
 import tokenize
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..project.lines import split_lines
+
+_ENDING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
 
 
 class ChangedOnDiskError(Exception):
@@ -43,6 +48,29 @@ def write(original: Original, new_text: str) -> None:
     _check_unchanged(original, target)
     if not os.access(target, os.W_OK):  # a rename would ignore that it is read-only
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(target))
+    with _signals_put_off():
+        _replace(original, target, content)
+
+
+@contextmanager
+def _signals_put_off() -> Iterator[None]:
+    """Ctrl-C or a kill takes effect afterwards, when no temporary file is left."""
+    received: list[int] = []
+    is_main = threading.current_thread() is threading.main_thread()  # no other may set a handler
+    numbers = [each for each in signal.Signals if is_main and each.name in _ENDING_SIGNALS]
+    before = {
+        each: signal.signal(each, lambda number, _: received.append(number)) for each in numbers
+    }
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])
+
+
+def _replace(original: Original, target: Path, content: bytes) -> None:
     status = target.stat()
     descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=".inplace-lint-")
     try:

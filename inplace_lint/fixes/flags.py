@@ -1,13 +1,16 @@
 """Fixes that set one argument: `inplace=`, `broadcast_buffers=` and `retain_graph=`."""
 
 import ast
-import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from ..findings import Evidence
-from . import variables, writes
-from .edits import Edit, Plan, plan
+from ..edits import Edit
+from ..evidence import Evidence, Overwrite
+from . import calls, copies, variables
+from .plans import UNSEEN, Plan, plan, rewrite
+from .privacy import Privacy
 from .source import Source
+from .writes import Write
 
 _TITLE = "Use `inplace=False`"
 # Where `inplace` stands among a layer's arguments, if not first. A function's come after its input.
@@ -17,40 +20,89 @@ _POSITIONS = {
 }  # fmt: skip
 
 
-def inplace_off(source: Source, evidence: Evidence) -> Iterator[Plan]:
+def inplace_off(source: Source, evidence: Evidence, privacy: Privacy) -> Iterator[Plan]:
     call = source.node_at(evidence.culprit)
-    if not isinstance(call, ast.Call):
+    if not (evidence.write and isinstance(call, ast.Call)):
         return
-    is_function = evidence.culprit == evidence.write
-    edits = _switching_off(source, call, is_function)
-    if edits is None:
+    is_function = evidence.culprit == evidence.write.place
+    if is_function and (calls.called_name(call).endswith("_") or not call.args):
         return
-    uses = ([call] if call.args else []) if is_function else _calls_of_layer(source, call)
-    known = source.node_at(evidence.write)
-    if isinstance(known, ast.Call) and known not in uses and _is_dropped(source, known):
-        return
-    for use in uses:
-        if _is_dropped(source, use):
-            if not (use.args and _can_take_result(source, use.args[0])):
-                return
-            start = source.start(source.statement(use))
-            edits.append(source.insert(start, f"{source.code(use.args[0])} = "))
-    yield plan(_TITLE, _is_unseen(source, evidence, call, uses), *edits)
-
-
-def _can_take_result(source: Source, operand: ast.expr) -> bool:
-    statement = source.statement(operand)
-    return (
-        variables.can_rebind(source, operand)
-        and not variables.untracked_region(source, operand)
-        and (
-            not isinstance(operand, ast.Name) or variables.is_read_after(source, statement, operand)
+    seen = (evidence.write, *evidence.other_uses)
+    uses = [_use(source, evidence, each, privacy) for each in seen]
+    if edits := _switching_off(source, call, is_function):
+        is_proven = all(_is_unseen(*pair) for pair in zip(seen, uses, strict=True)) and (
+            is_function or _has_no_other_use(source, call, uses)
         )
+        yield from _switched_off(source, edits, uses, is_proven)
+    if not is_function and (use := uses[0]) and _can_write_a_clone(use):
+        yield copies.cloning(source, [use.target], "Give the layer a clone to write")
+
+
+def _use(source: Source, evidence: Evidence, facts: Overwrite, privacy: Privacy) -> Write | None:
+    call = source.node_at(facts.place)
+    if isinstance(call, ast.Call) and call.args:
+        return Write(source, evidence, facts, privacy, call, call.args[0])
+    return None
+
+
+def _switched_off(
+    source: Source, flag: list[Edit], uses: list[Write | None], is_proven: bool
+) -> Iterator[Plan]:
+    bindings = []
+    for use in uses:
+        if use and _is_dropped(use):
+            if use.is_partial or not use.can_rebind(use.target):
+                return
+            bindings.append(
+                source.insert(source.start(use.statement), f"{source.code(use.target)} = ")
+            )
+    made = rewrite(_TITLE, "switch `inplace` off", [] if is_proven else [UNSEEN], *flag, *bindings)
+    yield made if bindings else replace(made, words="use `inplace=False`")
+
+
+def _is_unseen(facts: Overwrite, use: Write | None) -> bool:
+    """Whether only the result of this use shows the write."""
+    if use is None or facts.is_untracked:
+        return False
+    if facts.is_inside_a_stack:
+        return isinstance(use.node, ast.Call) and use.privacy.makes_its_own(use.source, use.node)
+    return use.is_private and (_is_dropped(use) or not use.is_read_again)
+
+
+def _can_write_a_clone(use: Write) -> bool:
+    """Then the layer can stay as it is for its other uses."""
+    is_saved_within = use.evidence.save == use.facts.place  # as by a stack of layers
+    is_needed = _is_dropped(use) or use.is_read_again or use.facts.is_untracked
+    return use.is_private and not (is_needed or is_saved_within)
+
+
+def _has_no_other_use(source: Source, constructor: ast.Call, uses: list[Write | None]) -> bool:
+    """Whether the file reaches the layer only through the calls that the analysis has seen."""
+    if all(use and use.facts.is_inside_a_stack for use in uses):
+        return _is_put_in_a_stack(source, constructor)
+    seen = {use.node for use in uses if use}
+    holder = _holder(source, constructor)
+    if holder is None:
+        return getattr(source.parents[constructor], "func", None) is constructor
+    return all(
+        source.parents[each] in seen and getattr(source.parents[each], "func", None) is each
+        for each in _mentions_of_layer(source, holder)
     )
 
 
-def _is_dropped(source: Source, call: ast.Call) -> bool:
-    return isinstance(source.parents[call], ast.Expr)
+def _is_put_in_a_stack(source: Source, constructor: ast.Call) -> bool:
+    """If it has a name of its own too, it must be given to nothing but a `Sequential`."""
+    if not isinstance(source.parents[constructor], ast.Assign):
+        return True
+    holder = _holder(source, constructor)
+    return holder is not None and all(
+        calls.called_name(source.parents[each]) == "Sequential"
+        for each in _mentions_of_layer(source, holder)
+    )
+
+
+def _is_dropped(use: Write) -> bool:
+    return isinstance(use.source.parents[use.node], ast.Expr)
 
 
 def _switching_off(source: Source, call: ast.Call, is_function: bool) -> list[Edit] | None:
@@ -59,7 +111,7 @@ def _switching_off(source: Source, call: ast.Call, is_function: bool) -> list[Ed
             return [source.replace(keyword.value, "False")]
     if any(isinstance(each, ast.Starred) for each in call.args):
         return None
-    name = variables.called_name(call).lower().replace("_", "")
+    name = calls.called_name(call).lower().replace("_", "")
     position = 1 if "dropout" in name else _POSITIONS.get(name)
     if position is not None:
         has_training = is_function and ("dropout" in name or name == "rrelu")
@@ -75,86 +127,48 @@ def _switching_off(source: Source, call: ast.Call, is_function: bool) -> list[Ed
 
 
 def _holder(source: Source, constructor: ast.Call) -> ast.expr | None:
-    """The name or attribute that a layer is given."""
+    """The name or attribute that a layer is given, by itself or as part of a `Sequential`."""
     parent = source.parents[constructor]
-    is_plain = isinstance(parent, ast.Assign) and len(parent.targets) == 1
-    return parent.targets[0] if is_plain and isinstance(parent, ast.Assign) else None
+    if isinstance(parent, ast.Call) and calls.called_name(parent) == "Sequential":
+        return _holder(source, parent)
+    if isinstance(parent, ast.Assign) and len(parent.targets) == 1:
+        return (
+            parent.targets[0] if isinstance(parent.targets[0], ast.Name | ast.Attribute) else None
+        )
+    return None
 
 
-def _mentions_of_layer(source: Source, constructor: ast.Call) -> list[ast.expr]:
-    holder = _holder(source, constructor)
-    if holder is None:
-        return []
-    owner = next(
-        (each for each in source.ancestors(holder) if isinstance(each, ast.ClassDef)), None
-    )
-    if owner is None or isinstance(holder, ast.Name):
+def _mentions_of_layer(source: Source, holder: ast.expr) -> list[ast.expr]:
+    if not isinstance(holder, ast.Attribute):
         return variables.reads(source, variables.extent(source, holder), holder)
-    family = [owner]
-    for each in source.tree.body:
-        bases = {ast.unparse(base) for base in getattr(each, "bases", ())}
-        if isinstance(each, ast.ClassDef) and any(member.name in bases for member in family):
-            family.append(each)
-    return [use for member in family for use in variables.reads(source, member, holder)]
-
-
-def _calls_of_layer(source: Source, constructor: ast.Call) -> list[ast.Call]:
+    family = source.family(holder)
     return [
-        parent
-        for each in _mentions_of_layer(source, constructor)
-        if isinstance(parent := source.parents[each], ast.Call) and parent.func is each
+        each
+        for each in source.named(source.tree, holder.attr)
+        if isinstance(each, ast.Attribute)
+        and not variables.is_stored(each)
+        # `self.act` in an unrelated class is another layer, but `net.act` may be this one.
+        and (getattr(each.value, "id", "") != "self" or source.owner(each) in family)
     ]
-
-
-def _is_unseen(source: Source, evidence: Evidence, call: ast.Call, uses: list[ast.Call]) -> bool:
-    """Whether, at every use, only the result shows the write."""
-    if evidence.is_shared or evidence.is_view:
-        return False
-    if not uses:
-        return not evidence.names and _follows_a_layer(source, evidence, call)
-    is_only_called = call in uses or len(uses) == len(_mentions_of_layer(source, call))
-    known = source.node_at(evidence.write)
-    if not (is_only_called and known in uses and all(use.args for use in uses)):
-        return False
-    for use in uses:
-        owner, statement = variables.viewed(use.args[0]), source.statement(use)
-        names = (source.code(owner),) if isinstance(owner, ast.Name) else ()
-        if use is known and evidence.names != names:
-            return False
-        if not _is_dropped(source, use) and writes.is_read_again(source, use, use.args[0]):
-            return False
-        is_temporary = isinstance(owner, ast.Call | ast.BinOp)
-        if not (is_temporary or variables.is_private(source, statement, owner)):
-            return False
-    return True
-
-
-def _follows_a_layer(source: Source, evidence: Evidence, constructor: ast.Call) -> bool:
-    """Whether it goes straight into a stack of layers, where it gets the previous one's result."""
-    parent = source.parents[constructor]
-    name = variables.called_name(parent)
-    if isinstance(parent, ast.Call) and name == "Sequential":
-        return parent.args[:1] != [constructor]
-    is_saved_in_the_stack = evidence.save == evidence.write
-    return is_saved_in_the_stack and (isinstance(parent, ast.List) or name == "append")
 
 
 def broadcast_off(source: Source, evidence: Evidence) -> Iterator[Plan]:
     call = source.node_at(evidence.culprit)
-    name = re.escape(variables.called_name(call))
-    is_wrapper = name in ("DistributedDataParallel", "DDP") or re.search(
-        rf"DistributedDataParallel\s+as\s+{name}\b|\b{name}\s*=[\w.\s]*DistributedDataParallel\b",
-        source.text,
-    )
-    if isinstance(call, ast.Call) and is_wrapper:
+    path = source.imported(call.func) if isinstance(call, ast.Call) else None
+    name = (path or calls.called_name(call)).rpartition(".")[2]
+    if isinstance(call, ast.Call) and name in ("DistributedDataParallel", "DDP"):
         yield from _setting(source, call, "broadcast_buffers", "False", position=4)
 
 
 def graph_retained(source: Source, evidence: Evidence) -> Iterator[Plan]:
     """For two backwards in one step. One that meets its own graph again needs a `detach`."""
     first = source.node_at(evidence.freed_by)
-    if isinstance(first, ast.Call) and evidence.freed_by != evidence.culprit:
-        name, is_method = variables.called_name(first), variables.subject(first) not in first.args
+    if (
+        isinstance(first, ast.Call)
+        and evidence.freed_by != evidence.culprit
+        and not evidence.spans_a_step
+    ):
+        name, is_method = calls.called_name(first), calls.subject(source, first) not in first.args
         if name in ("backward", "grad"):
             position = 3 if name == "grad" else 2 - is_method
             yield from _setting(source, first, "retain_graph", "True", position)
@@ -166,6 +180,6 @@ def _setting(
     given = [each.value for each in call.keywords if each.arg == name] or call.args[position:][:1]
     title = f"Pass `{name}={value}`"
     if given:
-        yield plan(title, False, source.replace(given[0], value))
+        yield plan(title, False, source.replace(given[0], value), words="")
     elif all(each.arg for each in call.keywords):  # `**options` may hold it already
-        yield plan(title, False, source.add_keyword(call, f"{name}={value}"))
+        yield plan(title, False, source.add_keyword(call, f"{name}={value}"), words="")

@@ -1,62 +1,77 @@
 """Fixes for a write to a leaf: hide an update from autograd, but never a term of the loss."""
 
 import ast
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from . import variables, writes
-from .edits import Edit, Plan, plan
-from .source import Function, Source
+from ..edits import Edit, Fix
+from ..evidence import Inflow
+from . import calls, variables, writes
+from .plans import Plan, plan
+from .source import Source
 from .writes import Write
-
-_INITIALISER = re.compile(r"_*(init|reset|load)(_.*|ial.*)?|.*_init")
-_OPTIMIZER = re.compile(r"optim\.|\b(SGD|Adam\w*|LBFGS|RMSprop)$")
-_FACTORY = re.compile(r"(new_)?(zeros|ones|full|empty|eye|rand|randn|arange|tensor)(_like)?")
 
 
 def plans(write: Write) -> Iterator[Plan]:
-    source, inputs = write.source, _inputs(write)
-    scope = source.scope(write.node)
-    function = scope.name if isinstance(scope, Function) else ""
-    is_stored = write.evidence.is_parameter or isinstance(write.owner, ast.Attribute)
-    is_setup = is_stored and bool(_INITIALISER.fullmatch(function))
-    is_update = any(_holds_own_gradient(write, each) for each in inputs)
-    # At another call or iteration, a variable may hold a computed tensor, whose gradient
-    # `no_grad` would falsify.
-    is_always_leaf = write.evidence.is_parameter or _is_optimised(write) or _is_just_made(write)
-    is_constant = all(_is_constant(source, each) for each in inputs)
-    if is_setup or is_update or (is_always_leaf and is_constant):
-        yield from _under_no_grad(write, True)
-    elif write.evidence.is_parameter:
-        names = {
-            each.id for node in inputs for each in ast.walk(node) if isinstance(each, ast.Name)
-        }
-        if function != "forward" or names <= {"self"}:  # else it takes in an activation
-            yield from _under_no_grad(write, False)
-    elif not _is_optimised(write):
-        is_safe = _is_accumulator(write)
-        for each in (*writes.rewrites(write), *writes.copy_first(write)):
-            yield replace(each, fix=replace(each.fix, is_safe=each.fix.is_safe and is_safe))
-
-
-def _is_just_made(write: Write) -> bool:
-    source = write.source
-    made = variables.definition(source, write.statement, write.owner)
-    return (
-        made in source.block(write.statement)
-        and made is not None
-        and "requires_grad=True" in source.code(made)
-        and variables.is_private(source, write.statement, write.owner)
+    facts, inputs = write.facts, _inputs(write)
+    is_update = facts.inflow is not Inflow.OTHER and any(
+        _holds_own_gradient(write, each) for each in inputs
     )
+    is_constant = (
+        facts.inflow is Inflow.NONE
+        or all(_is_constant(write.source, each) for each in inputs)
+        or (facts.is_in_constructor and (facts.is_parameter or facts.inflow is not Inflow.OTHER))
+    )
+    if is_update or (is_constant and _is_always_a_leaf(write)):
+        yield from _under_no_grad(write, True)
+    elif facts.is_parameter or facts.must_stay_a_leaf:
+        # In a forward pass, what it takes in is an activation, whose gradient would be lost.
+        if facts.inflow < Inflow.UNKNOWN or (facts.is_parameter and not _is_in_forward(write)):
+            yield from _under_no_grad(write, False)
+    else:
+        is_total = facts.inflow is Inflow.OTHER and _starts_from_a_constant(write)
+        for each in (*writes.rewrites(write), *writes.copy_first(write)):
+            yield each if is_total else each.unsafe()
+
+
+def _is_always_a_leaf(write: Write) -> bool:
+    """`no_grad` would falsify the gradient of a computed tensor, at another call or iteration."""
+    source, owner, facts = write.source, write.owner, write.facts
+    if facts.is_parameter or not facts.is_leaf or facts.must_stay_a_leaf:
+        return facts.is_leaf
+    stores = filter(
+        variables.is_stored, variables.mentions(source, variables.extent(source, owner), owner)
+    )
+    assignments = [each for each in map(source.statement, stores) if each is not write.statement]
+    is_given = source.code(owner) in variables.parameters(source.scope(owner))
+    made = variables.definition(source, write.statement, owner)
+    is_just_made = made in source.block(write.statement) and write.is_private
+    return (is_just_made and made is not None and _makes_a_leaf(made)) or (
+        bool(assignments) and not is_given and all(map(_makes_a_leaf, assignments))
+    )
+
+
+def _makes_a_leaf(statement: ast.stmt) -> bool:
+    value = statement.value if isinstance(statement, ast.Assign) else None
+    return isinstance(value, ast.Call) and _passes(value, "requires_grad")
+
+
+def _passes(call: ast.Call, keyword: str) -> bool:
+    return any(each.arg == keyword for each in call.keywords)
+
+
+def _is_in_forward(write: Write) -> bool:
+    source = write.source
+    callers = filter(None, map(source.node_at, write.evidence.culprit_calls))
+    return any(getattr(source.scope(each), "name", "") == "forward" for each in callers)
 
 
 def _inputs(write: Write) -> list[ast.expr]:
     if not isinstance(write.node, ast.Call):
         return [write.node.value]
-    calls = [each for each in ast.walk(write.statement) if isinstance(each, ast.Call)]
+    links = [each for each in ast.walk(write.statement) if isinstance(each, ast.Call)]
     given = [
-        part for call in calls for part in (*call.args, *(each.value for each in call.keywords))
+        part for call in links for part in (*call.args, *(each.value for each in call.keywords))
     ]
     return [each for each in given if each is not write.target]
 
@@ -67,14 +82,14 @@ def _is_constant(source: Source, node: ast.expr, depth: int = 8) -> bool:
         return False
     if isinstance(node, ast.Name):
         made = variables.definition(source, source.statement(node), node)
-        stores = sum(map(variables.is_stored, variables.mentions(source.scope(node), node)))
+        stores = sum(map(variables.is_stored, variables.mentions(source, source.scope(node), node)))
         return made is not None and stores == 1 and _is_constant(source, made.value, depth - 1)
     if isinstance(node, ast.BinOp | ast.UnaryOp | ast.Tuple | ast.List):
         parts = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]
         return all(_is_constant(source, each, depth - 1) for each in parts)
     if isinstance(node, ast.Call):
-        name = variables.called_name(node)
-        is_new = bool(_FACTORY.fullmatch(name)) and "requires_grad" not in source.code(node)
+        name = calls.called_name(node)
+        is_new = name in calls.FACTORIES and not _passes(node, "requires_grad")
         return is_new or name in ("detach", "item", "from_numpy")
     return isinstance(node, ast.Constant) or getattr(node, "attr", "") == "data"
 
@@ -84,9 +99,11 @@ def _holds_own_gradient(write: Write, node: ast.expr) -> bool:
     source, owner = write.source, write.owner
 
     def is_gradient(part: ast.AST) -> bool:
-        if isinstance(part, ast.Call) and variables.called_name(part) == "grad":
+        if isinstance(part, ast.Call) and calls.called_name(part) == "grad":
             # With `create_graph`, a gradient may be a term of a loss.
-            return any(variables.mentions(part, owner)) and "create_graph" not in source.code(part)
+            return bool(variables.mentions(source, part, owner)) and not _passes(
+                part, "create_graph"
+            )
         return (
             isinstance(part, ast.Attribute)
             and part.attr == "grad"
@@ -99,28 +116,12 @@ def _holds_own_gradient(write: Write, node: ast.expr) -> bool:
     return any(is_gradient(part) for value in values for part in ast.walk(value))
 
 
-def _is_optimised(write: Write) -> bool:
-    """Whether the program counts on the variable staying a leaf."""
-    source = write.source
-    for node in variables.mentions(variables.extent(source, write.owner), write.owner):
-        calls = [each for each in source.ancestors(node) if isinstance(each, ast.Call)]
-        if getattr(source.parents[node], "attr", "") == "grad" or any(
-            _OPTIMIZER.search(source.code(call.func)) for call in calls
-        ):
-            return True
-    return False
-
-
-def _is_accumulator(write: Write) -> bool:
-    """Whether it starts as a new constant, so that no one wants the gradient of the leaf."""
+def _starts_from_a_constant(write: Write) -> bool:
+    """Whether it is a total, so that no one wants the gradient of the leaf."""
     source = write.source
     made = variables.definition(source, write.statement, write.owner)
-    uses = variables.reads(source, source.scope(write.node), write.owner)
-    return (
-        made is not None
-        and variables.called_name(variables.viewed(made.value)) in ("zeros", "tensor", "zeros_like")
-        and not any(isinstance(source.parents[each], ast.List) for each in uses)
-    )
+    start = calls.viewed(source, made.value) if made else None
+    return calls.called_name(start) in ("zeros", "tensor", "zeros_like", "new_zeros")
 
 
 def _under_no_grad(write: Write, is_safe: bool) -> Iterator[Plan]:
@@ -140,7 +141,9 @@ def _under_no_grad(write: Write, is_safe: bool) -> Iterator[Plan]:
         text = source.lines[line - 1]
         if text.strip() and text.startswith(source.indent(statement)):
             edits.append(source.insert((line, column), step))
-    yield plan("Write under `torch.no_grad()`", is_safe, *imports, *edits)
+    made = plan("Write under `torch.no_grad()`", is_safe, *imports, *edits)
+    proviso = "" if is_safe else "no gradient should flow through the write"
+    yield replace(made, words=f"put it under `{header}`", proviso=proviso)
 
 
 def _continues_block(source: Source, statement: ast.stmt, header: str, step: str) -> bool:
@@ -156,6 +159,20 @@ def _continues_block(source: Source, statement: ast.stmt, header: str, step: str
     )
 
 
+def joined(above: Fix, fix: Fix) -> Fix:
+    """Without its own `with` line, if the fix just above it opens the same block."""
+    headers = [each for each in fix.edits if each.replacement.lstrip().startswith("with ")]
+    is_adjacent = (
+        above.path == fix.path
+        and len(headers) == 1
+        and above.edits[-1].place.line == headers[0].place.line - 1
+        and any(each.replacement == headers[0].replacement for each in above.edits)
+        and (fix.path.suffix != ".ipynb" or headers[0].replacement[0].isspace())  # in one cell
+    )
+    edits = tuple(each for each in fix.edits if each not in headers)
+    return replace(fix, edits=edits) if is_adjacent else fix
+
+
 def _no_grad_name(source: Source) -> tuple[str, list[Edit]]:
     """How this file can spell `torch.no_grad`, and the import that it needs for that."""
     body = source.tree.body
@@ -166,12 +183,16 @@ def _no_grad_name(source: Source) -> tuple[str, list[Edit]]:
                     return alias.asname or alias.name, []
             elif alias.name == "torch" or (alias.name.startswith("torch.") and not alias.asname):
                 return f"{alias.asname or 'torch'}.no_grad", []
-    from_torch = [
-        each for each in body if re.match(r"(from|import) torch\b", source.lines[each.lineno - 1])
-    ]
+    from_torch = [each for each in body if _module_of(each).partition(".")[0] == "torch"]
     code = [
         each
         for each in body[ast.get_docstring(source.tree) is not None :]
         if getattr(each, "module", "") != "__future__"
     ]
     return "torch.no_grad", [source.before((from_torch or code)[0], ["import torch"])]
+
+
+def _module_of(statement: ast.stmt) -> str:
+    if isinstance(statement, ast.Import):
+        return statement.names[0].name
+    return statement.module or "" if isinstance(statement, ast.ImportFrom) else ""

@@ -1,11 +1,10 @@
 """Rewrites an operator or a call that works in place as its twin that makes a new tensor."""
 
 import ast
-import re
 
+from ..edits import Edit
 from ..models.torch import op_table
-from . import variables
-from .edits import Edit
+from . import calls
 from .source import Source
 
 _PRECEDENCE: dict[type[ast.operator], int] = {
@@ -14,9 +13,10 @@ _PRECEDENCE: dict[type[ast.operator], int] = {
 }  # fmt: skip
 _LOOSEST = ast.BoolOp | ast.Compare | ast.IfExp | ast.Lambda | ast.Yield | ast.YieldFrom | ast.Tuple
 # Without the underscore, these give another dtype or mean something else.
-_FALSE_TWINS = re.compile(
-    r"(eq|ne|lt|le|gt|ge|not_equal|(less|greater)(_equal)?|logical_\w+|float_power|bernoulli"
-    r"|normal|detach|requires_grad|resize\w*|copy|fill|zero|set|as_strided)_"
+_FALSE_TWINS = frozenset(
+    """eq ne lt le gt ge not_equal less less_equal greater greater_equal logical_and logical_not
+    logical_or logical_xor float_power bernoulli normal detach requires_grad resize resize_as copy
+    fill zero set as_strided""".split()
 )
 
 
@@ -47,20 +47,21 @@ def _binds_looser(value: ast.expr, operator: ast.operator) -> bool:
     return isinstance(value, _LOOSEST) or isinstance(getattr(value, "op", None), ast.Not)
 
 
-def has_twin(call: ast.Call) -> bool:
-    name = variables.called_name(call)
+def has_twin(source: Source, call: ast.Call) -> bool:
+    name = calls.called_name(call)
+    path = calls.torch_function(source, call) or f"Tensor.{name}"
     return (
         isinstance(call.func, ast.Attribute)
         and name.endswith("_")
-        and not _FALSE_TWINS.fullmatch(name)
-        and op_table.has_operation(f"Tensor.{name[:-1]}")
+        and name[:-1] not in _FALSE_TWINS
+        and op_table.has_operation(path[:-1])
     )
 
 
 def chain_of(source: Source, call: ast.Call) -> list[ast.Call]:
     """The run of underscore calls that one belongs to, as in `x.mul_(a).add_(b)`, in order."""
     chain = [call]
-    while isinstance(inner := variables.subject(chain[0]), ast.Call) and _is_writing(inner):
+    while isinstance(inner := calls.subject(source, chain[0]), ast.Call) and _is_writing(inner):
         chain.insert(0, inner)
     while isinstance(method := source.parents[chain[-1]], ast.Attribute):
         outer = source.parents[method]
@@ -71,7 +72,7 @@ def chain_of(source: Source, call: ast.Call) -> list[ast.Call]:
 
 
 def _is_writing(call: ast.Call) -> bool:
-    return variables.called_name(call).endswith("_")
+    return calls.called_name(call).endswith("_")
 
 
 def without_underscores(source: Source, chain: list[ast.Call]) -> list[Edit]:

@@ -1,14 +1,16 @@
 """A file's text with its syntax tree: finds the node at a place, and makes edits around nodes."""
 
 import ast
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from ..edits import Edit, Position
 from ..places import Place
 from ..project.lines import split_lines, without_ending
+from ..project.modules import Project
 from ..syntax.limits import UnreadableError, host_tree
-from .edits import Edit, Position
 
 Node = ast.expr | ast.stmt | ast.keyword
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -16,6 +18,8 @@ Loop = ast.For | ast.AsyncFor | ast.While
 Simple = ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr | ast.Return
 Nested = ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _Primary = ast.Name | ast.Attribute | ast.Subscript | ast.Call
+# Pasted code comes without its imports.
+_IMPLIED = {"torch": "torch", "th": "torch", "nn": "torch.nn", "F": "torch.nn.functional"}
 
 
 @lru_cache(maxsize=8)
@@ -26,6 +30,23 @@ def parsed(path: Path, text: str) -> "Source | None":
         return Source(path, text, host_tree(text))
     except (SyntaxError, ValueError, UnreadableError):
         return None
+
+
+class Sources:
+    """A project's files as they stand now. It keeps each tree, so that nodes can be compared."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._found: dict[Path, Source | None] = {}
+
+    def of(self, path: Path) -> "Source | None":
+        if path not in self._found:
+            self._found[path] = parsed(path, self._project.read(path).text)
+        return self._found[path]
+
+    def node_at(self, place: Place) -> ast.expr | ast.stmt | None:
+        source = self.of(place.path)
+        return source.node_at(place) if source else None
 
 
 class Source:
@@ -46,6 +67,74 @@ class Source:
         for node in self.parents:
             if isinstance(node, ast.expr | ast.stmt) and not isinstance(node, ast.Expr):
                 found.setdefault(node.lineno, []).append(node)
+        return found
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[ast.Name | ast.Attribute]]:
+        found: dict[str, list[ast.Name | ast.Attribute]] = {}
+        named = (each for each in self.parents if isinstance(each, ast.Name | ast.Attribute))
+        for node in sorted(named, key=_offset):
+            found.setdefault(node.id if isinstance(node, ast.Name) else node.attr, []).append(node)
+        return found
+
+    @cached_property
+    def _imports(self) -> dict[str, str]:
+        """The dotted name that each imported name stands for."""
+        found = {}
+        for node in self.parents:
+            for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+                if isinstance(node, ast.ImportFrom):
+                    path = f"{'.' * node.level}{node.module}.{alias.name}"
+                    found[alias.asname or alias.name] = path
+                else:
+                    path = alias.name if alias.asname else alias.name.partition(".")[0]
+                    found[alias.asname or path] = path
+        return found
+
+    @cached_property
+    def _defined(self) -> set[str]:
+        definitions = (each for each in self.parents if isinstance(each, Function | ast.ClassDef))
+        return {each.name for each in definitions}
+
+    @cached_property
+    def _classes(self) -> dict[str, ast.ClassDef]:
+        return {each.name: each for each in self.parents if isinstance(each, ast.ClassDef)}
+
+    def named(self, scope: ast.AST, name: str) -> list[ast.Name | ast.Attribute]:
+        """The variables and attributes of this name within a node, in order."""
+        found = self._by_name.get(name, [])
+        if not isinstance(scope, Node):
+            return found
+        ends = _offset(scope), (scope.end_lineno, scope.end_col_offset)
+        first, last = (bisect_left(found, each, key=_offset) for each in ends)
+        return found[first:last]
+
+    def imported(self, node: ast.expr) -> str | None:
+        """The dotted name of what an expression has from an import."""
+        if isinstance(node, ast.Attribute):
+            owner = self.imported(node.value)
+            return owner and f"{owner}.{node.attr}"
+        if not isinstance(node, ast.Name):
+            return None
+        path = self._imports.get(node.id) or _IMPLIED.get(node.id)
+        scope = self.scope(node)
+        uses = self.named(scope, node.id) if path and scope is not self.tree else []
+        return None if any(isinstance(each.ctx, ast.Store) for each in uses) else path
+
+    def defines(self, name: str) -> bool:
+        """Whether it has a function, class or import of this name."""
+        return name in self._imports or name in self._defined
+
+    def statement_at(self, position: Position) -> ast.stmt | None:
+        """The innermost statement around a position, its ends included."""
+        found: ast.stmt | None = None
+        line = position[0]
+        while line and line not in self._by_line:
+            line -= 1
+        for node in self._by_line.get(line, ()):
+            for each in (node, *self.ancestors(node)):
+                if isinstance(each, ast.stmt) and self.start(each) <= position <= self.end(each):
+                    found = each if found is None or self.holds(found, each) else found
         return found
 
     def node_at(self, place: Place | None) -> ast.expr | ast.stmt | None:
@@ -99,6 +188,29 @@ class Source:
         functions = (each for each in self.ancestors(node) if isinstance(each, Function))
         return next(functions, self.tree)
 
+    def function(self, node: ast.AST) -> Function | None:
+        """The `def` whose own code a node is."""
+        around = (each for each in self.ancestors(node) if isinstance(each, Function | ast.Lambda))
+        found = next(around, None)
+        return found if isinstance(found, Function) else None
+
+    def owner(self, node: ast.AST) -> ast.ClassDef | None:
+        return next((each for each in self.ancestors(node) if isinstance(each, ast.ClassDef)), None)
+
+    def family(self, node: ast.AST) -> list[ast.ClassDef]:
+        """The class around a node, with its ancestors and descendants in this file."""
+        owner = self.owner(node)
+        found = [owner] if owner else []
+        for cls in found:
+            bases = [self._classes.get(getattr(each, "id", "")) for each in cls.bases]
+            heirs = [self.parents[each] for each in self.named(self.tree, cls.name)]
+            found += [
+                each
+                for each in (*bases, *heirs)
+                if isinstance(each, ast.ClassDef) and each not in found
+            ]
+        return found
+
     def loops(self, node: ast.AST) -> list[Loop]:
         """Those around a node in its own function, innermost first."""
         scope = self.scope(node)
@@ -109,8 +221,8 @@ class Source:
         fields = (value for _, value in ast.iter_fields(self.parents[statement]))
         return next(value for value in fields if isinstance(value, list) and statement in value)
 
-    def holds(self, outer: ast.AST, node: ast.AST) -> bool:
-        return outer is node or outer in self.ancestors(node)
+    def holds(self, outer: ast.AST, node: ast.AST | None) -> bool:
+        return node is not None and (outer is node or outer in self.ancestors(node))
 
     def indent(self, node: Node) -> str:
         line = self.lines[node.lineno - 1]
@@ -125,7 +237,8 @@ class Source:
         return "\t" if any(line.startswith("\t") for line in self.lines) else "    "
 
     def ending(self, line: int) -> str:
-        endings = (each[len(without_ending(each)) :] for each in reversed(self.lines[:line]))
+        nearest = reversed(self.lines[max(line - 2, 0) : line])  # the last line may have none
+        endings = (each[len(without_ending(each)) :] for each in nearest)
         return next(filter(None, endings), "\n")
 
     def is_alone(self, statement: ast.stmt) -> bool:
@@ -202,3 +315,7 @@ class Source:
             self.indent(statement),
         )
         return [without_ending(line).removeprefix(indent) for line in lines]
+
+
+def _offset(node: Node) -> tuple[int, int]:
+    return node.lineno, node.col_offset

@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Iterator
 
-from ..findings import Evidence
-from . import steps, variables
-from .edits import Plan, plan
+from ..evidence import Evidence
+from . import calls, steps, variables
+from .plans import Plan, plan
 from .source import Function, Source
 
 _MAX_MOVED = 4
@@ -20,8 +20,8 @@ def outlived(source: Source, evidence: Evidence) -> Iterator[Plan]:
         return
     statement = source.statement(node)
     if isinstance(node, ast.Call):
-        if variables.called_name(node) in ("append", "extend") and (
-            owner := variables.subject(node)
+        if calls.called_name(node) in ("append", "extend") and (
+            owner := calls.subject(source, node)
         ):
             yield from _cleared(source, evidence, owner)
     elif not evidence.is_hoisted:
@@ -29,9 +29,13 @@ def outlived(source: Source, evidence: Evidence) -> Iterator[Plan]:
     elif isinstance(statement, ast.Assign):
         if not evidence.is_trained_anyway:  # detaching would stop something from learning
             yield from _moved_into_loop(source, evidence, statement)
-        elif statement.targets == [node] and evidence.carried == "tensor":
+        elif statement.targets == [node] and _is_a_tensor(evidence):
             title = f"Detach `{source.code(node)}`, which the loop uses as a constant"
             yield plan(title, False, *source.append(statement.value, ".detach()"))
+
+
+def _is_a_tensor(evidence: Evidence) -> bool:
+    return [each.shape for each in evidence.carriers] == ["tensor"]
 
 
 def _reset(source: Source, evidence: Evidence, total: ast.expr) -> Iterator[Plan]:
@@ -39,8 +43,8 @@ def _reset(source: Source, evidence: Evidence, total: ast.expr) -> Iterator[Plan
     loops = source.loops(backward) if backward else []
     if not (backward and loops and (start := variables.definition(source, loops[0], total))):
         return
-    value, lines = variables.viewed(start.value), source.lines_of(start)
-    if lines and (isinstance(value, ast.Constant) or variables.called_name(value) in _EMPTY):
+    value, lines = calls.viewed(source, start.value), source.lines_of(start)
+    if lines and (isinstance(value, ast.Constant) or calls.called_name(value) in _EMPTY):
         body, title = loops[0].body, f"Reset `{source.code(total)}` for each backward"
         if backward in body and source.is_alone(body[0]):
             yield plan(title, False, source.before(body[0], lines))
@@ -92,9 +96,8 @@ def _moved_into_loop(source: Source, evidence: Evidence, statement: ast.Assign) 
             removals = map(
                 source.remove, moving if is_removable and _can_remove(source, moving) else []
             )
-            yield plan(
-                "Compute it inside the loop", False, *removals, source.before(loop.body[0], lines)
-            )
+            edits = *removals, source.before(loop.body[0], lines)
+            yield plan("Compute it inside the loop", False, *edits, words="")
 
 
 def forward_repeated(source: Source, evidence: Evidence) -> Iterator[Plan]:
@@ -150,7 +153,7 @@ def _repeated(
         )
         removals = [] if is_needed_earlier else map(source.remove, repeated)
         title = f"Run the forward {'again ' if is_needed_earlier else ''}after the step"
-        yield plan(title, False, *removals, source.before(user, lines))
+        yield plan(title, False, *removals, source.before(user, lines), words="")
 
 
 def _copied(source: Source, statements: list[ast.stmt]) -> list[str] | None:

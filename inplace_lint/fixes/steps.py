@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Sequence
 
-from ..findings import Evidence
+from ..evidence import Evidence
 from ..places import Place
 from .source import Source
 

@@ -1,25 +1,25 @@
 """Fixes for a statement or call that writes a tensor, and the judgement of whether each is safe."""
 
 import ast
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
-from ..findings import Evidence
-from . import copies, out_of_place, variables
-from .edits import Plan, plan
+from ..evidence import Evidence, Overwrite
+from . import calls, copies, out_of_place, variables
+from .plans import SAME_DTYPE, UNSEEN, Plan, plan, rewrite
+from .privacy import Privacy
 from .source import Nested, Source
 
-_OTHER_DTYPE = re.compile(
-    r"\.(half|double)\(|float(16|64)|torch\.(half|double)|(Half|Double)Tensor"
-)
-_MIXED_PRECISION = re.compile(r"autocast|GradScaler|\.(half|bfloat16)\(")
+_SUMMARY = "work out of place"
 
 
 @dataclass(frozen=True)
 class Write:
     source: Source
     evidence: Evidence
+    facts: Overwrite
+    privacy: Privacy
     node: ast.AugAssign | ast.Assign | ast.Call
     target: ast.expr  # the tensor or the part of it that is written
 
@@ -30,66 +30,89 @@ class Write:
     @property
     def owner(self) -> ast.expr:
         """The variable or attribute that holds the tensor."""
-        return variables.viewed(self.target)
+        return calls.viewed(self.source, self.target)
 
-    @property
+    @cached_property
     def is_private(self) -> bool:
-        """Whether nothing but one variable could see the write."""
-        evidence = self.evidence
+        """Whether nothing could see the write but one variable, or else the call's result."""
+        source, owner, facts = self.source, self.owner, self.facts
+        is_deferred = any(isinstance(each, Nested) for each in source.ancestors(self.node))
         return (
-            not (evidence.is_shared or evidence.is_view)
-            and evidence.names == (self.source.code(self.owner),)
-            and variables.is_private(self.source, self.statement, self.owner)
+            not (facts.is_shared or is_deferred)
+            and facts.names <= {source.code(owner)}
+            and self.privacy.is_private(source, self.statement, self.target)
         )
 
     @property
-    def keeps_dtype(self) -> bool:
-        if self.evidence.may_promote:
-            return False
-        function = self.source.scope(self.node)
-        nearby = (
-            self.source.text if isinstance(function, ast.Module) else self.source.code(function)
-        )
-        return not (_OTHER_DTYPE.search(nearby) or _MIXED_PRECISION.search(self.source.text))
+    def provisos(self) -> list[str]:
+        """What is left unproven if it makes a new tensor instead."""
+        return [UNSEEN] * (not self.is_private) + [SAME_DTYPE] * (not self.facts.keeps_dtype)
 
     @property
-    def can_rebind(self) -> bool:
-        """Whether a new tensor under the old name would keep the graph and reach a reader."""
-        source, owner = self.source, self.owner
-        if not variables.can_rebind(source, owner):
+    def is_partial(self) -> bool:
+        """Whether it writes a slice, as `h[0] += 1` does unless `h` is a list."""
+        return isinstance(self.target, ast.Subscript) and self.facts.is_view
+
+    @property
+    def is_seen_by_another_name(self) -> bool:
+        others = self.facts.names - {self.source.code(self.owner)}
+        return any(
+            variables.is_read_after(self.source, self.statement, ast.Name(name)) for name in others
+        )
+
+    def can_rebind(self, path: ast.expr) -> bool:
+        """Whether a new tensor under this name would keep the graph and reach every reader."""
+        source, facts = self.source, self.facts
+        if not variables.can_rebind(source, path) or facts.is_untracked:
             return False
-        if not isinstance(owner, ast.Name) and self.evidence.is_parameter:
-            return False
-        if region := variables.untracked_region(source, self.node):
-            made = variables.definition(source, self.statement, owner)
-            if made is None or not source.holds(region, made):
-                return False
+        if not isinstance(path, ast.Name):
+            return not (facts.is_parameter or self.is_seen_by_another_name)
         is_result_used = isinstance(self.node, ast.Call) and not isinstance(
             self.statement, ast.Expr
         )
-        is_local = (
-            isinstance(self.target, ast.Name) or self.source.code(owner) in self.evidence.names
-        )
-        is_local = is_local or (isinstance(owner, ast.Name) and self.evidence.is_view)
-        return (
-            is_result_used or not is_local or variables.is_read_after(source, self.statement, owner)
+        is_read = is_result_used or variables.is_read_after(source, self.statement, path)
+        return is_read and not self.is_seen_by_another_name
+
+    @property
+    def is_read_again(self) -> bool:
+        """Whether the function looks at a call's operand again, rather than at its result."""
+        source, owner, statement = self.source, self.owner, self.statement
+        if self.is_seen_by_another_name:
+            return True
+        if not variables.is_path(owner):
+            return False
+        reads = variables.reads(source, statement, owner)
+        if any(not source.holds(self.node, each) for each in reads):
+            return True
+        if isinstance(statement, ast.Assign) and variables.same(statement.targets[0], owner):
+            return False
+        return not isinstance(statement, ast.Return) and variables.is_read_after(
+            source, statement, owner
         )
 
 
-def find(source: Source, evidence: Evidence) -> Write | None:
-    node = source.node_at(evidence.write)
+def find(source: Source, evidence: Evidence, privacy: Privacy) -> Write | None:
+    facts = evidence.write
+    node = source.node_at(facts.place) if facts else None
+    if facts and isinstance(node, ast.AugAssign | ast.Assign | ast.Call):
+        target = _target(source, node, facts)
+        return Write(source, evidence, facts, privacy, node, target) if target else None
+    return None
+
+
+def _target(
+    source: Source, node: ast.AugAssign | ast.Assign | ast.Call, facts: Overwrite
+) -> ast.expr | None:
     if isinstance(node, ast.AugAssign):
-        return Write(source, evidence, node, node.target)
+        return node.target
     if isinstance(node, ast.Assign):
         items = [each for each in variables.targets_of(node) if isinstance(each, ast.Subscript)]
-        named = [each for each in items if source.code(variables.viewed(each)) in evidence.names]
-        return Write(source, evidence, node, (named or items)[0]) if items else None
-    if isinstance(node, ast.Call):
-        if out := _out_keyword(node):
-            return Write(source, evidence, node, out.value)
-        if variables.called_name(node).endswith("_"):
-            target = variables.subject(out_of_place.chain_of(source, node)[0])
-            return Write(source, evidence, node, target) if target else None
+        named = [each for each in items if source.code(calls.viewed(source, each)) in facts.names]
+        return next(iter(named or items), None)
+    if out := _out_keyword(node):
+        return out.value
+    if calls.called_name(node).endswith("_"):
+        return calls.subject(source, out_of_place.chain_of(source, node)[0])
     return None
 
 
@@ -104,78 +127,75 @@ def rewrites(write: Write) -> Iterator[Plan]:
             yield from _underscores(write, write.node)
 
 
+def visible_rewrites(write: Write) -> Iterator[Plan]:
+    """Not those through `.data`, which autograd would still not see."""
+    if isinstance(write.target, ast.Name) and not write.facts.is_shared:
+        yield from rewrites(write)
+
+
 def copy_first(write: Write) -> Iterator[Plan]:
-    owner, target = write.owner, write.target
-    if not variables.is_path(owner) or not write.can_rebind:
+    source, evidence, tensor = write.source, write.evidence, _whole(write)
+    saves = filter(None, map(source.node_at, (evidence.save, *evidence.saved)))
+    if any(source.holds(write.statement, each) for each in saves):  # they would save the copy
         return
-    save = write.source.node_at(write.evidence.save)
-    if save and write.source.holds(write.statement, save):  # it would save the copy
+    if tensor is None or not write.facts.is_tensor or variables.may_be_plain(source, tensor):
         return
-    yield from copies.before_the_write(write.source, owner, write.is_private)
-    # The owner may be a list or a dict of tensors.
-    item = target.value if isinstance(target, ast.Subscript) else None
-    if isinstance(item, ast.Subscript) and not write.evidence.is_view:
-        yield from copies.before_the_write(write.source, item, False)
+    if write.can_rebind(tensor):
+        yield from copies.before_the_write(source, tensor, write.is_private)
+
+
+def _whole(write: Write) -> ast.expr | None:
+    """The tensor that is written, in whole or in part, and never a list or dict that holds it."""
+    target = write.target
+    if not isinstance(target, ast.Subscript):
+        return target if variables.is_path(target) and not _is_view_attribute(target) else None
+    if not isinstance(write.node, ast.Assign):
+        if not write.facts.is_view:
+            return target
+    elif not write.facts.is_view:
+        return target.value
+    # Of `a[i][j]`, either `a` or `a[i]` may be the tensor, unless `i` is a string.
+    inner = target.value
+    is_keyed = isinstance(getattr(getattr(inner, "slice", None), "value", None), str)
+    is_plain = not isinstance(inner, ast.Subscript) or is_keyed
+    return inner if is_plain and not _is_view_attribute(inner) else None
+
+
+def _is_view_attribute(node: ast.expr) -> bool:
+    return isinstance(node, ast.Attribute) and node.attr in calls.VIEWING_ATTRIBUTES
 
 
 def _augmented(write: Write, node: ast.AugAssign) -> Iterator[Plan]:
     source, target = write.source, node.target
-    is_part = isinstance(target, ast.Subscript) and write.evidence.is_view
-    if is_part or not (variables.is_path(target) and write.can_rebind):
-        return
-    name = source.code(target)
-    if target.lineno == target.end_lineno:
-        is_safe = write.is_private and write.keeps_dtype
+    if not write.is_partial and write.can_rebind(target) and target.lineno == target.end_lineno:
+        name = source.code(target)
         edits = out_of_place.augmented(source, node, name)
-        yield plan(f"Compute `{name}` out of place", is_safe, *edits)
+        yield rewrite(f"Compute `{name}` out of place", _SUMMARY, write.provisos, *edits)
 
 
 def _underscores(write: Write, call: ast.Call) -> Iterator[Plan]:
-    source, target, statement = write.source, write.target, write.statement
+    source, target = write.source, write.target
     chain = out_of_place.chain_of(source, call)
-    if not all(map(out_of_place.has_twin, chain)):
+    # In `h.sub_(1).div_(h.max())`, the maximum is of what `sub_` wrote.
+    is_read_midway = variables.is_path(write.owner) and any(
+        not source.holds(chain[0], each) for each in variables.reads(source, chain[-1], write.owner)
+    )
+    if is_read_midway or not all(out_of_place.has_twin(source, each) for each in chain):
         return
-    title = f"Use `{variables.called_name(call)[:-1]}`, which makes a new tensor"
+    title = f"Use `{calls.called_name(call)[:-1]}`, which makes a new tensor"
     edits = out_of_place.without_underscores(source, chain)
     if isinstance(source.parents[chain[-1]], ast.Expr):
-        is_part = isinstance(target, ast.Subscript) and write.evidence.is_view
-        if variables.is_path(target) and not is_part and write.can_rebind:
-            binding = source.insert(source.start(statement), f"{source.code(target)} = ")
-            yield plan(title, write.is_private and write.keeps_dtype, binding, *edits)
-    elif not variables.untracked_region(source, call):
-        is_unseen = is_write_unseen(source, write.evidence, chain[-1], target)
-        if is_unseen or not is_read_again(source, chain[-1], target):
-            yield plan(title, is_unseen and write.keeps_dtype, *edits)
-
-
-def is_read_again(source: Source, call: ast.Call, operand: ast.expr) -> bool:
-    """Whether the function looks at a call's operand again, rather than at its result."""
-    owner, statement = variables.viewed(operand), source.statement(call)
-    if not variables.is_path(owner):
-        return False
-    if any(not source.holds(call, each) for each in variables.reads(source, statement, owner)):
-        return True
-    if isinstance(statement, ast.Assign) and variables.same(statement.targets[0], owner):
-        return False
-    return not isinstance(statement, ast.Return) and variables.is_read_after(
-        source, statement, owner
-    )
-
-
-def is_write_unseen(source: Source, evidence: Evidence, call: ast.Call, operand: ast.expr) -> bool:
-    """Whether a call's write to its operand is seen only through the call's result."""
-    if evidence.is_shared or evidence.is_view or is_read_again(source, call, operand):
-        return False
-    if isinstance(source.parents[call], ast.Expr):
-        return False
-    owner = variables.viewed(operand)
-    if isinstance(owner, ast.Call | ast.BinOp):
-        return not evidence.names
-    return (
-        evidence.names == (source.code(owner),)
-        and not any(isinstance(each, Nested) for each in source.ancestors(call))
-        and variables.is_private(source, source.statement(call), owner)
-    )
+        if write.is_partial or not write.can_rebind(target):
+            return
+        edits.append(source.insert(source.start(write.statement), f"{source.code(target)} = "))
+    elif write.facts.is_untracked or write.is_read_again:
+        return
+    provisos = write.provisos
+    # The evidence is about this link alone.
+    others = (each for link in chain if link is not call for each in link.args)
+    if SAME_DTYPE not in provisos and not all(map(variables.is_number, others)):
+        provisos.append(SAME_DTYPE)
+    yield rewrite(title, _SUMMARY, provisos, *edits)
 
 
 def _out_keyword(call: ast.Call) -> ast.keyword | None:
@@ -194,12 +214,12 @@ def _out_argument(write: Write, call: ast.Call, out: ast.keyword) -> Iterator[Pl
             source, write.statement, target
         )
         if isinstance(target, ast.Subscript) or (
-            is_own and write.can_rebind and not write.evidence.is_view
+            is_own and write.can_rebind(target) and not write.facts.is_view
         ):
             yield plan(
                 title, False, source.insert(source.start(write.statement), f"{name} = "), removal
             )
-    elif not is_read_again(source, call, target):
+    elif not write.is_read_again:
         yield plan(title, False, removal)
     opening, closing = (
         source.insert(source.start(call), f"{name}.copy_("),
@@ -224,6 +244,6 @@ def without_data(write: Write) -> Iterator[Plan]:
         )
         name = source.code(target.value)
         title = f"Scale `{name}` itself, not its `.data`"
-        if isinstance(write.node, ast.AugAssign) and write.can_rebind:
+        if isinstance(write.node, ast.AugAssign) and write.can_rebind(target.value):
             yield plan(title, False, removal, *out_of_place.augmented(source, write.node, name))
         yield plan(title, False, removal)

@@ -138,12 +138,7 @@ class Analysis:
             change = self._unused_noqa[finding]
             removal = self.replacement(self.place_of(change), change.text)
             return Suggestion(finding.advice, True, (removal,))
-        from ..fixes import edits_for  # most files have no finding
-
-        try:
-            fix = edits_for(finding, self._text_of(self.job.path))
-        except Exception:  # the finding matters more; `--fix` reports the failure
-            return None
+        fix = finding.fix
         if fix is None:
             return None
         edits = tuple(self.replacement(each.place, each.replacement) for each in fix.edits)

@@ -108,5 +108,5 @@ class Repair:
 def _files_of(finding: Finding) -> Iterator[Path]:
     """Those that a fix may edit. The fixer lints each again, so it is given no others."""
     if evidence := finding.evidence:
-        places = (evidence.culprit, evidence.write, evidence.save, evidence.freed_by)
+        places = (evidence.culprit, evidence.save, evidence.freed_by, *evidence.saved)
         yield from (each.path for each in (finding.place, *places, *evidence.culprit_calls) if each)

@@ -1,6 +1,6 @@
 """A log of assignments and later reads, to tell which line carried a value between iterations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from ..moments import Iteration, Moment
@@ -41,10 +41,10 @@ class Bindings:
         if binding and binding.moment.time < iteration.started:
             self._reads.append((time, binding))
 
-    def carrier(
+    def carriers(
         self, is_wanted: Callable[[Value], bool], made_at: int, started: int, until: int
-    ) -> Binding | None:
-        """The binding from before `started` through which a value was read by `until`."""
+    ) -> Iterator[Binding]:
+        """The bindings from before `started` through which a value was read by `until`."""
         for time, latest in self._reads:
             binding = latest if started <= time <= until else None
             while binding and not (
@@ -52,11 +52,10 @@ class Bindings:
             ):
                 binding = binding.previous
             if binding and binding.moment.time > made_at:
-                return binding
+                yield binding
         for binding in reversed(self._in_containers):
             if made_at < binding.moment.time < started and _holds(binding.value, is_wanted):
-                return binding
-        return None
+                yield binding
 
 
 def _holds(value: Value, is_wanted: Callable[[Value], bool], depth: int = 5) -> bool:

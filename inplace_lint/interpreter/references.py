@@ -1,12 +1,16 @@
 """Finds what can still see a value."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from .. import budgets
 from ..moments import Moment
 from ..syntax.nodes import Node
 from .machine import Frame, Machine
-from .values import Choice, Instance, Items, Table, Unknown, Value, options_of
+from .values import Choice, Function, Instance, Items, Partial, Table, Unknown, Value, options_of
+
+if TYPE_CHECKING:
+    from .scopes import Scope
 
 
 def parts_of(value: Value) -> list[Value]:
@@ -34,17 +38,37 @@ def variables_of(vm: Machine, is_it: Callable[[Value], bool]) -> list[tuple[Node
     return found
 
 
+def _held_by(value: Value) -> list[Value]:
+    """Its parts, and what it keeps as a closure, a bound method or a modelled object."""
+    if isinstance(value, Function):
+        return [*value.defaults.values(), *value.attributes.values(), *_captured(value.scope)]
+    if isinstance(value, Partial):
+        return [value.function, *value.arguments.values()]
+    return parts_of(value)
+
+
+def _captured(scope: "Scope | None") -> list[Value]:
+    found: list[Value] = []
+    while scope is not None and scope.parent is not None:  # up to the module
+        found += scope.variables.values()
+        scope = scope.parent
+    return found
+
+
 def holders(
     vm: Machine, is_it: Callable[[Value], bool], overlaps: Callable[[Value], bool]
 ) -> tuple[tuple[str, ...], bool]:
     """The current function's names for a value, and whether anything else overlaps it."""
-    variables = vm.frame.scope.variables
+    scope = vm.frame.scope
     names = [
         name
-        for name, value in variables.items()
+        for name, value in scope.variables.items()
         if any(is_it(option) for _, option in options_of(value))
     ]
-    pending = [value for name, value in variables.items() if name not in names]
+    pending = [value for name, value in scope.variables.items() if name not in names]
+    pending += _captured(scope.parent)
+    if scope is not scope.module:
+        pending += scope.module.variables.values()
     frame: Frame | None = vm.frame.caller
     while frame:
         pending += frame.scope.variables.values()
@@ -54,7 +78,8 @@ def holders(
         vm.effort.holders_visited += 1
         if vm.effort.holders_visited > budgets.HOLDERS_VISITED or overlaps(value):
             return tuple(names), True
-        if id(value) not in seen:
+        # A closure of this function shares the variables themselves, and sees them rebound.
+        if id(value) not in seen and not (isinstance(value, Function) and value.scope is scope):
             seen.add(id(value))
-            pending += parts_of(value)
+            pending += _held_by(value)
     return tuple(names), False

@@ -119,7 +119,7 @@ def _carried(torch: Torch, hazard: Hazard, backward: Backward, iteration: Iterat
     old = path[crossing]
     binding = _carrier(torch, old, iteration, backward)
     is_hoisted = old.moment.time < iteration.loop_started
-    is_sum = _adds_to_itself(binding) and not any(node.saves for node in path[:crossing])
+    is_sum = adds_to_itself(binding) and not any(node.saves for node in path[:crossing])
     is_state = binding is not None and binding.target is not None and not is_hoisted and not is_sum
     is_state = is_state and binding is not None and (binding.is_repeated or binding.is_item)
     moment: Moment = binding.moment if binding else old.moment
@@ -129,7 +129,7 @@ def _carried(torch: Torch, hazard: Hazard, backward: Backward, iteration: Iterat
     return Diagnosis(code, hazard, culprits, binding, is_hoisted, outlived=iteration)
 
 
-def _adds_to_itself(binding: Binding | None) -> bool:
+def adds_to_itself(binding: Binding | None) -> bool:
     statement = binding.moment.node if binding else None
     if not isinstance(statement, nodes.Assign):
         return isinstance(statement, nodes.AugmentedAssign)
@@ -148,4 +148,4 @@ def _carrier(torch: Torch, old: Node, iteration: Iteration, backward: Backward) 
 
     log = torch.vm.bindings
     times = old.moment.time, iteration.started, backward.moment.time
-    return log.carrier(is_wanted, *times) if log else None
+    return next(log.carriers(is_wanted, *times), None) if log else None

@@ -1,13 +1,11 @@
 """Words a diagnosis as a finding: what is overwritten, who saved it and where, and the cure."""
 
-from ..autograd.hazards import HazardKind
+from ..autograd.hazards import Hazard, HazardKind
 from ..autograd.tensors import Role, Write, WriteKind
 from ..findings import Finding, Step
-from ..models.torch import op_table
-from ..syntax import nodes
 from .diagnosis import Diagnosis
-from .evidence import evidence_of, shape_of
-from .quoting import Locator, code, operation_name, out_of_place, place_of, quote, text_of
+from .evidence import evidence_of
+from .quoting import Locator, operation_name, place_of, quote
 from .wordings import word
 
 _SPECIAL_WORDINGS = {HazardKind.OUT_ARGUMENT: "out=", HazardKind.RESCALED: "rescaled"}
@@ -42,22 +40,19 @@ def _phrases(diagnosis: Diagnosis, locator: Locator) -> dict[str, str]:
         saver = f"{operation_name(node.operation)} saved for backward ({where(node.moment.node)})"
         phrases["saved"] = f"the {_part(diagnosis)} that {saver}"
         is_layer = node.operation[:1].isupper()  # it reads its own weights, so takes no copy
-        phrases["other_cure"] = "before that forward" if is_layer else "give that op a `.clone()`"
+        phrases["other_cure"] = "before that forward" if is_layer else "give that op a clone"
     if view := hazard.restriction:
         phrases["view"] = f"{operation_name(view.source)} ({where(view.moment.node)})"
     if write := hazard.write:
         phrases["written_at"] = where(write.moment.node)
         phrases["spoilt"] = f"{quote(write.moment.node)} ({phrases['written_at']}) has overwritten"
-        phrases["cure"] = _cure(write)
+        phrases["cure"] = _cure(hazard, write)
         is_state = write.storage.role is not Role.ACTIVATION
         phrases["silent_cure"] = (
             f"move it after {phrases['backward']}" if is_state else "write to a copy"
         )
     if (binding := diagnosis.binding) and binding.target:
-        name = text_of(binding.target)
-        phrases["detach"] = f"detach each tensor in {code(name)}"
-        if shape_of(binding.value) == "tensor":
-            phrases["detach"] = f"use {code(f'{name} = {name}.detach()')}"
+        phrases["detach"] = f"detach every tensor of the state in {quote(binding.target)}"
     return phrases
 
 
@@ -72,26 +67,15 @@ def _part(diagnosis: Diagnosis) -> str:
     return "weight" if "weight_" in save.part else save.part
 
 
-def _cure(write: Write) -> str:
-    node = write.moment.node
+def _cure(hazard: Hazard, write: Write) -> str:
+    """In words, for a finding that gets no edit. Code that is not planned may well fail."""
+    if hazard.restriction:
+        return "index the base instead if the write must reach it, or else work on a clone"
     if write.kind is WriteKind.OPTION:
-        return "use `inplace=False`"
-    if isinstance(node, nodes.Assign | nodes.AugmentedAssign):
-        target = node.targets[0] if isinstance(node, nodes.Assign) else node.target
-        is_slice = write.is_on_view or write.kind is WriteKind.INDEX
-        if isinstance(node, nodes.AugmentedAssign) and not (
-            is_slice and isinstance(target, nodes.Subscript)
-        ):
-            return f"use {code(out_of_place(node))}"
-        while isinstance(target, nodes.Subscript):
-            target = target.owner
-        name = text_of(target)
-        return f"write to a copy, as with {code(f'{name} = {name}.clone()')} first"
-    plain = write.operation.removesuffix("_")
-    has_plain_form = plain != write.operation and op_table.has_operation(f"Tensor.{plain}")
-    if has_plain_form and not write.is_on_view:
-        return f"use `{plain}` and keep its result"
-    return "write to a `.clone()`"
+        return "switch its in-place option off, and use its result"
+    if write.is_on_view or write.kind is WriteKind.INDEX:
+        return "clone the tensor where it is saved, or collect the parts and join them afterwards"
+    return "work out of place and use the result, or clone the tensor where it is saved"
 
 
 def _steps(diagnosis: Diagnosis) -> tuple[Step, ...]:

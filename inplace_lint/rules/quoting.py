@@ -8,11 +8,6 @@ from ..places import Place
 from ..syntax import nodes
 
 _LONGEST_QUOTE = 70
-_SYMBOLS = {
-    "add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**",
-    "matmul": "@", "and": "&", "or": "|", "xor": "^", "lshift": "<<", "rshift": ">>",
-}  # fmt: skip
-_PRODUCTS = ("mul", "truediv", "matmul", "pow", "floordiv", "mod")
 
 
 def place_of(node: nodes.Node) -> Place:
@@ -43,23 +38,6 @@ def quote(node: nodes.Node) -> str:
 def operation_name(label: str) -> str:
     is_prose = label[:1].isupper() or label.startswith("`") or " " in label or label == "indexing"
     return label if is_prose else f"`{label}`"
-
-
-def out_of_place(node: nodes.AugmentedAssign) -> str:
-    """`a += b` as `a = a + b`."""
-    target, value = text_of(node.target), text_of(node.value)
-    is_term = isinstance(node.value, nodes.Binary) and node.value.operator in _PRODUCTS
-    is_loose = isinstance(
-        node.value, nodes.Binary | nodes.Conditional | nodes.Boolean | nodes.Compare
-    )
-    if is_loose and not (is_term and node.operator in ("add", "sub")):
-        value = f"({value})"
-    whole = f"{target} = {target} {_SYMBOLS[node.operator]} {value}"
-    return (
-        whole
-        if len(whole) <= _LONGEST_QUOTE
-        else f"{target} = {target} {_SYMBOLS[node.operator]} ..."
-    )
 
 
 class Locator:

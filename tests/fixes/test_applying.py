@@ -3,7 +3,7 @@
 import pytest
 
 from inplace_lint.engine import Engine, Options
-from inplace_lint.fixes import edits_for, fix_sources
+from inplace_lint.fixes import fix_sources
 from tests.fixes.examples import PRELUDE
 from tests.fixes.fixing import fix_source
 from tests.linting import lint_source
@@ -67,13 +67,7 @@ def test_unwanted_line_is_kept_though_edits_above_move_it(tmp_path):
 
 def test_audit_findings_get_no_fix():
     text = PRELUDE + "h = net(x)\nh += 1\nh.sum().backward()\n"
-    assert [edits_for(finding, text) for finding in lint_source(text, audit=True)] == [None]
-
-
-def test_finding_from_another_text_gets_no_fix():
-    text = PRELUDE + "h = net(x).exp()\nh += 1\nh.sum().backward()\n"
-    [finding] = lint_source(text)
-    assert [edits_for(finding, other) for other in ("", "def (", f"\n{text}")] == [None] * 3
+    assert [finding.fix for finding in lint_source(text, audit=True)] == [None]
 
 
 def test_file_that_does_not_parse_is_returned_as_it_is():

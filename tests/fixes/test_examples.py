@@ -2,8 +2,7 @@
 
 import pytest
 
-from inplace_lint.fixes import edits_for
-from inplace_lint.fixes.edits import spliced
+from inplace_lint.fixes.splicing import Splice
 from tests.fixes.examples import SAFE, UNFIXABLE, UNSAFE
 from tests.fixes.fixing import fix_source
 from tests.linting import lint_source
@@ -34,9 +33,9 @@ def test_unsafe_fix_needs_the_flag(example):
 
 @each_of(UNSAFE)
 def test_single_fix_is_the_one_that_is_applied(example):
-    fix = edits_for(lint_source(example.before)[0], example.before)
+    fix = lint_source(example.before)[0].fix
     assert not fix.is_safe
-    assert spliced(example.before, fix.edits) == example.after
+    assert Splice(example.before, fix.edits).text == example.after
 
 
 @each_of(UNFIXABLE)
@@ -44,7 +43,7 @@ def test_no_edit_where_none_is_right(example):
     assert run_source(example.before).failed_with(*AUTOGRAD_ERRORS)
     findings = lint_source(example.before)
     assert findings
-    assert [edits_for(finding, example.before) for finding in findings] == [None] * len(findings)
+    assert [finding.fix for finding in findings] == [None] * len(findings)
     assert fix_source(example.before, unsafe=True) == example.before
 
 

@@ -4,8 +4,7 @@ import ast
 
 import pytest
 
-from inplace_lint.fixes import edits_for
-from inplace_lint.fixes.edits import spliced
+from inplace_lint.fixes.splicing import Splice
 from tests.differential import forward_program, program
 from tests.fixes.fixing import fix_source
 from tests.fixes.meaning import compare
@@ -40,8 +39,8 @@ def test_fixed_programs_run():
 def test_mutated_program_is_fixed_once_and_still_parses(seed):
     text = mutated(program(seed), seed)
     findings = lint_source(text)
-    for fix in filter(None, (edits_for(finding, text) for finding in findings)):
-        ast.parse(spliced(text, fix.edits))
+    for fix in filter(None, (finding.fix for finding in findings)):
+        ast.parse(Splice(text, fix.edits).text)
     fixed = fix_source(text, unsafe=True)
     ast.parse(fixed)
     assert fixed == text or len(lint_source(fixed)) < len(findings)

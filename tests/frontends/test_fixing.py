@@ -111,7 +111,7 @@ def test_failure_while_fixing_keeps_the_finding(project, monkeypatch):
     def fail(*arguments):
         raise KeyError("lost")
 
-    monkeypatch.setattr("inplace_lint.fixes.edits_for", fail)
+    monkeypatch.setattr("inplace_lint.fixes.advice.plans_for", fail)
     monkeypatch.setattr("inplace_lint.frontends.fixing.fix_sources", fail)
     project.write("main.py", BUG)
     run = project.check("--fix")

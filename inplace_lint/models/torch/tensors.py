@@ -98,6 +98,10 @@ def _gradient(torch: Torch, tensor: Tensor) -> Unknown:
     return gradient
 
 
+def is_gradient_read(tensor: Tensor) -> bool:
+    return "<grad>" in (tensor.attributes or ())
+
+
 def set_attribute(torch: Torch, tensor: Tensor, name: str, value: Value) -> None:
     if name == "requires_grad":
         torch.graph.set_requires_grad(tensor, conditions.truth(torch.vm, value))

@@ -1,0 +1,138 @@
+"""Finds the expressions through which ops saved the tensor that a write spoils."""
+
+from ...autograd.tensors import Save, Storage, Write
+from ...interpreter.values import Items, Value, options_of
+from ...models.torch import op_table
+from ...models.torch.context import Application, tensor_in
+from ...places import Place
+from ...syntax import nodes
+from .trace import Trace, span, tensors_in
+from .writes import is_reflected
+
+Operand = tuple[nodes.Expression, Value]
+
+
+def spoilt_by(trace: Trace, writes: list[Write]) -> tuple[Place, ...]:
+    """Those to clone so that no save is spoilt, or none if there is no such choice."""
+    last = {write.storage: write for write in sorted(writes, key=lambda write: write.moment.time)}
+    spoilt: dict[tuple[nodes.Site, bool], tuple[nodes.Node, set[Storage]]] = {}
+    for storage, write in last.items():
+        for node, save in trace.saves(storage):
+            if _is_before(save, write):
+                key = node.moment.node.at, save.part == "output"
+                spoilt.setdefault(key, (node.moment.node, set()))[1].add(storage)
+    found: dict[nodes.Site, nodes.Node] = {}
+    for (site, is_result), (code, storages) in spoilt.items():
+        applications = trace.applications(site)
+        # A layer that works in place would write the copy.
+        if any(map(_is_layer, applications)) and trace.writes_through(site):
+            return ()
+        named = _result(code, applications) if is_result else _inputs(code, applications, storages)
+        if not named:
+            return ()
+        found.update((each.at, each) for each in named)
+    return tuple(sorted(map(span, found.values())))
+
+
+def _is_before(save: Save, write: Write) -> bool:
+    writes = save.storage.writes
+    return save.version < len(writes) and writes[save.version].moment.time <= write.moment.time
+
+
+def _is_layer(application: Application) -> bool:
+    return op_table.layer(application.name) is not None
+
+
+def _result(node: nodes.Node, applications: list[Application]) -> list[nodes.Node]:
+    is_one_tensor = all(len(each.results) == 1 or _is_passing_on(each) for each in applications)
+    is_expression = isinstance(node, nodes.Call | nodes.Binary)
+    return [node] if applications and is_one_tensor and is_expression else []
+
+
+def _is_passing_on(application: Application) -> bool:
+    """As `Flatten` does, in a stack of layers."""
+    return _is_layer(application) and not application.results
+
+
+def _inputs(
+    node: nodes.Node, applications: list[Application], storages: set[Storage]
+) -> list[nodes.Node]:
+    operands: list[Operand] = []
+    for application in applications:
+        written = _written_slots(application)
+        for slot, (expression, value) in enumerate(_paired(node, application)):
+            if expression and slot not in written:
+                operands += _unpacked(expression, value)
+            elif slot not in written and _holds(value, storages):  # such as a layer's own weight
+                return []
+    saved = {each.at: each for each, value in operands if _holds(value, storages)}
+    are_tensors = all(
+        tensor_in(option)
+        for each, value in operands
+        if each.at in saved
+        for _, option in options_of(value)
+    )
+    return list(saved.values()) if are_tensors else []
+
+
+def _written_slots(application: Application) -> tuple[int, ...]:
+    """An op that makes no new tensor passes its first on, and a copy of that would be written."""
+    return () if application.results and not application.name.endswith("getitem__") else (0,)
+
+
+def _holds(value: Value, storages: set[Storage]) -> bool:
+    return any(each.storage in storages for each in tensors_in(value))
+
+
+def _paired(
+    node: nodes.Node, application: Application
+) -> list[tuple[nodes.Expression | None, Value]]:
+    """An op's arguments, each with the expression that gave it if there is one."""
+    given, positional = application.given, _positional(node, application)
+    if len(positional) != len(given.positional):
+        positional = [None] * len(given.positional)
+    arguments = node.arguments if isinstance(node, nodes.Call) else ()
+    named = {each.keyword: each.value for each in arguments if each.keyword}
+    return list(zip([*positional, *map(named.get, given.keywords)], given.values(), strict=True))
+
+
+def _positional(node: nodes.Node, application: Application) -> list[nodes.Expression | None]:
+    if isinstance(node, nodes.Call) and not any(each.star for each in node.arguments):
+        found: list[nodes.Expression | None] = [
+            each.value for each in node.arguments if not each.keyword
+        ]
+        is_method = application.name.startswith("Tensor.") and len(found) < len(
+            application.given.positional
+        )
+        if is_method and isinstance(node.function, nodes.Attribute):
+            found.insert(0, node.function.owner)
+        return found
+    if isinstance(node, nodes.Binary):
+        return [node.right, node.left] if is_reflected(application) else [node.left, node.right]
+    if isinstance(node, nodes.Subscript):
+        return [node.owner, node.key]
+    if isinstance(node, nodes.Assign) and len(node.targets) == 1:
+        return _indexed(node.targets[0], application)
+    if isinstance(node, nodes.AugmentedAssign):
+        if application.name.endswith("item__"):
+            return _indexed(node.target, application)
+        return [node.value, None] if is_reflected(application) else [None, node.value]
+    return []
+
+
+def _indexed(target: nodes.Expression, application: Application) -> list[nodes.Expression | None]:
+    key = target.key if isinstance(target, nodes.Subscript) else None
+    return [None, key, None][: len(application.given.positional)]
+
+
+def _unpacked(expression: nodes.Expression, value: Value) -> list[Operand]:
+    """The members of `(h, c)`."""
+    if (
+        isinstance(expression, nodes.Display)
+        and isinstance(value, Items)
+        and len(expression.items) == len(value.items)
+        and not any(isinstance(each, nodes.Starred) for each in expression.items)
+    ):
+        pairs = zip(expression.items, value.items, strict=True)
+        return [each for pair in pairs for each in _unpacked(*pair)]
+    return [(expression, value)]
