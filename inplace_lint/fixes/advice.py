@@ -19,7 +19,7 @@ def advised(
     findings: Iterable[Finding], project: Project, describe_line: Callable[[int], str]
 ) -> tuple[Finding, ...]:
     """A finding with no fix in its own file keeps its rule's advice, which is only words."""
-    sources = Sources(project)
+    sources = Sources(project, {})
     return tuple(_advised(each, sources, describe_line) for each in findings)
 
 
@@ -86,9 +86,10 @@ class _Quoter:
     def _changed(
         self, statement: ast.stmt, edits: list[Edit], parts: tuple[ast.expr, ...]
     ) -> list[str | None]:
-        source, where = self._source, self._describe_line(statement.lineno)
+        source = self._source
+        where = "" if statement is self._own else f" at {self._describe_line(statement.lineno)}"
         if isinstance(statement, Simple) and _fits(code := self._edited(statement, edits)):
-            return [f"use `{code}`" + ("" if statement is self._own else f" at {where}")]
+            return [f"use `{code}`{where}"]
         wide = [self._unmistakable(each) for each in parts if source.statement(each) is statement]
         outermost = [
             each for each in dict.fromkeys(wide) if set(source.ancestors(each)).isdisjoint(wide)
@@ -96,7 +97,7 @@ class _Quoter:
         pairs = [(self._edited(each, []), self._edited(each, edits)) for each in outermost]
         if not (pairs and all(_fits(new) for _, new in pairs)):
             return [None]
-        return [f"replace `{old}` with `{new}` at {where}" for old, new in pairs]
+        return [f"replace `{old}` with `{new}`{where}" for old, new in pairs]
 
     def _unmistakable(self, part: ast.expr) -> ast.expr:
         """The expression, or one around it whose text stands only once on its lines."""

@@ -154,7 +154,7 @@ class _Fixer:
 
     def _candidates(self, state: _State, keys: list[_Key]) -> dict[_Key, list[Fix]]:
         self._show(state.texts)
-        sources = Sources(self._linter.project)
+        sources = Sources(self._linter.project, state.texts)
         return {
             key: [
                 plan.fix

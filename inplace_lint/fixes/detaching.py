@@ -57,7 +57,7 @@ def _cuts(source: Source, evidence: Evidence, carrier: Carrier) -> Iterator[_Cut
         yield _Cut(name, carrier.shape, last, is_after=True)
     # Detaching at each call would cut the links between the calls of one step.
     if variables.is_path(target) and not carrier.is_rebound_within_step:
-        yield from _in_the_method(source, carrier, target)
+        yield from _in_the_method(source, evidence, carrier, target)
 
 
 def _cut(source: Source, carrier: Carrier, target: ast.expr, at: ast.stmt, is_after: bool) -> _Cut:
@@ -102,26 +102,38 @@ def _seen_by_caller(source: Source, target: ast.expr, call: ast.AST) -> str | No
     )
 
 
-def _in_the_method(source: Source, carrier: Carrier, target: ast.expr) -> Iterator[_Cut]:
-    statement, scope, whole = source.statement(target), source.scope(target), _holder(target)
-    stored = whole
-    while isinstance(stored, ast.Subscript):
-        stored = stored.value
-    if not isinstance(stored, ast.Attribute) or isinstance(scope, ast.Module):
+def _in_the_method(
+    source: Source, evidence: Evidence, carrier: Carrier, target: ast.expr
+) -> Iterator[_Cut]:
+    statement, scope, stored = source.statement(target), source.scope(target), _attribute(target)
+    if stored is None or isinstance(scope, ast.Module):
         return
-    if whole is target and source.loops(statement):
+    if _holder(target) is target and source.loops(statement):
         return
-    is_read_later = variables.is_read_after(source, statement, stored) or any(
-        isinstance(each, ast.Attribute)
-        and not (variables.is_stored(each) or source.holds(scope, each))
-        for each in source.named(source.tree, stored.attr)
-    )
-    if not is_read_later and source.is_alone(statement) and not source.loops(statement):
+    members = filter(None, (_attribute(source.node_at(each.target)) for each in evidence.carriers))
+    is_in_use = source.loops(statement) or any(_is_read_later(source, each) for each in members)
+    if not is_in_use and source.is_alone(statement):
         yield _cut(source, carrier, target, statement, is_after=True)
     elif reads := variables.reads(source, scope, stored):
         first = steps.holder_in(source, scope.body, min(reads, key=source.start))
         if first and source.is_alone(first) and not source.named(scope, "hasattr"):
             yield _cut(source, carrier, target, first, is_after=False)
+
+
+def _attribute(target: ast.AST | None) -> ast.Attribute | None:
+    while isinstance(target, ast.Subscript):
+        target = target.value
+    return target if isinstance(target, ast.Attribute) else None
+
+
+def _is_read_later(source: Source, stored: ast.Attribute) -> bool:
+    """Further down its method, or by any other code."""
+    scope = source.scope(stored)
+    return variables.is_read_after(source, source.statement(stored), stored) or any(
+        isinstance(each, ast.Attribute)
+        and not (variables.is_stored(each) or source.holds(scope, each))
+        for each in source.named(source.tree, stored.attr)
+    )
 
 
 def _cutting(source: Source, cuts: list[_Cut]) -> Plan:

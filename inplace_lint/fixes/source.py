@@ -2,7 +2,7 @@
 
 import ast
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -35,13 +35,15 @@ def parsed(path: Path, text: str) -> "Source | None":
 class Sources:
     """A project's files as they stand now. It keeps each tree, so that nodes can be compared."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, texts: Mapping[Path, str]) -> None:
+        """`texts` have their own line endings, which the project's lack."""
         self._project = project
+        self._texts = texts
         self._found: dict[Path, Source | None] = {}
 
     def of(self, path: Path) -> "Source | None":
         if path not in self._found:
-            self._found[path] = parsed(path, self._project.read(path).text)
+            self._found[path] = parsed(path, self._texts.get(path) or self._project.read(path).text)
         return self._found[path]
 
     def node_at(self, place: Place) -> ast.expr | ast.stmt | None:

@@ -138,6 +138,8 @@ def copy_first(write: Write) -> Iterator[Plan]:
     saves = filter(None, map(source.node_at, (evidence.save, *evidence.saved)))
     if any(source.holds(write.statement, each) for each in saves):  # they would save the copy
         return
+    if isinstance(write.node, ast.Call) and _out_keyword(write.node) and not evidence.save:
+        return  # autograd refuses `out=`, whatever it is given
     if tensor is None or not write.facts.is_tensor or variables.may_be_plain(source, tensor):
         return
     if write.can_rebind(tensor):
@@ -180,7 +182,12 @@ def _underscores(write: Write, call: ast.Call) -> Iterator[Plan]:
     is_read_midway = variables.is_path(write.owner) and any(
         not source.holds(chain[0], each) for each in variables.reads(source, chain[-1], write.owner)
     )
-    if is_read_midway or not all(out_of_place.has_twin(source, each) for each in chain):
+    # The evidence says nothing of the dtypes in earlier links.
+    if (
+        is_read_midway
+        or chain[0] is not call
+        or not all(out_of_place.has_twin(source, each) for each in chain)
+    ):
         return
     title = f"Use `{calls.called_name(call)[:-1]}`, which makes a new tensor"
     edits = out_of_place.without_underscores(source, chain)
@@ -190,12 +197,7 @@ def _underscores(write: Write, call: ast.Call) -> Iterator[Plan]:
         edits.append(source.insert(source.start(write.statement), f"{source.code(target)} = "))
     elif write.facts.is_untracked or write.is_read_again:
         return
-    provisos = write.provisos
-    # The evidence is about this link alone.
-    others = (each for link in chain if link is not call for each in link.args)
-    if SAME_DTYPE not in provisos and not all(map(variables.is_number, others)):
-        provisos.append(SAME_DTYPE)
-    yield rewrite(title, _SUMMARY, provisos, *edits)
+    yield rewrite(title, _SUMMARY, write.provisos, *edits)
 
 
 def _out_keyword(call: ast.Call) -> ast.keyword | None:

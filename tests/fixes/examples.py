@@ -194,12 +194,11 @@ SAFE = [
 
 UNSAFE = [
     Example("argument", """
- def normalised(h):
--    h /= h.norm()
-+    h = h / h.norm()
+ def shifted(h):
+-    h += 1
++    h = h + 1
      return h
- h = net(x)
- normalised(h).sum().backward()
+ shifted(net(x).relu_()).sum().backward()
 """),
     Example("layer-with-a-second-use", """
  class Twice(nn.Module):
@@ -210,8 +209,16 @@ UNSAFE = [
      def forward(self, h):
 -        self.act(h)
 +        h = self.act(h)
-         return self.act(h.tanh())
+         return self.act(h.tanh_())
  Twice()(net(x)).sum().backward()
+"""),
+    Example("write-meant-for-the-base", """
+ h = net(x)
+-for row in h:
++for row in [h[i] for i in range(len(h))]:
+     row[0] = 7
+ h.sum().backward()
+ assert h[1, 0] == 7
 """),
     Example("forbidden-view", """
  a, b = net(x).chunk(2)
@@ -286,7 +293,7 @@ UNSAFE = [
 +    state = {key: tensor.detach() for key, tensor in state.items()}
 """),
     Example("state-with-a-gap", '''
- state = [torch.zeros(4), None]
+ import torch
 +
 +
 +def detached_state(state):
@@ -298,12 +305,12 @@ UNSAFE = [
 +        return state._make(parts) if hasattr(state, "_make") else type(state)(parts)
 +    return state.detach() if hasattr(state, "detach") else state
 +
-+
- for row in x:
+ net, state = torch.nn.Linear(4, 4), [torch.zeros(4), None]
+ for row in torch.rand(4, 4):
      state = [net(row + state[0]).tanh(), None]
      state[0].sum().backward()
 +    state = detached_state(state)
-'''),
+''', prelude=""),
     Example("state-on-the-model", """
  class Cell(nn.Module):
      def __init__(self):
@@ -368,12 +375,6 @@ UNSAFE = [
 
 # Each has a tempting edit that would lose a write or stop something from learning.
 UNFIXABLE = [
-    Example("write-meant-for-the-base", """
- h = net(x)
- for row in h:
-     row += 1
- h.sum().backward()
-"""),
     Example("parameter-takes-in-an-activation", """
  class Summing(nn.Module):
      def __init__(self):

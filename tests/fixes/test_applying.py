@@ -9,7 +9,7 @@ from tests.fixes.fixing import fix_source
 from tests.linting import lint_source
 
 HELPER = "def shifted(h):\n    h += 1\n    return h\n"
-CALLER = f"from helper import shifted\n{PRELUDE}shifted(net(x).exp()).sum().backward()\n"
+CALLER = f"from helper import shifted\n{PRELUDE}shifted(net(x).exp_()).sum().backward()\n"
 
 
 def everything(finding) -> bool:
@@ -33,8 +33,7 @@ def test_edit_may_lie_in_another_given_file(texts):
 
 def test_file_that_is_not_given_is_not_edited(texts):
     _, main = texts
-    fixed = fix_sources(Engine(Options()), {main: CALLER}, everything, True)
-    assert fixed.texts == {main: CALLER.replace("exp()", "exp().clone()")}
+    assert fix_sources(Engine(Options()), {main: CALLER}, everything, True).texts == {main: CALLER}
 
 
 def test_buffers_and_files_are_left_as_they_were(texts):

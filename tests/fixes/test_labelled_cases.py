@@ -13,7 +13,6 @@ NOT_FIXED = {
     "gan-process-then-backward-methods": "the forward and the step are in different methods",
     "inplace-relu-rewrites-skip-input": "no default rule reports it",
     "multi-task-step-per-head": "the step has to leave its loop",
-    "normalize-by-iterating-channels": "the write is meant to reach the base",
     "second-stage-on-first-stage-features": "the forward's input has been rebound since",
     "sharpness-second-pass-reuses-loss": "the write to the weights has to stay where it is",
     "spiking-membrane-never-reset": "the state has to be reset, from outside the model",

@@ -48,7 +48,8 @@ def summary(trace: Trace, writes: list[Write]) -> Overwrite:
         and all(not each.names and _is_made_by_its_call(trace, each) for each in writes),
         is_untracked=any(_is_untracked(each, target) for each, target in writing),
         is_tensor=not any(is_reflected(each) for each in here),
-        keeps_dtype=bool(writing) and not any(each.may_promote for each in writes),
+        keeps_dtype=bool(writing)
+        and not any(each.may_promote for each in _with_later_links(writes)),
         inflow=max((_inflow(each, target) for each, target in writing), default=Inflow.UNKNOWN),
         is_leaf=all(each.history.is_computed == FALSE for each in targets),
         must_stay_a_leaf=any(
@@ -65,6 +66,19 @@ def is_reflected(application: Application) -> bool:
     """Whether it is an operator whose left side was no tensor, and so comes second."""
     name = application.name.removeprefix("Tensor.")
     return name.startswith("__r") and op_table.has_operation(f"Tensor.__{name[3:]}")
+
+
+def _with_later_links(writes: list[Write]) -> list[Write]:
+    """The rest of a chain such as `h.mul_(a).add_(b)`, which is rewritten as one."""
+    first = writes[0].moment.node
+
+    def is_link(node: nodes.Node) -> bool:
+        while node is not first and isinstance(node, nodes.Call | nodes.Attribute):
+            node = node.function if isinstance(node, nodes.Call) else node.owner
+        return node is first
+
+    storages = {each.storage for each in writes}
+    return [each for storage in storages for each in storage.writes if is_link(each.moment.node)]
 
 
 def _is_shared(trace: Trace, write: Write) -> bool:
