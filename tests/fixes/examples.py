@@ -76,6 +76,17 @@ SAFE = [
          return self.drop(torch.tanh(h))
  Head(inplace=True)(net(x)).sum().backward()
 """),
+    Example("layer-with-a-second-use", """
+ class Twice(nn.Module):
+     def __init__(self):
+         super().__init__()
+         self.act = nn.ReLU(inplace=True)
+     def forward(self, h):
+         self.act(h)
+-        return self.act(h.tanh())
++        return self.act(h.tanh().clone())
+ Twice()(net(x)).sum().backward()
+"""),
     Example("alias-sees-the-write", """
 -h = net(x).sigmoid()
 +h = net(x).sigmoid().clone()
@@ -199,18 +210,6 @@ UNSAFE = [
 +    h = h + 1
      return h
  shifted(net(x).relu_()).sum().backward()
-"""),
-    Example("layer-with-a-second-use", """
- class Twice(nn.Module):
-     def __init__(self):
-         super().__init__()
--        self.act = nn.ReLU(inplace=True)
-+        self.act = nn.ReLU(inplace=False)
-     def forward(self, h):
--        self.act(h)
-+        h = self.act(h)
-         return self.act(h.tanh_())
- Twice()(net(x)).sum().backward()
 """),
     Example("write-meant-for-the-base", """
  h = net(x)
