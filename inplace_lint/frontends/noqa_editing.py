@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
-from ..fixes.edits import Edit, spliced
+from ..edits import Edit
+from ..fixes.splicing import Splice
 from ..project.noqa import Change
 from ..project.settings import Job
 from .analysis import Analysis
@@ -25,4 +26,4 @@ def _edit(repair: Repair, jobs: Iterable[Job], plan: Callable[[Analysis], list[C
             analysis = checker.check(job, draft.text)
             edits = [Edit(analysis.place_of(change), change.text) for change in plan(analysis)]
             repair.count += len(edits)
-            repair.revise(draft, spliced(draft.program, edits))
+            repair.revise(draft, Splice(draft.program, edits).text)
