@@ -59,3 +59,4 @@ STAR_IMPORT_DEPTH = 6
 STAR_IMPORTS = 60  # in one module; one with more is not searched
 MODULES_SEARCHED_FOR_REGISTRY = 60  # of those that a script imports, for what a key stands for
 FILES_SEARCHED_FOR_USERS = 20_000  # in a larger project, a definition's callers are unknown
+DEFINITIONS_SEARCHED = 3_000  # for a backward; then an entry point is run to find out

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from .entries.discovery import concerns_pytorch
 from .findings import Report, could_not_analyse
 from .options import Options
 from .project.modules import Project, SourceModule
@@ -47,10 +46,7 @@ class Engine:
         with self.project.overriding(path, source):
             try:
                 module = self.project.read(path)
-                if concerns_pytorch(self.project, module):
-                    report = _on_large_stack(lambda: self._analyse(module, describe_line, tree))
-                else:
-                    report = Report() if tree else _on_large_stack(lambda: _check_syntax(module))
+                report = _on_large_stack(lambda: self._analyse(module, describe_line, tree))
             except Exception as error:
                 report = _failed(path, error)
         return replace(report, dependencies=self.project.dependencies)
@@ -61,7 +57,10 @@ class Engine:
         if not module.split(tree):
             return Report()
         from . import analysis  # a run with nothing to analyse should not pay for importing it
+        from .entries.relevance import concerns_pytorch
 
+        if not concerns_pytorch(self.project, module):
+            return Report()
         self._collect_old_garbage()
         report = analysis.analyse(self.project, module, self.options, describe_line)
         if not any(finding.evidence for finding in report.findings):
@@ -75,11 +74,6 @@ class Engine:
         if sys.getallocatedblocks() > self._blocks_in_use + _BLOCKS_BETWEEN_COLLECTIONS:
             gc.collect()
             self._blocks_in_use = sys.getallocatedblocks()
-
-
-def _check_syntax(module: SourceModule) -> Report:
-    module.split()  # raises if it does not parse
-    return Report()
 
 
 def _failed(path: Path, error: Exception) -> Report:

@@ -1,10 +1,7 @@
 """Makes a new object stand for one that has been in use, as an agent whose buffer has filled."""
 
-import re
-
+from ..index.reading import facts
 from ..interpreter.values import Class, Instance, Items, Unknown, Value, number
-
-_CHANGED = re.compile(r"\bself\.(\w+)(?: *[-+]?=(?!=)|\.(?:append|extend|insert|add)\()")
 
 
 def age(instance: Instance) -> None:
@@ -28,7 +25,7 @@ def _is_empty_list(value: Value) -> bool:
 
 
 def _changed_attributes(cls: Class) -> set[str]:
-    classes = [each.at.unit for each in (cls, *cls.ancestors) if each.at]
-    methods = [each for unit in classes for each in unit.members or ()]
-    texts = [each.text for each in methods if each.names != ("__init__",)]
-    return {name for text in texts for name in _CHANGED.findall(text)}
+    written = [(each.name, facts(each.at.unit)) for each in (cls, *cls.ancestors) if each.at]
+    classes = [each for name, top in written for each in (top, *top.nested()) if each.name == name]
+    methods = [each for found in classes for each in found.inner if each.name != "__init__"]
+    return {name for each in methods for name in each.changed}

@@ -1,166 +1,176 @@
-"""Picks a file's entry points by their text, so that most of a file need never be parsed."""
+"""Picks a file's entry points from the index, so that most of a file need never be lowered."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 
-from ..index.definitions import Definitions
-from ..models.unseen import naming
-from ..project.modules import Project, SourceModule
+from ..index.facts import Facts
+from ..index.reading import facts
+from ..models.frameworks import catalogue
+from ..project.modules import SourceModule
+from ..syntax import limits
 from ..syntax.units import Kind, Unit
-from .relevance import may_reach_write, may_train, may_write_leaf
-from .summaries import summary
-
-# Every file is searched for these, and a pattern that starts with a literal is much the fastest.
-_PYTORCH_WORDS = ("torch", "backward(", "inplace", "def forward", "training_step")
-_PYTORCH_PREFIXES = (re.compile(r"nn\.(?<!\wnn\.)"), re.compile(r"F\.(?<!\wF\.)\w"))
-_RUNS_SOMETHING = re.compile(r"\n(?:if __name__|for |while |with |[\w.]+\()")
-_MAY_BE_MODULE = re.compile(r"(?s).*?class \w+(?:\[.*?\])?\s*\((?!object\)|\))")
-_CALL_STATEMENT = re.compile(r"(?!register|warn|log)[\w.]+\(")
-_CALLED = re.compile(r"(\w+)\(")
-_MAX_IMPORTS_SEARCHED = 200
+from . import traits
 
 
 class Start(Enum):
     SCRIPT = "the top level and the main guard"
     TRAINING = "a function or method that reaches a backward"
     MODULE = "a module, whose forward is taken to be trained"
-    FORWARD = "a function or method whose name says that gradients flow through it"
-    PLAIN = "a function that makes tensors which need grad"
+    FORWARD = "a function or method that computes with tensors, and is taken to be trained"
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
     start: Start
-    unit: Unit | None = None
-    owner: Unit | None = None  # the class, for a method
+    unit: Unit | None = None  # that it stands in
+    owner: Unit | None = None  # the top-level class, of which `unit` is a member
+    path: tuple[Facts, ...] = ()  # the definitions around it, and then its own
 
     @property
     def name(self) -> str:
-        parts = [each.names[0] for each in (self.owner, self.unit) if each]
-        return f"`{'.'.join(parts)}`" if parts else "the script"
+        return f"`{'.'.join(each.name for each in self.path)}`" if self.path else "the script"
+
+    @property
+    def is_method(self) -> bool:
+        return [each.kind for each in self.path[-2:]] == [Kind.CLASS, Kind.FUNCTION]
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether it is only a part of its unit, as a class under an `if` is."""
+        return self.unit is not None and self.path[-1] is not facts(self.unit)
 
 
-def concerns_pytorch(project: Project, module: SourceModule) -> bool:
-    """Whether a file mentions it, or is a script that imports project code which does."""
-    if _mentions_pytorch(module.text):
-        return True
-    pending = [module] if _RUNS_SOMETHING.search(f"\n{module.text}") else []
-    for importer in pending:
-        for name, level in importer.imports:
-            found = project.resolve(name, level, importer, module)
-            if found and found not in pending and len(pending) < _MAX_IMPORTS_SEARCHED:
-                if _mentions_pytorch(found.text):
-                    return True
-                pending.append(found)
-    return False
+@dataclass(frozen=True, slots=True, eq=False)
+class _Found:
+    """A function or a class, wherever it stands."""
 
+    unit: Unit
+    owner: Unit | None
+    path: tuple[Facts, ...]
 
-def _mentions_pytorch(text: str) -> bool:
-    return any(word in text for word in _PYTORCH_WORDS) or any(
-        each.search(text) for each in _PYTORCH_PREFIXES
-    )
+    @property
+    def facts(self) -> Facts:
+        return self.path[-1]
+
+    @property
+    def spelling(self) -> str:
+        """How its callers' name for it ends. A pasted method has no class."""
+        is_method = self.entry(Start.FORWARD).is_method or self.facts.parameters[:1] == ("self",)
+        return "." * is_method + self.facts.name
+
+    def entry(self, start: Start) -> Entry:
+        return Entry(start, self.unit, self.owner, self.path)
 
 
 def entries(module: SourceModule) -> Iterator[Entry]:
     """Callers come before what they call, which can then be skipped."""
-    functions = [
-        (unit, owner)
-        for top in module.units
-        for unit, owner in (
-            [(top, None)] if top.members is None else [(m, top) for m in top.members]
-        )
-        if unit.kind is Kind.FUNCTION
-    ]
-    training = _training_functions([unit for unit, _ in functions])
-    if _is_script(module, {name for unit in training for name in unit.names}):
+    work = [each for each in module.units if each.kind in (Kind.ASSIGNMENT, Kind.OTHER)]
+    if len(work) > limits.MAX_STATEMENTS:
+        raise limits.too_many_statements(work[limits.MAX_STATEMENTS].line)
+    defined = list(_definitions(module))
+    functions = [each for each in defined if each.facts.kind is Kind.FUNCTION]
+    callers = _Callers(functions)
+    training = callers.closure(each for each in functions if traits.mentions_training(each.facts))
+    training = [each for each in training if not _is_called_for_it(each.facts.name)]
+    if _is_script(module, {each.facts.name for each in training}):
         yield Entry(Start.SCRIPT)
-    owners = dict(functions)
-    yield from (Entry(Start.TRAINING, unit, owners[unit]) for unit in training)
-    for unit in reversed(module.units):
-        if unit.kind is Kind.CLASS and _MAY_BE_MODULE.match(unit.text):
-            yield Entry(Start.MODULE, unit)
-    for unit, owner in functions:
-        name = unit.names[0]
-        is_criterion = name == "__call__" and owner and naming.is_loss(owner.names[0])
-        if name in ("forward", "forward_train") or naming.is_loss(name) or is_criterion:
-            if summary(unit).writes:
-                yield Entry(Start.FORWARD, unit, owner)
-        elif owner is None and name[0] != "_" and summary(unit).writes and summary(unit).makes_leaf:
+    yield from (each.entry(Start.TRAINING) for each in callers.outermost_first(training))
+    for each in reversed(defined):
+        if each.facts.kind is Kind.CLASS and set(each.facts.bases) - {"object"}:
+            yield each.entry(Start.MODULE)
+    yield from (each.entry(Start.FORWARD) for each in _computing(functions, callers))
+
+
+def may_backpropagate(entry: Entry) -> bool:
+    if entry.start is Start.MODULE:
+        return any(each.name in catalogue.STEPS for each in entry.path[-1].inner)
+    return entry.start is not Start.FORWARD
+
+
+def _definitions(module: SourceModule) -> Iterator[_Found]:
+    for top in module.units:
+        if top.members is not None:
+            yield _Found(top, None, (facts(top),))
+            for member in top.members:
+                yield from _within(member, top, (facts(top),), facts(member))
+        else:
+            yield from _within(top, None, (), facts(top))
+
+
+def _within(
+    unit: Unit, owner: Unit | None, path: tuple[Facts, ...], own: Facts
+) -> Iterator[_Found]:
+    if own.name:
+        path = (*path, own)
+        yield _Found(unit, owner, path)
+    for each in own.inner:
+        yield from _within(unit, owner, path, each)
+
+
+class _Callers:
+    """Which functions of one file use which, going by name."""
+
+    def __init__(self, functions: list[_Found]) -> None:
+        self._users: dict[str, list[_Found]] = {each.spelling: [] for each in functions}
+        self._users.pop(".__init__", None)
+        for each in functions:
+            called = (name[max(name.rfind("."), 0) :] for name in each.facts.calls)
+            for name in self._users.keys() & {*called, *each.facts.names}:
+                self._users[name].append(each)
+
+    def of(self, function: _Found) -> Iterator[_Found]:
+        return (each for each in self._users.get(function.spelling, ()) if each is not function)
+
+    def closure(self, functions: Iterable[_Found]) -> list[_Found]:
+        """These, and all that may call them."""
+        found = list(functions)
+        known, names = set(found), set()
+        for function in found:
+            if function.spelling not in names:
+                names.add(function.spelling)
+                found += (new := [each for each in self.of(function) if each not in known])
+                known.update(new)
+        return found
+
+    def outermost_first(self, functions: list[_Found]) -> list[_Found]:
+        among = set(functions)
+        return sorted(functions, key=lambda each: not among.isdisjoint(self.of(each)))
+
+
+def _is_called_for_it(name: str) -> bool:
+    """By Python, or by a framework's loop."""
+    return name in ("__init__", "configure_optimizers", "training_step")
+
+
+def _computing(functions: list[_Found], callers: _Callers) -> list[_Found]:
+    """Those whose results may be backpropagated, or that may write a leaf."""
+    found: dict[_Found, None] = {}
+    for each in functions:
+        own, entry = each.facts, each.entry(Start.FORWARD)
+        is_special = own.name.startswith("__") and own.name != "__call__"
+        if not entry.is_method and traits.makes_leaf(own) and traits.writes(own):
             # A caller may switch grad off, or pass tensors that need none.
-            callers = _outermost_callers(unit, list(owners))
-            yield from (Entry(Start.PLAIN, each, owners[each]) for each in callers)
-
-
-def _outermost_callers(function: Unit, functions: list[Unit]) -> list[Unit]:
-    """The function itself, if nothing in its file calls it."""
-    found, called = [function], set()
-    for unit in found:
-        if unit.in_class:
-            continue
-        name = unit.names[0]
-        call = re.compile(rf"{name}\((?<![\w.]{name}\()(?<!def {name}\()")
-        if callers := [each for each in functions if each is not unit and call.search(each.text)]:
-            called.add(unit)
-            found += [each for each in callers if each not in found]
-    return [unit for unit in found if unit not in called] or [function]
-
-
-def _training_functions(functions: list[Unit]) -> list[Unit]:
-    found = [
-        unit for unit in functions if summary(unit).mentions_training or unit.names == ("main",)
-    ]
-    calls = {unit: set(_CALLED.findall(unit.text)[1:]) for unit in functions} if found else {}
-    for unit in found:
-        if unit.names[0] != "__init__":
-            found += [
-                each for each in functions if each not in found and unit.names[0] in calls[each]
-            ]
-    found = [
-        unit
-        for unit in found
-        if unit.names[0] not in ("__init__", "configure_optimizers", "training_step")
-    ]
-    is_called = {
-        unit: any(unit.names[0] in calls[each] for each in found if each is not unit)
-        for unit in found
-    }
-    return sorted(found, key=lambda unit: is_called[unit])
+            around = callers.closure([each])
+            outermost = [user for user in around if not any(callers.of(user))]
+            found.update(dict.fromkeys(outermost or [each]))
+        elif own.returns and not is_special and traits.computes_with_tensors(own):
+            found[each] = None
+    return callers.outermost_first([each for each in found if each.facts.name != "__init__"])
 
 
 def _is_script(module: SourceModule, training: set[str]) -> bool:
     """Whether its top level does more than define things."""
     for unit in module.units:
+        found = facts(unit)
         if unit.kind is Kind.SCRIPT:
             return True
-        if unit.kind is Kind.OTHER and (_CALL_STATEMENT.match(unit.text) or summary(unit).writes):
+        if unit.kind is Kind.OTHER and (found.calls or found.writes):
             return True
-        if unit.kind in (Kind.OTHER, Kind.ASSIGNMENT):
-            calls_training = not training.isdisjoint(_CALLED.findall(unit.text))
-            if calls_training or summary(unit).mentions_training:
-                return True
+        if unit.kind is Kind.ASSIGNMENT and (
+            found.writes
+            or traits.mentions_training(found)
+            or not training.isdisjoint(found.called_names())
+        ):
+            return True
     return False
-
-
-def may_backpropagate(entry: Entry) -> bool:
-    return entry.start in (Start.SCRIPT, Start.TRAINING) or (
-        entry.unit is not None and "training_step" in entry.unit.text
-    )
-
-
-def is_worth_running(
-    definitions: Definitions, module: SourceModule, entry: Entry, covered: set[Unit | None]
-) -> bool:
-    if entry.start is Start.MODULE and entry.unit:
-        return may_backpropagate(entry) or may_reach_write(definitions, module, entry.unit, covered)
-    if entry.start not in (Start.SCRIPT, Start.TRAINING):
-        return True
-    if entry.unit:
-        return may_train(definitions, module, [entry.owner or entry.unit], entry.unit.names)
-    top_level = [
-        each for each in module.units if each.kind in (Kind.SCRIPT, Kind.OTHER, Kind.ASSIGNMENT)
-    ]
-    return may_write_leaf(definitions, module, top_level) or may_train(
-        definitions, module, top_level
-    )

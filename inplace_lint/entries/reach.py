@@ -1,81 +1,144 @@
-"""Follows names by text, to the functions and methods that some code may run."""
+"""Follows names through the index, to the functions and methods that some code may run."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from weakref import WeakKeyDictionary
 
+from .. import budgets
 from ..index.definitions import Definition, Definitions
+from ..index.reading import facts
 from ..interpreter.bookkeeping import INITIALISES_WEIGHTS
 from ..models.frameworks import catalogue
-from ..project.modules import SourceModule
+from ..project.modules import Dependencies, Project
 from ..syntax.units import Kind, Unit
-from .summaries import Summary, summary
 
-
-class Part(NamedTuple):
-    """A top-level statement, or a member of a top-level class."""
-
-    module: SourceModule
-    top: Unit
-    unit: Unit
+Test = Callable[[Definition], bool]
 
 
 class Reach:
     """A method counts once something names it, which may be a base class in another file."""
 
-    def __init__(self, definitions: Definitions, home: SourceModule, crosses_files: bool) -> None:
+    def __init__(self, definitions: Definitions, settled: Iterable[Unit] = ()) -> None:
         self._definitions = definitions
-        self._home = home
-        self._crosses_files = crosses_files
-        self._seen: set[Unit] = set()
-        self._ready: list[Part] = []
-        self._waiting: dict[str, list[Part]] = {}
-        self._named = {"forward", *catalogue.HOOKS}  # the frameworks call these
+        self._seen = set(settled)
+        self._ready: list[Definition] = []
+        self._named = {"forward", *catalogue.HOOKS, *catalogue.STEPS}
         self._names_any = False
+        self.waiting: dict[str, list[Definition]] = {}  # the methods that nothing has named
+        self.named_by: dict[Unit, Definition] = {}  # unless it had to wait
 
-    def parts(self, start: Iterable[Unit], settled: Iterable[Unit] = ()) -> Iterator[Part]:
-        self._seen.update(settled)
-        self._add([Definition(self._home, unit, unit) for unit in start], is_start=True)
-        for part in self._ready:
-            found = summary(part.unit)
-            self.name(found.attributes)
-            if part.module is self._home or self._crosses_files:
-                yield part
-                if found.computes_attributes:
-                    self._names_any = True
-                    self.name([*self._waiting])
-                for name in found.names:
-                    self._add(self._meanings(part.module, name))
+    def start_at(self, start: Definition) -> None:
+        if start.unit is not start.top:
+            self._name(start.unit.names)
+        self._seen.discard(start.top)
+        self._add(start, None)
 
-    def name(self, methods: Iterable[str]) -> None:
-        new = sorted(set(methods) - self._named)
-        self._named.update(new)
-        for method in new:
-            self._ready += self._waiting.pop(method, ())
+    def parts(self) -> Iterator[Definition]:
+        """Each function, method or statement once. Only what is given to `follow` leads on."""
+        return iter(self._ready)
 
-    def _meanings(self, module: SourceModule, name: str) -> list[Definition]:
-        if self._crosses_files:
-            return self._definitions.of(module, name)
-        return [
-            Definition(module, each, each)
-            for each in module.binders.get(name.partition(".")[0], ())
-        ]
+    def follow(self, part: Definition) -> None:
+        found = facts(part.unit)
+        self.name_methods(part)
+        for name in found.names:
+            for each in self._definitions.seen_from(part, name):
+                if each.top.kind is not Kind.SCRIPT:
+                    self._add(each, part)
 
-    def _add(self, found: list[Definition], is_start: bool = False) -> None:
-        for module, top, _ in found:
-            if is_start or not (top in self._seen or top.kind in (Kind.IMPORT, Kind.SCRIPT)):
-                self._seen.add(top)
-                for unit in top.members or [top]:
-                    self._add_part(Part(module, top, unit))
-                for name in Summary(top.header).names if top.header else ():
-                    bases = [each for each in self._definitions.of(module, name) if each[1].members]
-                    self._add(self._meanings(module, name) + bases)
+    def name_methods(self, part: Definition) -> None:
+        found = facts(part.unit)
+        self._name([*found.attributes, *found.strings, *found.names])
+        if found.computes_attributes:
+            self._names_any = True
+            self._name([*self.waiting])
 
-    def _add_part(self, part: Part) -> None:
+    def _name(self, methods: Iterable[str]) -> None:
+        new = set(methods) - self._named
+        self._named |= new
+        for method in sorted(new.intersection(self.waiting)):
+            self._ready += self.waiting.pop(method)
+
+    def _add(self, found: Definition, user: Definition | None) -> None:
+        pending = [found]
+        for module, top, _ in pending:
+            if top in self._seen:
+                continue
+            self._seen.add(top)
+            for unit in [top] if top.members is None else top.members:
+                self._add_part(Definition(module, top, unit), user)
+            for name in () if top.members is None else (*top.bases, *top.decorators):
+                pending += self._definitions.of(module, name)
+
+    def _add_part(self, part: Definition, user: Definition | None) -> None:
         is_method = part.unit.in_class and part.unit.kind is Kind.FUNCTION
         name = part.unit.names[0] if is_method else ""
-        if name in INITIALISES_WEIGHTS and part.module is not self._home:
+        if name in INITIALISES_WEIGHTS and part.module is not self._definitions.script:
             return
-        if not is_method or name.startswith("__") or name in self._named or self._names_any:
-            self._ready.append(part)
+        if is_method and not (name.startswith("__") or name in self._named or self._names_any):
+            self.waiting.setdefault(name, []).append(part)
+            return
+        self._ready.append(part)
+        if user and (not is_method or name.startswith("__")):
+            self.named_by[part.unit] = user
+
+
+_Key = tuple[Path, int]
+
+
+@dataclass(slots=True)
+class _Answers:
+    """What earlier searches found, and relied on. Without them a ring of imports is quadratic."""
+
+    lead_to_it: dict[_Key, Dependencies] = field(default_factory=dict)
+    lead_nowhere: dict[_Key, Dependencies] = field(default_factory=dict)
+
+
+_ANSWERS: WeakKeyDictionary[Project, tuple[int, dict[object, _Answers]]] = WeakKeyDictionary()
+
+
+def may_run(definitions: Definitions, starts: list[Definition], test: Test) -> bool:
+    """Whether code may run something, in any file of its project, that passes a test."""
+    if any(test(each) for each in starts):
+        return True
+    project, answers = definitions.project, _answers(definitions, test)
+    reach = Reach(definitions)
+    for each in starts:
+        reach.start_at(each)
+    seen: list[_Key] = []
+    dead_ends: list[Definition] = []
+    for part in reach.parts():
+        key = _key(part)
+        seen.append(key)
+        if key in answers.lead_to_it or test(part) or len(seen) > budgets.DEFINITIONS_SEARCHED:
+            project.dependencies.update(answers.lead_to_it.get(key, {}))
+            user: Definition | None = part
+            while user:
+                answers.lead_to_it.setdefault(_key(user), project.dependencies)
+                user = reach.named_by.get(user.unit)
+            return True
+        if key in answers.lead_nowhere:
+            dead_ends.append(part)
         else:
-            self._waiting.setdefault(name, []).append(part)
+            reach.follow(part)
+        while dead_ends and reach.waiting:  # one of them may still name a method that waits
+            reach.follow(dead_ends.pop())
+    relied_on = [answers.lead_nowhere[_key(each)] for each in dead_ends]
+    for dependencies in {id(each): each for each in relied_on}.values():
+        project.dependencies.update(dependencies)
+    for key in () if reach.waiting else seen:
+        answers.lead_nowhere.setdefault(key, project.dependencies)
+    return False
+
+
+def _key(part: Definition) -> _Key:
+    return part.unit.path, part.unit.line
+
+
+def _answers(definitions: Definitions, test: Test) -> _Answers:
+    project = definitions.project
+    edition, known = _ANSWERS.get(project, (-1, {}))
+    if edition != project.edition:
+        known = {}
+        _ANSWERS[project] = project.edition, known
+    return known.setdefault((test, definitions.script.search_key), _Answers())

@@ -1,65 +1,100 @@
-"""Judges by text whether code can reach a write or a backward, so most of a library is skipped."""
+"""Judges from the index whether code can reach a write or a backward, so most is never run."""
 
-from ..index.definitions import Definitions
-from ..project.modules import SourceModule
-from ..syntax.units import Kind, Unit
-from .reach import Reach
-from .summaries import TRAINS, Summary, summary
+from collections.abc import Container, Iterator
 
-_MAX_PARTS = 3_000
+from ..index.definitions import Definition, Definitions
+from ..index.reading import facts
+from ..models.frameworks import catalogue
+from ..project.modules import Project, SourceModule
+from ..syntax.units import Kind
+from . import traits
+from .discovery import Entry, Start, may_backpropagate
+from .reach import Reach, may_run
 
 
-def may_reach_write(
-    definitions: Definitions, module: SourceModule, start: Unit, covered: set[Unit | None]
+def concerns_pytorch(project: Project, module: SourceModule) -> bool:
+    """Whether a file uses it, or is a script that runs project code which does."""
+    if any(_uses_pytorch(Definition(module, top, top)) for top in module.units):
+        return True
+    work = [each for each in _top_level(module) if each.unit.kind is not Kind.ASSIGNMENT]
+    return bool(work) and may_run(Definitions(project, module), _top_level(module), _uses_pytorch)
+
+
+def _uses_pytorch(part: Definition) -> bool:
+    paths = part.unit.origins.values()
+    if any("torch" in path or path.partition(".")[0] in catalogue.PACKAGES for path in paths):
+        return True
+    return part.unit.kind is not Kind.IMPORT and traits.mentions_pytorch(facts(part.unit))
+
+
+def _top_level(module: SourceModule) -> list[Definition]:
+    kinds = (Kind.SCRIPT, Kind.OTHER, Kind.ASSIGNMENT)
+    return [Definition(module, each, each) for each in module.units if each.kind in kinds]
+
+
+def is_worth_running(definitions: Definitions, entry: Entry, covered: Container[object]) -> bool:
+    module = definitions.script
+    if entry.unit is None:
+        starts = _top_level(module)
+        return may_run(definitions, starts, _trains) or _may_fail_at_once(definitions, starts)
+    start = Definition(module, entry.owner or entry.unit, entry.unit)
+    if entry.start is Start.TRAINING:
+        return may_run(definitions, [start], _trains)
+    return may_backpropagate(entry) or _may_reach_write(definitions, [start], covered)
+
+
+def _trains(part: Definition) -> bool:
+    found = facts(part.unit)
+    return traits.trains(found) or not catalogue.BUILDERS.isdisjoint(found.called_names())
+
+
+def _may_fail_at_once(definitions: Definitions, starts: list[Definition]) -> bool:
+    """Writing a leaf, or a view that autograd protects, needs no backward to fail."""
+    parts = [facts(each.unit) for each in _near(definitions, starts, ())]
+    return any(map(traits.makes_graph, parts)) and _may_reach_write(definitions, starts, ())
+
+
+def _may_reach_write(
+    definitions: Definitions, starts: list[Definition], covered: Container[object]
 ) -> bool:
-    """Whether a class writes, or uses code whose writes are safe or not by what it passes."""
-    names = dict.fromkeys(Summary(start.header or "").names)
-    # A backbone that has been run under one head need not be run under each of the others.
-    settled = [
-        unit
-        for unit in module.units
-        if unit in covered and unit.kind is Kind.CLASS and not summary(unit).depends_on_callers
-    ]
-    for _, top, part in Reach(definitions, module, crosses_files=False).parts([start], settled):
-        if top.kind is Kind.CLASS and top is not start:  # it is judged alone too
-            if summary(part).depends_on_callers or summary(top).starts_in_place:
+    """Whether code writes, or uses code whose writes are safe or not by what it passes."""
+    if any(each.unit is each.top and _writes(each) for each in starts):
+        return True
+    own = {each.top for each in starts}
+    own |= {base.top for each in starts for name in each.top.bases
+            for base in definitions.of(each.module, name)}  # fmt: skip
+    for part in _near(definitions, starts, covered):
+        found, is_here = facts(part.unit), part.module is definitions.script
+        if is_here and (part.top in own or part.top.kind is not Kind.CLASS):
+            if traits.writes(found):
                 return True
-        elif summary(part).writes:
-            return True
-        names.update(dict.fromkeys(summary(part).names))
-    return any(
-        summary(_named_part(unit, name)).writes_arguments
-        for name in names
-        for source, unit, _ in definitions.of(module, name)
-        if source is not module
-    )
-
-
-def _named_part(unit: Unit, dotted: str) -> Unit:
-    """The method in `Class.method`, or else the whole."""
-    last = dotted.rpartition(".")[2]
-    return next((each for each in unit.members or () if last in each.names), unit)
-
-
-def may_write_leaf(definitions: Definitions, module: SourceModule, units: list[Unit]) -> bool:
-    """That fails at once, with no backward."""
-    used = Reach(definitions, module, crosses_files=False).parts(units)
-    writes = any(summary(unit).writes for unit in units)
-    return writes and any(summary(part.unit).makes_leaf for part in used)
-
-
-def may_train(
-    definitions: Definitions, module: SourceModule, units: list[Unit], methods: tuple[str, ...] = ()
-) -> bool:
-    """`methods` are those that are called, where a unit is a class."""
-    reach = Reach(definitions, module, crosses_files=True)
-    reach.name(methods)
-    for count, (source, _, unit) in enumerate(reach.parts(units)):
-        imported = filter(
-            None, [definitions.module(source, *each) for each in summary(unit).inner_imports]
-        )
-        if summary(unit).trains or any(TRAINS.search(each.text) for each in imported):
-            return True
-        if count > _MAX_PARTS:
+        elif found.writes and (  # it is judged alone too
+            traits.writes_what_it_is_given(found, facts(part.top))
+            or ((is_here or part.top in own) and traits.writes_what_it_is_made_of(found))
+        ):
             return True
     return False
+
+
+def _writes(part: Definition) -> bool:
+    return part.unit.members is None and traits.writes(facts(part.unit))
+
+
+def _near(
+    definitions: Definitions, starts: list[Definition], covered: Container[object]
+) -> Iterator[Definition]:
+    """What code may run in its own file, and what that names in others."""
+    reach = Reach(definitions)
+    for each in starts:
+        reach.start_at(each)
+    for part in reach.parts():
+        yield part
+        if part.module is not definitions.script:
+            reach.name_methods(part)
+        elif not _is_settled(part, covered):
+            reach.follow(part)
+
+
+def _is_settled(part: Definition, covered: Container[object]) -> bool:
+    """A backbone that has been run under one head need not be run under each of the others."""
+    return part.top.kind is Kind.CLASS and part.top in covered

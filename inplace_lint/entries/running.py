@@ -1,9 +1,9 @@
 """Runs entry points, making up the arguments that no visible caller gives."""
 
 import gc
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeGuard
 
 from .. import budgets
 from ..give_ups import CUT_SHORT, Reason
@@ -32,12 +32,10 @@ from ..project.installed import Installed
 from ..project.modules import Project, SourceModule
 from ..syntax import nodes
 from ..syntax.units import Unit
-from . import wanted_packages
+from . import nesting, traits, wanted_packages
 from .aging import age
-from .discovery import Entry, Start, entries, is_worth_running, may_backpropagate
-from .summaries import summary
-
-_TESTS_SELF = re.compile(r"\b(?:if|while|for|assert) .*\bself\b")
+from .discovery import Entry, Start, entries, may_backpropagate
+from .relevance import is_worth_running
 
 
 @dataclass(slots=True)
@@ -45,22 +43,20 @@ class Run:
     torch: Torch
     entry: Entry
     failure: Exception | None = None
-    covered: set[Unit] = field(default_factory=set)  # what need not be run again by itself
+    covered: set[Unit | nodes.Site] = field(default_factory=set)  # need not be run by itself
 
 
 def run_all(project: Project, module: SourceModule, notes_holders: bool) -> Iterator[Run]:
     """Each entry point starts from a fresh state, unless an earlier one has run it properly."""
-    covered: set[Unit | None] = set()
+    covered: set[Unit | nodes.Site] = set()
     definitions = Definitions(project, module)
     for entry in entries(module):
-        if entry.unit in covered or not is_worth_running(definitions, module, entry, covered):
+        if _is_covered(entry, covered) or not is_worth_running(definitions, entry, covered):
             continue
         run = run_entry(project, module, entry, notes_holders)
         if run is None:
             continue
-        covered |= run.covered | {entry.unit}
-        if entry.start is Start.MODULE and entry.unit:
-            covered |= {each for each in entry.unit.members or () if each.names == ("forward",)}
+        covered |= run.covered | _definitions_of(entry)
         yield run
         del run
         gc.collect(0)  # cheapest now, while the entry point's objects are in the CPU's cache
@@ -114,12 +110,12 @@ def _run_once(torch: Torch, entry: Entry) -> Run | None:
     elif not may_backpropagate(entry):
         # Generic factories have more variants than are worth trying. Imported layers are
         # judged in their own files, and with real arguments where a program trains them.
-        writes_itself = entry.unit is not None and summary(entry.unit).writes
+        writes_itself = traits.writes(entry.path[-1])
         vm.effort.imports_followed_until = budgets.STEPS_IN_IMPORTS * (3 if writes_itself else 1)
     try:
         if not _start(torch, entry):
             return None
-        run.covered = _covered_by(torch)
+        run.covered = _covered_by(torch, entry)
     except BudgetError:
         vm.give_up(Reason.STEPS)
         run.covered = {function.node.at.unit for function in vm.active[:1]}
@@ -129,25 +125,41 @@ def _run_once(torch: Torch, entry: Entry) -> Run | None:
     return run
 
 
-def _covered_by(torch: Torch) -> set[Unit]:
+def _is_covered(entry: Entry, covered: set[Unit | nodes.Site]) -> bool:
+    if entry.is_nested:
+        return entry.unit in covered and nesting.nodes_along(entry)[-1][0].at in covered
+    return entry.unit in covered
+
+
+def _definitions_of(entry: Entry) -> set[Unit | nodes.Site]:
+    """With a module's `forward`, which need not be run as a function too."""
+    if entry.unit is None or entry.is_nested:
+        return set()
+    return {entry.unit, *(each for each in entry.unit.members or () if each.names == ("forward",))}
+
+
+def _covered_by(torch: Torch, entry: Entry) -> set[Unit | nodes.Site]:
+    """The definitions that need not be run again by themselves, and the units they stand in."""
     backwards = torch.graph.backwards
     if not backwards:
         return set()
     reached = {node for backward in backwards for node in backward.nodes}
     is_really_trained = not backwards[-1].is_assumed
-    covered = set(torch.vm.units_run)
+    if entry.start is Start.FORWARD and not entry.path[-1].parameters:
+        return set()  # a demo
+    covered = set(torch.vm.functions_run)
     for call in torch.module_calls:
         outputs = torch.operands(call.result)
         is_judged = call.input_needs_grad and any(
             node in reached for _, tensor in outputs for node in tensor.history.nodes
         )
         if call.cls.at and (is_really_trained or is_judged or not call.grad_enabled):
-            covered.add(call.cls.at.unit)
-    if is_really_trained:
-        return covered
-    # A hazard that is lost in the doubts of a large model may be plain in its own class.
-    writers = {each.write.moment.node.at.unit for each in torch.graph.hazards if each.write}
-    return {unit for unit in covered if writers.isdisjoint([unit, *(unit.members or ())])}
+            covered.add(call.cls.at)
+    if not is_really_trained:
+        # A hazard that is lost in the doubts of a large model may be plain in its own class.
+        writers = {each.write.moment.node.at.unit for each in torch.graph.hazards if each.write}
+        covered = {at for at in covered if writers.isdisjoint([at.unit, *(at.unit.members or ())])}
+    return {*covered, *(at.unit for at in covered)}
 
 
 def _start(torch: Torch, entry: Entry) -> bool:
@@ -158,33 +170,33 @@ def _start(torch: Torch, entry: Entry) -> bool:
     if entry.unit is None:
         scopes.run_script(vm, scope)
         return True
-    top = entry.owner or entry.unit
-    defined = scopes.module_member(vm, scope, top.names[0])
-    vm.node = top.statements[0]
-    if entry.start is Start.MODULE:
-        return isinstance(defined, Class) and _train_module(torch, defined)
-    instance = None
-    if entry.owner is None:
-        callee, skipped = defined, 0
-    elif isinstance(defined, Class) and not defined.inherits(
-        torch.modelled("torch.autograd.Function")
-    ):
-        member = classes.find(vm, defined, entry.unit.names[0])
-        is_static = isinstance(member, Descriptor) and member.kind == "staticmethod"
-        instance = _construct(torch, defined)
-        callee = attributes.get(vm, instance, entry.unit.names[0])
-        skipped = 0 if is_static else 1
+    along = nesting.nodes_along(entry)
+    if len(entry.path) - entry.is_method > 1 or (entry.is_nested and not entry.owner):
+        defined = nesting.define(vm, along[:-1] if entry.is_method else along)
     else:
-        return False
-    vm.node = definition = entry.unit.statements[0]
-    if not isinstance(definition, nodes.Function):
-        return False
+        defined = scopes.module_member(vm, scope, entry.path[0].name)
+    definition = along[-1][0]
+    vm.node = along[0][0] if entry.owner is None else entry.owner.statements[0]
+    if isinstance(definition, nodes.Class):
+        return isinstance(defined, Class) and _train_module(torch, defined)
+    instance, callee, skipped = None, defined, 0
+    if entry.is_method:
+        if not _has_plain_methods(defined, torch):
+            return False
+        member = classes.find(vm, defined, definition.name)
+        kind = member.kind if isinstance(member, Descriptor) else "method"
+        if kind not in ("method", "staticmethod", "classmethod"):
+            return False
+        instance = _construct(torch, defined) if kind == "method" else None
+        callee = attributes.get(vm, instance or defined, definition.name)
+        skipped = int(kind != "staticmethod")
+    vm.node = definition
     if entry.start is Start.FORWARD:
         _backpropagate(torch, calls.call(vm, callee, _arguments(torch, definition, skipped, True)))
     else:
         _repeat_step(torch, callee, definition, skipped)
         graph = torch.graph
-        if instance and not graph.backwards and _may_wait(entry.unit):
+        if instance and not graph.backwards and entry.path[-1].tests_self:
             age(instance)
             _repeat_step(torch, callee, definition, skipped)
         if graph.backwards and not graph.step_times and not any(b.nodes for b in graph.backwards):
@@ -193,8 +205,9 @@ def _start(torch: Torch, entry: Entry) -> bool:
     return True
 
 
-def _may_wait(method: Unit) -> bool:
-    return bool(_TESTS_SELF.search(method.text))
+def _has_plain_methods(cls: Value, torch: Torch) -> TypeGuard[Class]:
+    """Those of an autograd function run with grad off."""
+    return isinstance(cls, Class) and not cls.inherits(torch.modelled("torch.autograd.Function"))
 
 
 def _repeat_step(torch: Torch, callee: Value, definition: nodes.Function, skipped: int) -> None:
@@ -230,7 +243,7 @@ def _train_module(torch: Torch, cls: Class) -> bool:
         else Arguments([_input(torch, Unknown())])
     )
     _backpropagate(torch, calls.call(vm, module, arguments))
-    if not naming.is_loss(cls.name) and not _has_weights(torch):
+    if not _has_weights(torch):
         # It may be a transform or a post-processing step, so it vouches only for its own lines.
         torch.graph.hazards = [
             each

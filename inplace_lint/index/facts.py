@@ -25,6 +25,7 @@ class Target(Enum):
     LOCAL = "the result of some call or operator"
     ARGUMENT = "a parameter, or a part or view of one"
     STATE = "something reached from `self`, or from a variable outside the function"
+    INPUT = "the input of a sequence of layers, whose first layer this is"
     UNKNOWN = "whatever a layer or a function that is passed on is later called with"
 
 
@@ -35,6 +36,7 @@ class WriteSite(NamedTuple):
     operation: str  # the callee, as in `Facts.calls`, if there is one
     option: str  # the keyword, for `Form.OPTION`
     target: Target
+    holder: str  # the attribute that the call's result is assigned to, as an in-place layer is
     line: int
     column: int
     end_line: int
@@ -48,6 +50,8 @@ class Facts:
     kind: Kind
     name: str = ""  # of a function or class
     parameters: tuple[str, ...] = ()
+    annotations: frozenset[str] = frozenset()  # of its parameters: the last part of each name
+    returns: bool = False  # some value
     bases: tuple[str, ...] = ()  # dotted, as spelt
     decorators: tuple[str, ...] = ()  # the same, without their arguments
     # The strings and keywords in its decorators' arguments, under which it may be registered.

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from ..places import Place
 from ..syntax import nodes
 from ..syntax.imports import dotted, expanded
-from ..syntax.outline import inner_statements
+from ..syntax.outline import base_names, decorator_names, inner_statements
 from ..syntax.units import Kind, Unit
 from .facts import Facts, Form, Target, WriteSite
 from .variables import Holds, Variables
@@ -64,10 +64,10 @@ def _from_lowered(unit: Unit) -> Facts:
     first = unit.statements[0] if unit.statements else None
     found = Facts(unit.kind, decorators=unit.decorators, does_arithmetic=True, tests_self=True)
     if isinstance(first, nodes.Function):
-        found.name = first.name
+        found.name, found.returns = first.name, True
         found.parameters = tuple(each.name for each in first.positional + first.keyword_only)
     elif isinstance(first, nodes.Class):
-        found.name, found.bases = first.name, tuple(map(_lowered_name, first.bases))
+        found.name, found.bases = first.name, unit.bases
     for node in nodes.walk(unit.statements):
         if isinstance(node, nodes.Name | nodes.Attribute):
             found.names[_lowered_name(node)] = None
@@ -81,7 +81,7 @@ def _from_lowered(unit: Unit) -> Facts:
             if form:
                 at = unit.place(node.at)
                 span = at.line, at.column, at.end_line, at.end_column
-                found.writes.append(WriteSite(form, "", "", Target.ARGUMENT, *span))
+                found.writes.append(WriteSite(form, "", "", Target.ARGUMENT, "", *span))
     return found
 
 
@@ -115,19 +115,17 @@ def _definition(
     in_class: bool,
     with_body: bool = True,
 ) -> Facts:
-    called = [each.func if isinstance(each, ast.Call) else each for each in node.decorator_list]
     labels = [
         getattr(each, "arg", None) or getattr(each, "value", None)
         for decorator in node.decorator_list
         if isinstance(decorator, ast.Call)
         for each in ast.walk(decorator)
     ]
-    found = Facts(Kind.CLASS, node.name, decorators=tuple(map(dotted, called)))
+    found = Facts(Kind.CLASS, node.name, decorators=decorator_names(node))
     found.labels = frozenset(each for each in labels if isinstance(each, str))
     header: list[Any] = [*node.decorator_list]
     if isinstance(node, ast.ClassDef):
-        bases = [each.value if isinstance(each, ast.Subscript) else each for each in node.bases]
-        found.bases = tuple(map(dotted, bases))
+        found.bases = base_names(node)
         header += [*node.bases, *node.keywords]
         receiver = ""
     else:
@@ -135,6 +133,8 @@ def _definition(
         parameters = [*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg]
         found.kind = Kind.FUNCTION
         found.parameters = tuple(each.arg for each in parameters if each)
+        hints = [each.annotation for each in parameters if each and each.annotation]
+        found.annotations = frozenset(dotted(each).rpartition(".")[2] for each in hints)
         header += [*given.defaults, *given.kw_defaults]
         is_method = in_class and "staticmethod" not in found.decorators
         first = found.parameters[0] if found.parameters else ""
@@ -159,6 +159,8 @@ class _Reader:
         # Which variables may be tensors is known only at the end.
         self._candidates: list[tuple[Form, str, str, ast.expr | None, Any]] = []
         self._arithmetic: list[ast.BinOp] = []
+        self._holders: dict[ast.AST | None, str] = {}
+        self._leading: set[ast.AST] = set()
         self._lines: list[str] | None = None
 
     def read(self, statements: list[ast.stmt]) -> Facts:
@@ -170,7 +172,7 @@ class _Reader:
         found.writes += [
             self._site(*each) for each in self._candidates if self._may_be_tensor(each[0], each[4])
         ]
-        found.writes.sort(key=lambda each: each[4:])
+        found.writes.sort(key=lambda each: each[5:])
         if found.writes and not found.does_arithmetic:
             found.does_arithmetic = any(variables.holds(each) for each in self._arithmetic)
         if self._is_function:
@@ -185,7 +187,8 @@ class _Reader:
             for target in node.targets:
                 self._bind(target, node.value, False, node)
         elif kind is ast.Expr or kind is ast.Return:
-            if type(node.value) is not ast.Constant:
+            if node.value and type(node.value) is not ast.Constant:
+                self._facts.returns |= kind is ast.Return
                 self.scan([node.value])
         elif kind is ast.AugAssign:
             self._augmented(node)
@@ -235,6 +238,7 @@ class _Reader:
         elif type(target) is ast.Attribute:
             self._note_attribute(target)
             self.scan([target.value])
+            self._holders[value.body if type(value) is ast.IfExp else value] = target.attr
             if target.attr in _OPTIONS - {"out"} and not _is_off(value):
                 self._candidates.append((Form.OPTION, "", target.attr, None, at))
         elif type(target) is ast.Subscript:
@@ -261,7 +265,7 @@ class _Reader:
             kind = type(node)
             if kind is ast.Call:
                 self._call(node)
-                pending += node.args
+                pending += self._sequence(node.args)
                 pending += [each.value for each in node.keywords]
                 node, called = node.func, node.func
                 kind = type(node)
@@ -292,7 +296,7 @@ class _Reader:
                 self._arithmetic.append(node)
                 pending += (node.left, node.right)
             elif kind is ast.Tuple or kind is ast.List:
-                pending += node.elts
+                pending += self._sequence(node.elts)
             elif kind is ast.comprehension:
                 self._bind(node.target, node.iter, True, node.target)
                 pending += (node.iter, *node.ifs)
@@ -302,6 +306,11 @@ class _Reader:
             elif node is not None:
                 pending += ast.iter_child_nodes(node)
         return uses_self
+
+    def _sequence(self, items: list[ast.expr]) -> list[ast.expr]:
+        if len(items) > 1 and type(items[0]) is ast.Call:
+            self._leading.add(items[0])
+        return items
 
     def _string(self, node: ast.Constant) -> None:
         text = str(node.value)
@@ -368,11 +377,14 @@ class _Reader:
         self, form: Form, operation: str, option: str, written: ast.expr | None, at: Any
     ) -> WriteSite:
         at = at[0] if form is Form.ITEM else at
-        target = Target.UNKNOWN if written is None else self._variables.target(written)
+        if written is not None:
+            target = self._variables.target(written)
+        else:
+            target = Target.INPUT if at in self._leading else Target.UNKNOWN
         line, end_line = at.lineno + self._shift, at.end_lineno + self._shift
-        column, end_column = self._column(line, at.col_offset), at.end_col_offset
-        end_column = self._column(end_line, end_column)
-        return WriteSite(form, operation, option, target, line, column, end_line, end_column)
+        start = line, self._column(line, at.col_offset)
+        end = end_line, self._column(end_line, at.end_col_offset)
+        return WriteSite(form, operation, option, target, self._holders.get(at, ""), *start, *end)
 
     def _column(self, line: int, offset: int) -> int:
         """`ast` counts bytes."""

@@ -117,6 +117,8 @@ def _roots(node: ast.expr | None) -> list[str]:
     for each in pending:
         if isinstance(each, ast.Name):
             roots.append(each.id)
+        elif getattr(each, "attr", "") in _SCALAR_MEMBERS:
+            continue
         elif isinstance(each, ast.Attribute | ast.Subscript | ast.Starred | ast.NamedExpr):
             pending.append(each.value)
         elif isinstance(each, ast.IfExp):
@@ -135,4 +137,6 @@ def _may_return(call: ast.Call) -> list[ast.expr]:
         return call.args if callee.id == "zip" else call.args[:1]
     if not isinstance(callee, ast.Attribute) or getattr(callee.value, "id", "") == "self":
         return []
-    return [] if callee.attr == "clone" else [callee.value, *call.args[:1]]
+    name = callee.attr
+    is_new = name in ("clone", *_SCALAR_MEMBERS) or name.startswith("new") or name.endswith("_like")
+    return [] if is_new else [callee.value, *call.args[:1]]

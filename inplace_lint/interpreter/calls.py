@@ -188,7 +188,7 @@ def not_followed(vm: Machine, arguments: Arguments) -> Value:
 
 
 def _enter(vm: Machine, function: Function, arguments: Arguments) -> Value:
-    vm.units_run.add(function.node.at.unit)
+    vm.functions_run.add(function.node.at)
     frame = Frame(_bind(vm, function, arguments), function, arguments.get(0), vm.frame)
     if function.node.is_generator:
         return Generator(lambda consumer: _run_generator(vm, frame, consumer))

@@ -15,7 +15,6 @@ from ..guards import FALSE, TRUE, Guard, Guards
 from ..moments import CallChain, Iteration, Moment
 from ..project.modules import Project, SourceModule
 from ..syntax.nodes import Node, Site, Unmodelled
-from ..syntax.units import Unit
 from .bindings import Bindings
 from .state import Answers, Effort, Loops, Packages
 from .values import (
@@ -93,7 +92,7 @@ class Machine:
         self.modules: dict[Path, ModuleScope] = {}
         self.externals: dict[str, Value] = {}
         self.plain_writes: dict[Site, bool] = {}  # whether each has only met lists and numbers
-        self.units_run: set[Unit] = set()  # the functions that have been called
+        self.functions_run: set[Site] = set()
 
     def now(self) -> Moment:
         self.time += 1

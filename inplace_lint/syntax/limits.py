@@ -7,6 +7,10 @@ from .depth import count_nesting_tokens, estimated_depth
 
 MAX_CHARACTERS = 5_000_000
 MAX_DEPTH = 2_000
+MAX_NODES = 150_000  # of one function or top-level statement, without what `abridging` leaves out
+MAX_STATEMENTS = 20_000  # that a script runs at its top level, without the same
+HUGE_LITERAL = 10_000  # nodes; its items are then unknown
+LONG_RUN = 1_000  # assignments that call nothing; only those that are read are then kept
 
 
 class UnreadableError(Exception):
@@ -19,6 +23,15 @@ class UnreadableError(Exception):
 
 def too_deep(line: int = 1) -> UnreadableError:
     return UnreadableError(f"it nests deeper than the limit of {MAX_DEPTH:,} levels", line)
+
+
+def too_many_statements(line: int) -> UnreadableError:
+    reason = f"its top level is longer than the limit of {MAX_STATEMENTS:,} statements"
+    return UnreadableError(reason, line)
+
+
+def too_large(line: int) -> UnreadableError:
+    return UnreadableError(f"a definition is larger than the limit of {MAX_NODES:,} nodes", line)
 
 
 def check_size(text: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from . import imports, limits
+from . import abridging, imports, limits
 from . import nodes as n
 from .units import Kind, Unit
 
@@ -61,13 +61,21 @@ class _Splitter:
         self.exports: frozenset[str] | None = None
 
     def units(self, body: list[ast.stmt], in_class: bool) -> list[Unit]:
+        runs = [] if in_class else list(abridging.long_runs(body))
+        joined = {statement for run in runs for statement in run[1:]}
         groups: list[list[ast.stmt]] = []
         for statement in body:
-            if groups and groups[-1][-1].end_lineno == statement.lineno:
+            if statement in joined or (groups and groups[-1][-1].end_lineno == statement.lineno):
                 groups[-1].append(statement)
             else:
                 groups.append([statement])
-        return [self._unit(each, in_class) for each in groups if not all(map(_is_idle, each))]
+        groups = [each for each in groups if not all(map(_is_idle, each))]
+        units = [self._unit(each, in_class) for each in groups]
+        read = abridging.names_read(body if runs else [])
+        for unit, group in zip(units, groups, strict=True):
+            if runs and len(group) > limits.LONG_RUN:
+                unit.read_elsewhere = frozenset(read - abridging.names_read(group))
+        return units
 
     def _unit(self, group: list[ast.stmt], in_class: bool) -> Unit:
         first = group[0]
@@ -80,10 +88,8 @@ class _Splitter:
         unit.in_class = in_class
         unit.tree = group if self._keeps_tree else None
         if isinstance(first, DEFINITIONS):
-            called = [
-                each.func if type(each) is ast.Call else each for each in first.decorator_list
-            ]
-            unit.decorators = tuple(map(imports.dotted, called))
+            unit.decorators = decorator_names(first)
+            unit.bases = base_names(first) if isinstance(first, ast.ClassDef) else ()
         else:
             unit.subject = _subject(first)
             fields = [each for each in group if isinstance(each, ast.AnnAssign)]
@@ -124,6 +130,15 @@ class _Splitter:
         for each in found:
             self.origins.setdefault(each.name, each.path)
         return tuple(found)
+
+
+def decorator_names(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> tuple[str, ...]:
+    return tuple(imports.dotted(getattr(each, "func", each)) for each in node.decorator_list)
+
+
+def base_names(node: ast.ClassDef) -> tuple[str, ...]:
+    bases = [each.value if isinstance(each, ast.Subscript) else each for each in node.bases]
+    return tuple(map(imports.dotted, bases))
 
 
 def _is_idle(statement: ast.stmt) -> bool:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 import libcst as cst
+from libcst.helpers import get_full_name_for_node
 
 from . import limits, parsing
 from .lowering import IMPORTS
@@ -56,17 +57,20 @@ class _Skeleton:
         stand_in: Any = ast.parse(_TEMPLATES.get(type(node), "if _: pass")).body[0]
         if isinstance(node, cst.FunctionDef | cst.ClassDef):
             stand_in.name = node.name.value
-            for each in node.decorators:
-                with suppress(SyntaxError):
-                    code = self._module.code_for_node(each.decorator)
-                    stand_in.decorator_list.append(ast.parse(code, mode="eval").body)
-                    stand_in.decorator_list[-1].lineno = self._positions[each].start.line
+            stand_in.decorator_list = [self._name(each.decorator) for each in node.decorators]
+            stand_in.bases = [self._name(each.value) for each in getattr(node, "bases", ())]
         if isinstance(node, cst.If) and "__main__" in self._module.code_for_node(node.test):
             stand_in.test = ast.Constant("__main__")
         if isinstance(node, cst.BaseCompoundStatement):
             stand_in.body = self.block(node)
         stand_in.targets = [ast.Name(name, ast.Store()) for name in _assigned_names(node)]
         return stand_in
+
+    def _name(self, node: cst.BaseExpression) -> ast.expr:
+        """That of a decorator or a base class."""
+        name = ast.Name(get_full_name_for_node(node) or "", ast.Load())
+        name.lineno = self._positions[node].start.line
+        return name
 
 
 def _statements_in(holder: cst.CSTNode) -> Iterator[tuple[cst.CSTNode, cst.CSTNode]]:

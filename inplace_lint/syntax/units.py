@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..places import Place
 from . import limits
+from .abridging import Abridged
 from .imports import Imported
 from .nodes import Block, If, Site
 
@@ -57,8 +58,10 @@ class Unit:
         self.origins = origins  # its module's imported names, each with its dotted path
         self.imports: tuple[Imported, ...] = ()  # at any depth, unless it has `members`
         self.decorators: tuple[str, ...] = ()  # dotted, as spelt, without their arguments
+        self.bases: tuple[str, ...] = ()  # the same, of a class
         self.annotated: tuple[str, ...] = ()  # those of `names` that have an annotation
         self.subject = ""  # the name that it starts by using, as `MODELS["a"] = A` does
+        self.read_elsewhere: frozenset[str] = frozenset()  # for a long run of assignments
         self.tree: list[ast.stmt] | None = None  # the host's, until `take_tree`
         self.members: list[Unit] | None = None  # of a class, whose `header` is then parsed alone
         self.header: str | None = None
@@ -93,11 +96,12 @@ class Unit:
         return f"if 1:\n{self.text}" if self.in_class else self.header or self.text
 
     def place(self, site: Site) -> Place:
-        span = self._spans[site.number]
+        span, abridged = self._spans[site.number], self._abridged
         shift = self.line - 1 - self.in_class
-        start, end = span.start, span.end
-        first, last = start.line + shift, end.line + shift
-        column, end_column = start.column + self._dropped(first), end.column + self._dropped(last)
+        first, column = abridged.position(span.start.line, span.start.column)
+        last, end_column = abridged.position(span.end.line, span.end.column)
+        first, last = first + shift, last + shift
+        column, end_column = column + self._dropped(first), end_column + self._dropped(last)
         return Place(self.path, first, column, last, end_column)
 
     def _dropped(self, line: int) -> int:
@@ -122,6 +126,10 @@ class Unit:
         positions = parsing.positions(module)
         return [positions[node] for node in lowering.originals]
 
+    @cached_property
+    def _abridged(self) -> Abridged:
+        return Abridged(without_form_feeds(self._alone()), self.line, self.read_elsewhere)
+
     def _lower(self) -> "tuple[cst.Module, Lowering]":
         # Importing libcst takes 0.2 s, which a run with nothing to analyse should not pay.
         from . import parsing
@@ -130,7 +138,7 @@ class Unit:
         if self._refusal:
             raise self._refusal.with_traceback(None)
         try:
-            module = parsing.parse(without_form_feeds(self._alone()), self.line - self.in_class)
+            module = parsing.parse(self._abridged.text, self.line - self.in_class)
         except limits.UnreadableError as error:
             self._refusal = limits.UnreadableError(str(error), max(error.line, self.line))
             raise self._refusal from None

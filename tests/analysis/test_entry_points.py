@@ -256,12 +256,12 @@ def attribute(x):
     y.sum().backward()
 run = "attribute(activation)"
 """,
-    "helper-is-judged-by-its-callers": """\
+    "function-of-any-name": """\
 def preview(x):
     y = x.sigmoid()
-    y *= 255
+    y *= 255  # bug blame IPL102
     return y
-run = "preview(activation.detach())"
+run = "preview(activation).sum().backward()"
 """,
     "preprocessing-before-the-loop-has-no-weights": """\
 def align(blur, warp, image, optimizer):
