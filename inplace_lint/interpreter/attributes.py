@@ -149,12 +149,10 @@ def _of_unknown(vm: Machine, owner: Unknown, name: str) -> Value:
             vm.bindings.read(owner, name, vm.time, vm.iteration)
         return vm.otherwise(owner.attributes[name], lambda: Unknown(name))
     if owner.path:
-        value = scopes.external(vm, f"{owner.path}.{name}")
-    elif (value := vm.library.attribute(owner, name)) is not MISSING:
+        return scopes.external(vm, f"{owner.path}.{name}")
+    if (value := vm.library.attribute(owner, name)) is not MISSING:
         return value
-    else:
-        value = _guess(owner, name)
-    owner.attributes[name] = value
+    value = owner.attributes[name] = _guess(owner, name)
     return value
 
 

@@ -13,21 +13,29 @@ from .values import (
     Class,
     Descriptor,
     Function,
+    Generator,
     Instance,
     Items,
     Native,
     Partial,
+    Range,
     Sort,
     Table,
     Unknown,
     Value,
     contents_of,
-    is_constant,
     options_of,
 )
 
 _OWNER = "<class>"
-_HARMLESS_BASES = ("abc.", "typing.", "typing_extensions.")
+_PROTOCOLS = {
+    "Iterable": "__iter__",
+    "Collection": "__iter__",
+    "Container": "__contains__",
+    "Sized": "__len__",
+    "Callable": "__call__",
+}
+_HARMLESS_BASES = ("abc.", "collections.abc.", "typing.", "typing_extensions.")
 
 
 def being_defined(scope: "scopes.Scope") -> Class | None:
@@ -202,6 +210,12 @@ def is_instance(vm: Machine, value: Value, cls: Value) -> Guard:
 def _is_instance(vm: Machine, value: Value, cls: Value) -> Guard:
     if cls is None:  # in a union
         return conditions.equal(vm, value, None)
+    if isinstance(cls, Native) and cls.name == "functools.partial":
+        return (
+            conditions.question(vm, value, "is partial")
+            if isinstance(value, Unknown)
+            else conditions.known(isinstance(value, Partial))
+        )
     if not isinstance(cls, Class | Unknown):
         return vm.either_way()
     if (answer := vm.library.is_instance(value, cls)) is not None:
@@ -216,13 +230,28 @@ def _is_instance(vm: Machine, value: Value, cls: Value) -> Guard:
     if isinstance(cls, Class):
         is_mapping = cls.name == "Mapping" and isinstance(contents_of(value), Table)
         return conditions.known(is_mapping or (isinstance(own, Class) and own.inherits(cls)))
-    if cls.name in ("Iterable", "Sequence", "Collection", "List", "Tuple"):
+    if cls.name in _PROTOCOLS and isinstance(value, Instance):
+        is_one = has_member(value.cls, _PROTOCOLS[cls.name])
+        return (
+            vm.guards.doubtful() if value.cls.is_open and not is_one else conditions.known(is_one)
+        )
+    if cls.name in ("Iterable", "Collection", "Sized", "Container"):
+        return conditions.known(isinstance(value, Items | str | Table | Range | Generator))
+    if cls.name in ("Sequence", "List", "Tuple"):
         return conditions.known(isinstance(contents_of(value), Items | str))
+    if cls.name in ("EnumMeta", "EnumType"):
+        return conditions.known(isinstance(value, Class) and "__members__" in value.namespace)
+    if cls.name == "Hashable":
+        return conditions.known(
+            not isinstance(value, Table) and getattr(value, "kind", "") != "list"
+        )
     if cls.name == "Dict":
         return conditions.known(isinstance(contents_of(value), Table))
     if cls.name in ("Number", "Real", "Integral"):
         return conditions.known(isinstance(value, int | float))
-    if cls.name in ("Callable", "FunctionType"):
-        return conditions.known(isinstance(value, Function) or not is_constant(value))
+    if cls.name == "Callable":
+        return conditions.known(isinstance(value, Function | Native | Partial | Class))
+    if cls.name == "FunctionType":
+        return conditions.known(isinstance(value, Function | Native))
     is_unsure = isinstance(value, Instance) and value.cls.is_open
     return vm.guards.doubtful() if is_unsure else TRUE if cls.name == "Any" else FALSE

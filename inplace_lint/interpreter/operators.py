@@ -76,6 +76,8 @@ def _on_lists(vm: Machine, name: str, left: Value, right: Value, in_place: bool)
             result.mark_sampled()
         containers.extend(vm, result, right)
         return result
+    if name in ("or", "and", "sub"):
+        return on_sets(vm, name, left, right)
     items, times = (left, right) if isinstance(left, Items) else (right, left)
     if name != "mul" or not isinstance(items, Items):
         return Unknown()
@@ -86,6 +88,17 @@ def _on_lists(vm: Machine, name: str, left: Value, right: Value, in_place: bool)
     result = vm.new_list(items.items[: budgets.REPEATS] * 2, items.kind)
     result.mark_sampled()
     return result
+
+
+def on_sets(vm: Machine, name: str, left: Value, right: Value) -> Value:
+    if not (isinstance(left, Items) and isinstance(right, Items)):
+        return Unknown()
+    both = [*left.items, *right.items]
+    if left.is_sampled or right.is_sampled or any(isinstance(v, Unknown | Choice) for v in both):
+        return Unknown()
+    others = set(right.items)
+    kept = both if name == "or" else [v for v in left.items if (v in others) == (name == "and")]
+    return vm.new_list(list(dict.fromkeys(kept)), "set")
 
 
 def _percent_format(template: str, values: list[Value]) -> Value:

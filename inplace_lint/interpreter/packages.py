@@ -141,6 +141,7 @@ def note_assignment(vm: Machine, owner: Unknown, name: str, value: Value) -> Non
         vm.packages.uses.append(Use(packages, vm.now(), owner, Arguments([], {name: value}), None))
 
 
-def note_copy(vm: Machine, original: Value, copy: Value) -> None:
-    if isinstance(copy, Unknown) and copy is not original and (packages := behind(vm, original)):
-        vm.packages.makers[copy] = packages
+def note_derived(vm: Machine, source: Value, value: Value) -> None:
+    """For a copy of an unseen object, or what entering it gives."""
+    if isinstance(value, Unknown) and value is not source and (packages := behind(vm, source)):
+        vm.packages.makers[value] = packages

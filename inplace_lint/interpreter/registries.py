@@ -30,7 +30,11 @@ def fill(vm: Machine, scope: "scopes.ModuleScope", name: str, value: Value) -> N
             table.is_open |= table is value and not scope.package
             table.load = table.load or partial(_load, vm, scope, name, set())
     units = own = scope.source.extenders.get(name, [])
-    if is_registry and not scope.package:
+    if is_registry and scope.package:
+        units = [
+            unit for unit in scope.source.units if unit in own or name in _roots(unit.decorators)
+        ]
+    elif is_registry:
         units = [unit for unit in scope.source.units if unit in own or may_register(scope, unit)]
     scopes.run_aside(vm, scope, (unit for unit in units if unit not in scope.done))
 

@@ -14,6 +14,8 @@ from . import attributes, calls, classes, packages, registries, statements
 from .machine import Frame, Machine
 from .values import MISSING, Class, Instance, Items, Module, Table, Unknown, Value
 
+_ENVIRONMENT_VARIABLES = ("os.environ", "os.getenv")
+
 
 class Scope:
     __slots__ = ("declared", "exists_when", "module", "parent", "variables")
@@ -195,7 +197,8 @@ def _may_export(vm: Machine, scope: ModuleScope, name: str) -> bool:
         return source.may_export(name)
     if source.is_package:
         return source.may_export(name) or "*" in source.binders
-    return installed.mentions(scope.name, name) and source.may_export(name)
+    is_possible = installed.mentions(scope.name, name) or installed.mentions(scope.name, "import *")
+    return is_possible and source.may_export(name)
 
 
 def module_attribute(vm: Machine, module: Module, name: str) -> Value:
@@ -260,6 +263,9 @@ def _modelled_class(vm: Machine, module: Value, name: str) -> Class | None:
 
 def external(vm: Machine, path: str) -> Value:
     """A name from outside the project."""
+    if path in _ENVIRONMENT_VARIABLES and vm.package:  # a package is taken as it is by default
+        unset = vm.new_table({})
+        return unset if path == "os.environ" else attributes.get(vm, unset, "get")
     if path not in vm.externals:
         value = vm.library.imported(path)
         if value is MISSING:

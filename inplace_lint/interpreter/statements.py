@@ -249,7 +249,10 @@ def within(vm: Machine, manager: Value, run_body: Callable[[Value], None]) -> No
 def send_to_manager(vm: Machine, manager: Value, method: str, *arguments: Value) -> Value:
     def to(option: Value) -> Value:
         result = classes.call_method(vm, option, method, *arguments)
-        return Unknown() if result is MISSING else result
+        if result is MISSING:
+            result = Unknown()
+            packages.note_derived(vm, option, result)
+        return result
 
     return vm.each(manager, to)
 

@@ -27,6 +27,7 @@ from .torch import (
     indexing,
     layers,
     module_containers,
+    module_paths,
     modules,
     op_table,
     operations,
@@ -42,6 +43,7 @@ MODELS = (
     einops,
     factories,
     module_containers,
+    module_paths,
     peft,
     pretrained_models,
 )

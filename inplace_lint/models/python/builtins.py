@@ -196,6 +196,12 @@ def _hasattr(vm: Machine, given: Arguments) -> Value:
     return vm.boolean(exists)
 
 
+def _names_of(vm: Machine, given: Arguments) -> Value:
+    """Only for asking whether a name is among them."""
+    contains = Native(lambda _, asked: _hasattr(vm, asked.after(given.get(0))), None, binds=False)
+    return Instance(Class("list", [], {"__contains__": contains}, is_open=True))
+
+
 def _issubclass(vm: Machine, given: Arguments) -> Value:
     def test(cls: Value) -> int:
         stand_in = Instance(cls) if isinstance(cls, Class) else cls
@@ -208,7 +214,9 @@ def _callable(vm: Machine, given: Arguments) -> Value:
     def test(value: Value) -> int:
         if isinstance(value, Unknown):
             return conditions.question(vm, value, "callable")
-        return conditions.known(isinstance(value, Function | Native | Partial | Class | Instance))
+        if isinstance(value, Instance):
+            return conditions.known(value.cls.is_open or classes.has_member(value.cls, "__call__"))
+        return conditions.known(isinstance(value, Function | Native | Partial | Class))
 
     return vm.boolean(vm.any_option(given.get(0), test))
 
@@ -268,6 +276,7 @@ _FUNCTIONS: dict[str, Model] = {
     "setattr": _setattr,
     "delattr": _setattr,
     "hasattr": _hasattr,
+    "dir": _names_of,
     "issubclass": _issubclass,
     "callable": _callable,
     "super": _super,

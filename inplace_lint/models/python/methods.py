@@ -20,12 +20,13 @@ from ...interpreter.values import (
     is_constant,
     number,
 )
-from . import iteration
+from . import iteration, sets
 
 _TEXT_METHODS = frozenset(
     (
         "lower upper strip lstrip rstrip startswith endswith split rsplit replace find rfind count "
-        "capitalize title isdigit removeprefix removesuffix partition rpartition"
+        "capitalize title isdigit removeprefix removesuffix partition rpartition "
+        "isidentifier isalpha isalnum isnumeric isdecimal islower isupper casefold index"
     ).split()
 )
 
@@ -207,6 +208,7 @@ _LIST_METHODS: dict[str, Callable[[Machine, Items, Arguments], Value]] = {
     "pop": _pop,
     "popleft": lambda vm, items, given: _pop(vm, items, given.after(0)),
     "index": _index,
+    **sets.METHODS,
     "clear": lambda vm, items, given: containers.clear(vm, items),
     "reverse": lambda vm, items, given: items.items.reverse(),
     "copy": lambda vm, items, given: vm.new_list(list(items.items), items.kind, like=items),

@@ -1,5 +1,6 @@
 """The parts of the standard library, and of its usual companions, that model code leans on."""
 
+import keyword
 import math
 from collections.abc import Callable
 from contextlib import suppress
@@ -171,7 +172,7 @@ def deep_copy(vm: Machine, value: Value, copies: dict[int, Value]) -> Value:
         result = Partial(value.function, Arguments(positional, bound.keywords))
     else:
         result = vm.library.copy(value)
-        packages.note_copy(vm, value, result)
+        packages.note_derived(vm, value, result)
     copies[id(value)] = result
     return result
 
@@ -243,6 +244,7 @@ _FUNCTIONS: dict[str, Model] = {
     "functools.lru_cache": _cached,
     "functools.cache": _cached,
     "importlib.util.find_spec": _find_spec,
+    "keyword.iskeyword": lambda vm, given: given.get(0) in keyword.kwlist,
     **{f"math.{name}": partial(_on_numbers, name) for name in ("ceil", "floor", "sqrt", "log2")},
     "functools.reduce": _reduce,
     "functools.cached_property": lambda vm, given: Descriptor("cached_property", given.get(0)),
