@@ -1,0 +1,104 @@
+"""The configs that a program's user may pick, each of which gets a run of its own."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ... import budgets
+from ...index.reading import facts
+from ...interpreter.machine import Machine
+from ...interpreter.state import Pick
+from ...interpreter.values import Unknown, Value
+from ...project import config_files
+from ...syntax.limits import UnreadableError
+from ...syntax.units import Kind
+
+
+class Outline(NamedTuple):
+    path: Path
+    keys: frozenset[str]  # at its top
+    traits: frozenset[object]  # its settings, as far as they may change what is built
+
+
+def chosen(vm: Machine, list_picks: Callable[[], list[Pick]]) -> Pick | None:
+    """This run's answer to a question here. The first run has none, and notes the question."""
+    question = tuple(node.at for node in vm.now().nodes())
+    vm.configs.questions.setdefault(question, list_picks)
+    return vm.configs.picks.get(question)
+
+
+def chosen_file(vm: Machine, path: Value, suffixes: tuple[str, ...]) -> Path | None:
+    option = path.name if isinstance(path, Unknown) else ""
+    pick = chosen(vm, partial(_project_files, vm, vm.configs.defaults.get(option), suffixes))
+    return Path(pick.choice) if pick else None
+
+
+def _project_files(vm: Machine, default: str | None, suffixes: tuple[str, ...]) -> list[Pick]:
+    """An option's default and those like it, or else the files whose keys the program uses."""
+    project, root = vm.project, vm.project.root_of(vm.script.path)
+    first = config_files.locate(project, vm.script.path, default) if default else None
+    usual = first and outline(vm, first, suffixes)
+    if first and not usual:
+        return [_pick(first, root)]  # its run says why it cannot be read
+    paths = config_files.files_under(project, first.parent if first else root, suffixes)
+    if suffixes == config_files.PYTHON:  # any other module would pass for one
+        paths = [each for each in paths if "config" in str(each.relative_to(root.anchor)).lower()]
+    paths = [each for each in paths if each != first and each not in vm.modules]
+    words = usual.keys if usual else _words_run(vm)
+    outlines = (outline(vm, each, suffixes) for each in paths[: budgets.CONFIGS_COMPARED])
+    fitting = [each for each in outlines if each and 2 * len(each.keys & words) >= len(each.keys)]
+    fitting.sort(key=lambda each: -len(each.keys & words))
+    vm.configs.is_partial |= len(paths) > budgets.CONFIGS_COMPARED
+    return [_pick(each.path, root) for each in most_distinct([usual] * bool(usual), fitting)]
+
+
+def _pick(path: Path, root: Path) -> Pick:
+    return Pick(str(path), f"the config is `{Path(os.path.relpath(path, root)).as_posix()}`")
+
+
+def most_distinct(first: list[Outline], others: list[Outline]) -> list[Outline]:
+    """Each next one adds the most to those before it. One that would add nothing is left out."""
+    ranked = first or others[:1]
+    seen = {trait for each in ranked for trait in each.traits}
+    while others and len(ranked) <= budgets.CONFIGS_RUN:
+        best = max(others, key=lambda each: len(each.traits - seen))
+        if best.traits <= seen:
+            break
+        ranked.append(best)
+        seen |= best.traits
+    return ranked
+
+
+def outline(vm: Machine, path: Path, suffixes: tuple[str, ...]) -> Outline | None:
+    with suppress(UnreadableError):
+        if suffixes == config_files.PYTHON:
+            units = vm.project.read(path).units
+            keys = [name for each in units if each.kind is Kind.ASSIGNMENT for name in each.names]
+            words = [word for each in units for word in facts(each).strings | facts(each).keywords]
+            keys = [key for key in keys if not key.startswith("_")]
+            return Outline(path, frozenset(keys), frozenset([*words, path]))
+        config = config_files.read_config(vm.project, path, suffixes)
+        if isinstance(config.data, dict) and config.data:
+            traits = frozenset(_traits(config.settings()))
+            return Outline(path, frozenset(map(str, config.data)), traits)
+    return None
+
+
+def _traits(settings: Iterable[tuple[str, object]]) -> Iterable[object]:
+    """Names and switches. Of a number, only whether it is none, one or several matters."""
+    for key, value in settings:
+        if isinstance(value, int | float):
+            yield key, value > 0, value > 1
+        elif value is None or (isinstance(value, str) and value.replace(".", "_").isidentifier()):
+            yield key, value
+
+
+def _words_run(vm: Machine) -> frozenset[str]:
+    words: set[str] = set()
+    for unit in (*vm.units_run, *vm.modules[vm.script.path].done):
+        found = facts(unit)
+        words.update(found.strings, found.attributes, found.parameters)
+    return frozenset(words | vm.configs.keys)
