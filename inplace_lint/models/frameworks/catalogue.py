@@ -1,16 +1,23 @@
 """The list of frameworks, and the questions that the rest of the analysis asks of them all."""
 
+from operator import itemgetter
+
 from ...interpreter import classes
-from ...interpreter.values import Class
+from ...interpreter.values import Class, Function
 from ..torch.context import Torch
-from . import accelerate, apex, fabric, lightning
+from . import accelerate, apex, fabric, hugging_face_trainer, hydra, lightning, mmengine, omegaconf, yacs
 from .interface import Framework, Loop
 
 FRAMEWORKS: tuple[Framework, ...] = (
     accelerate.FRAMEWORK,
     apex.FRAMEWORK,
     fabric.FRAMEWORK,
+    hugging_face_trainer.FRAMEWORK,
+    hydra.FRAMEWORK,
     lightning.FRAMEWORK,
+    mmengine.FRAMEWORK,
+    omegaconf.FRAMEWORK,
+    yacs.FRAMEWORK,
 )
 
 _LOOPS = [loop for each in FRAMEWORKS for loop in each.loops]
@@ -20,6 +27,7 @@ HOOKS = frozenset(name for loop in _LOOPS for name in loop.hooks)
 STARTS = frozenset(name for each in FRAMEWORKS for name in each.starts)
 BUILDERS = frozenset(name for each in FRAMEWORKS for name in each.builders)
 PACKAGES = frozenset(name for each in FRAMEWORKS for name in each.packages)
+OBJECTS = {path: make for each in FRAMEWORKS for path, make in each.objects.items()}
 IMPLIED_IMPORTS = {name: path for each in FRAMEWORKS for name, path in each.implied_imports.items()}
 NAMED_OBJECTS = {word: model for each in FRAMEWORKS for word, model in each.named_objects.items()}
 
@@ -43,7 +51,18 @@ def implied_base(torch: Torch, cls: Class) -> Class | None:
     """What the unseen base of a class must derive from, given its methods."""
     if any(cls.inherits(torch.modelled(loop.base.name)) for loop in _LOOPS):
         return None
-    for loop in _LOOPS:
-        if loop.signature and all(classes.has_member(cls, name) for name in loop.signature):
-            return torch.modelled(loop.base.name)
-    return None
+    matches = [
+        (len(parameters), loop)
+        for loop in _LOOPS
+        for name, parameters in loop.signatures.items()
+        if _has_method(torch, cls, name, parameters)
+    ]
+    return torch.modelled(max(matches, key=itemgetter(0))[1].base.name) if matches else None
+
+
+def _has_method(torch: Torch, cls: Class, name: str, parameters: tuple[str, ...]) -> bool:
+    if not (parameters and classes.has_member(cls, name)):
+        return classes.has_member(cls, name)
+    method = classes.find(torch.vm, cls, name)
+    own = method.node.positional[: len(parameters)] if isinstance(method, Function) else ()
+    return tuple(each.name for each in own) == parameters

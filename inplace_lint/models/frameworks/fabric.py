@@ -96,6 +96,7 @@ _WRAPPER = class_model(
     *[f"{package}.wrappers._FabricModule" for package in _PACKAGES], base="torch.nn.Module"
 )
 _WRAPPER.method("mark_forward_method")(nothing)
+_WRAPPER.method("__getattr__")(training.read_wrapped)
 
 
 @_WRAPPER.method("forward")
@@ -103,12 +104,6 @@ def _forward(torch: Torch, given: Arguments) -> Value:
     wrapper = given.get(0)
     is_mixed = modes.is_mixed_precision(torch, training.option(wrapper, "precision"))
     return training.call_mixed(training.option(wrapper, "forward"), is_mixed, torch, given.rest())
-
-
-@_WRAPPER.method("__getattr__")
-def _read_original(torch: Torch, given: Arguments) -> Value:
-    original = modules.receiver(given).attributes.get("module")
-    return attributes.get(torch.vm, original, str(given.get(1)))
 
 
 @_WRAPPER.method("__setattr__")

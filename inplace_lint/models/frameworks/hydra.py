@@ -150,8 +150,8 @@ class _Composer:
         """A config and its defaults, last first, since an override stands after what it changes."""
         vm, group = self.torch.vm, name.rpartition("/")[0]
         self.count += 1
-        if name in outer or self.count > budgets.CONFIGS_COMPARED:
-            vm.give_up(Reason.UNREADABLE_CONFIG, f"{name}: its defaults go round in a circle")
+        if name in outer or self.count > budgets.CONFIG_INCLUDES:
+            vm.give_up(Reason.UNREADABLE_CONFIG, f"{name}: {config_loaders.CIRCULAR}")
             return
         own, header = self._read(name)
         if header is not None:

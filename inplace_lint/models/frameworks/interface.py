@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from ...interpreter.values import Instance
+from ...interpreter.values import Instance, Value
 from ..torch.context import Torch
 from ..torch.registry import ClassModel
 
@@ -16,8 +16,9 @@ class Loop:
     steps: frozenset[str]  # the loop's body: a subclass that defines one is an entry point
     hooks: frozenset[str]  # all that the loop calls, with the steps
     train: Callable[[Torch, Instance], None]  # as the framework would with its default options
-    # A class with an unseen base is taken to derive from `base` if it has all of these methods.
-    signature: frozenset[str] = frozenset()
+    # A class whose base cannot be seen derives from `base` if it has a method with these first
+    # parameters. The longest match wins.
+    signatures: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,8 @@ class Framework:
     loops: tuple[Loop, ...] = ()
     starts: tuple[str, ...] = ()  # its methods that run a loop or a backward
     builders: tuple[str, ...] = ()  # its functions and methods that build what a config names
+    # Its variables and aliases by their full names. Each is made once in a run.
+    objects: Mapping[str, Callable[[Torch], Value]] = field(default_factory=dict)
     # What a name means where nothing imports it, as in a pasted snippet.
     implied_imports: Mapping[str, str] = field(default_factory=dict)
     # The class of an object made out of sight, by a word in its name.

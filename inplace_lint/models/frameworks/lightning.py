@@ -5,7 +5,7 @@ from functools import partial
 
 from ...autograd.tensors import Role, Tensor
 from ...guards import FALSE, TRUE, Guard
-from ...interpreter import attributes, calls, classes, conditions, references, statements
+from ...interpreter import attributes, calls, classes, conditions, containers, references, statements
 from ...interpreter.values import (
     MISSING,
     Arguments,
@@ -20,6 +20,7 @@ from ...interpreter.values import (
     number,
     options_of,
 )
+from ..python import attribute_dicts
 from ..torch import gradients, modes, modules, optimizers
 from ..torch.context import Torch
 from ..torch.registry import Model, class_model, nothing
@@ -267,8 +268,26 @@ def _fit(torch: Torch, given: Arguments) -> None:
 
 MODULE.constants["automatic_optimization"] = True
 MODULE.method("log", "log_dict", "print", "clip_gradients", "configure_gradient_clipping")(nothing)
-MODULE.method("save_hyperparameters")(nothing)
 MODULE.method("backward")(gradients.backward_of_argument)
+
+
+@MODULE.method("save_hyperparameters")
+def _save_hyperparameters(torch: Torch, given: Arguments) -> None:
+    """From the constructors that are running, or from the one dict or namespace that is given."""
+    vm, module, saved = torch.vm, modules.receiver(given), torch.vm.new_table({})
+    sources = [each for each in given.positional[1:] if not isinstance(each, str)]
+    frame = None if sources else vm.frame
+    while frame and frame.function and frame.receiver is module:
+        node, variables = frame.function.node, frame.scope.variables
+        containers.update(vm, saved, variables.get(node.rest_keywords or ""))
+        for each in (*node.positional[1:], *node.keyword_only):
+            saved.entries[each.name] = variables[each.name]
+        frame = frame.caller
+    for source in sources:
+        is_namespace = isinstance(source, Instance) and not source.contents
+        containers.update(vm, saved, attributes.get(vm, source, "__dict__") if is_namespace else source)
+    hyperparameters = Instance(torch.modelled(attribute_dicts.BASE), vm.guard, contents=saved)
+    module.attributes["hparams"] = hyperparameters
 
 
 def _on_self(method: str, *values: Value) -> Model:
@@ -426,7 +445,7 @@ _LOOP = Loop(
     steps=frozenset({"training_step"}),
     hooks=frozenset({*_SHARED_HOOKS, *_TRANSFER, *_MODULE_HOOKS}),
     train=_train_alone,
-    signature=frozenset({"training_step"}),
+    signatures={"training_step": ()},
 )
 FRAMEWORK = Framework(
     packages=("lightning", "pytorch_lightning"),

@@ -18,10 +18,12 @@ from ...interpreter.values import (
     number,
 )
 from ...syntax import nodes
-from ..torch import modes
+from ..torch import modes, modules
 from ..torch.context import ModuleCall, Torch
+from ..torch.registry import class_model
 
 _WRAPPERS = ("torch.nn.parallel.DistributedDataParallel", "torch.nn.DataParallel")
+_LAUNCHED = class_model("<launched>", base=_WRAPPERS[0])
 
 
 def repeat(torch: Torch, run: Callable[[Value], None]) -> None:
@@ -102,3 +104,18 @@ def unwrapped(torch: Torch, model: Value) -> Value:
         return each
 
     return torch.vm.each(model, unwrap)
+
+
+def launched(torch: Torch, model: Value, broadcasts: Guard) -> Value:
+    """A model that is in DDP if the program is launched on several processes, and bare if not."""
+    vm = torch.vm
+    several = vm.guards.free("it runs on several processes", default=False)
+    option = vm.boolean(vm.guards.both(several, broadcasts))
+    wrapper = torch.modelled(_LAUNCHED.name)
+    return calls.call(vm, wrapper, Arguments([model], {"broadcast_buffers": option}))
+
+
+@_LAUNCHED.method("__getattr__")
+def read_wrapped(torch: Torch, given: Arguments) -> Value:
+    module = modules.receiver(given).attributes.get("module")
+    return attributes.get(torch.vm, module, str(given.get(1)))

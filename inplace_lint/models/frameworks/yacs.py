@@ -59,7 +59,7 @@ def _load(torch: Torch, given: Arguments) -> Value:
 def _read(vm: Machine, outer: tuple[Path, ...], path: Path) -> Value:
     """fvcore puts a file on top of its `_BASE_`."""
     if path in outer or len(outer) > budgets.CONFIG_INCLUDES:
-        vm.give_up(Reason.UNREADABLE_CONFIG, f"{path.name}: its bases go round in a circle")
+        vm.give_up(Reason.UNREADABLE_CONFIG, f"{path.name}: {config_loaders.CIRCULAR}")
         return Unknown()
     own = config_loaders.read_file(vm, path, YAML)
     name = own.entries.pop("_BASE_", None) if isinstance(own, Table) else None

@@ -19,6 +19,8 @@ from . import config_choices, paths
 Suffixes = tuple[str, ...]
 Reader = Callable[[Path], Value]
 
+CIRCULAR = "it includes itself, or too many files"
+
 
 def load(vm: Machine, name: Value, suffixes: Suffixes, read: Reader | None = None) -> Value:
     """What the file at some path holds. An unknown path may stand for one of the project's."""
