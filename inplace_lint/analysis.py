@@ -90,9 +90,13 @@ def _add_run(outcome: _Outcome, run: Run) -> None:
         vm.give_up(Reason.INTERNAL_ERROR)
     try:
         judgement = judge(run.torch)
-        outcome.audit.add_run(run.torch, judgement.suspicions)
-        for diagnosis in judgement.diagnoses.values():
-            add_diagnosis(outcome.diagnoses, diagnosis)
+        if not run.is_superseded:
+            outcome.audit.add_run(run.torch, judgement.suspicions)
+        for key, diagnosis in judgement.diagnoses.items():
+            if not run.is_superseded or diagnosis.condition.is_certain:
+                add_diagnosis(outcome.diagnoses, diagnosis)
+            elif known := outcome.diagnoses.get(key):  # it fails whatever the config
+                known.condition = known.condition.shortened_by(diagnosis.condition)
     except Exception as error:  # one entry point must not cost the others their findings
         failure = failure or error
         vm.give_up(Reason.INTERNAL_ERROR)

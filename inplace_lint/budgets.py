@@ -41,6 +41,17 @@ WAYS_TO_FAIL = 6  # that one condition lists
 ASSUMPTION_ROUNDS = 2
 ASSUMPTIONS = 40  # that bear on one hazard
 
+# Config files.
+CONFIG_BYTES = 200_000  # a larger file is data, and is not read
+CONFIG_VALUES = 20_000  # counting each alias as all that it stands for
+CONFIG_DEPTH = 40
+CONFIG_INCLUDES = 60  # files that one config is composed of
+CONFIG_FOLDERS = 500  # searched for a project's configs
+CONFIG_FOLDER_SIZE = 1_000  # a folder with more entries holds data
+CONFIGS_COMPARED = 100  # to pick those that differ most
+CONFIGS_RUN = 6  # from one entry point
+STEPS_IN_CONFIGS = 300_000  # for all those runs
+
 # Installed packages.
 PACKAGE_ROUNDS = 3  # in which an entry point is run again, with more packages in view
 STEPS_IN_PACKAGES = 100_000  # then their code is unknown, and the rest is left for the project's

@@ -14,6 +14,8 @@ class Reason(Enum):
     INTERNAL_ERROR = "the analysis met an internal error"
     IMPORTED_CODE = "code in another file was too costly to follow"
     MODELS = "only the first and last of a list of models were run"
+    UNREADABLE_CONFIG = "a config file could not be read"
+    CONFIGS = "only some of the project's configs were tried"
     MISSING_PACKAGE = "a package is not in the environment"
     UNREADABLE_PACKAGE = "a package's source does not parse"
     PACKAGE_CODE = "a package's code could not be followed"

@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeGuard
 
 from .. import budgets
@@ -10,6 +11,7 @@ from ..give_ups import CUT_SHORT, Reason
 from ..guards import TRUE
 from ..index.definitions import Definitions
 from ..interpreter import attributes, calls, classes, conditions, loops, scopes
+from ..interpreter.configs import Pick, Question
 from ..interpreter.machine import BudgetError, Frame, Machine
 from ..interpreter.state import Packages
 from ..interpreter.values import (
@@ -44,6 +46,7 @@ class Run:
     entry: Entry
     failure: Exception | None = None
     covered: set[Unit | nodes.Site] = field(default_factory=set)  # need not be run by itself
+    is_superseded: bool = False  # it could not see the config, and each that may be has had a run
 
 
 def run_all(project: Project, module: SourceModule, notes_holders: bool) -> Iterator[Run]:
@@ -53,13 +56,45 @@ def run_all(project: Project, module: SourceModule, notes_holders: bool) -> Iter
     for entry in entries(module):
         if _is_covered(entry, covered) or not is_worth_running(definitions, entry, covered):
             continue
-        run = run_entry(project, module, entry, notes_holders)
-        if run is None:
-            continue
-        covered |= run.covered | _definitions_of(entry)
-        yield run
-        del run
+        for run in run_with_configs(project, module, entry, notes_holders):
+            covered |= run.covered | _definitions_of(entry)
+            yield run
+            del run
         gc.collect(0)  # cheapest now, while the entry point's objects are in the CPU's cache
+
+
+def run_with_configs(
+    project: Project,
+    module: SourceModule,
+    entry: Entry,
+    notes_holders: bool,
+    prepare: Callable[[Machine], None] | None = None,
+) -> Iterator[Run]:
+    """If its user picks its config, each of the project's gets a run, before the one with none."""
+
+    def pick(picks: dict[Question, Pick], vm: Machine) -> None:
+        vm.configs.picks = picks
+        if prepare:
+            prepare(vm)
+
+    blind = run_entry(project, module, entry, notes_holders, prepare)
+    if blind is None:
+        return
+    vm, spent = blind.torch.vm, 0
+    trials = vm.configs.trials() if may_backpropagate(entry) else []
+    are_trained = []
+    for picks in trials[: budgets.CONFIGS_RUN]:
+        if spent > budgets.STEPS_IN_CONFIGS:
+            break
+        if run := run_entry(project, module, entry, notes_holders, partial(pick, picks)):
+            spent += run.torch.vm.spent
+            are_trained.append(bool(run.torch.graph.backwards) and not _gaps(run))
+            yield run
+    if vm.configs.is_partial or len(are_trained) < len(trials):
+        vm.give_up(Reason.CONFIGS)
+    else:
+        blind.is_superseded = vm.configs.is_blind and any(are_trained)
+    yield blind
 
 
 def run_entry(

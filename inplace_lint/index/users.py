@@ -1,6 +1,7 @@
 """Who calls or names a definition, anywhere in its project."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from .. import budgets
 from ..project.discovery import python_files
-from ..project.modules import Dependencies, Project
+from ..project.modules import Dependencies, Project, SourceModule
 from ..syntax.limits import MAX_CHARACTERS, UnreadableError
 from .definitions import Definition, Definitions, parts_of
 from .reading import facts
@@ -59,6 +60,27 @@ def users_of(project: Project, used: Definition) -> Users:
             elif part.unit.members is None and _quotes(part, used):
                 by_string.append(part)
     return Users(by_name, by_string, is_complete)
+
+
+def decorated_definitions(
+    project: Project, user: SourceModule, name: str, decorator: str
+) -> list[Definition]:
+    """Those in a file's project that a decorator so called may register under a name."""
+    words = _words_of(project, project.root_of(user.path))
+    project.dependencies.update(words.dependencies)
+    found = []
+    for path in sorted(
+        {*words.files_with(project, name)} & {*words.files_with(project, decorator)}
+    ):
+        with suppress(UnreadableError):
+            module = project.read(path)
+            found += [
+                Definition(module, unit, unit)
+                for unit in module.units
+                if any(each.endswith(f".{decorator}") for each in unit.decorators)
+                and (name in unit.names or name in facts(unit).labels)
+            ]
+    return found
 
 
 def _is_same(one: Definition, other: Definition) -> bool:

@@ -16,6 +16,7 @@ from ..moments import CallChain, Iteration, Moment
 from ..project.modules import Project, SourceModule
 from ..syntax.nodes import Node, Site, Unmodelled
 from .bindings import Bindings
+from .configs import Configs
 from .state import Answers, Effort, Loops, Packages
 from .values import (
     CONSTANT_TYPES,
@@ -88,6 +89,7 @@ class Machine:
         self.answers = Answers()
         self.effort = Effort()
         self.packages = Packages()
+        self.configs = Configs()
         self.bindings = Bindings() if logs_bindings else None
         self.modules: dict[Path, ModuleScope] = {}
         self.externals: dict[str, Value] = {}

@@ -9,6 +9,7 @@ from ..guards import FALSE
 from .values import (
     MISSING,
     Counter,
+    Instance,
     Offset,
     Remainder,
     Sort,
@@ -27,6 +28,7 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
 }
 _LARGEST = 2**64
 _MOST_PASSES = 4  # that a sampled loop runs
+TEXT = "text"  # the key in `Instance.internals` of how a modelled object prints
 
 
 def fold(name: str, *operands: Any) -> Value:
@@ -127,6 +129,8 @@ def as_text(value: Value) -> str | None:
     """How a value prints. A counter gets a stand-in, so that names made from it match again."""
     if is_constant(value):
         return str(value)
+    if isinstance(value, Instance) and isinstance(text := value.internals.get(TEXT), str):
+        return text
     base, offset = split(value)
     if not isinstance(base, Counter):
         return None

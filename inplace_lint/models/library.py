@@ -57,11 +57,9 @@ _IMPLIED = {
     "models": "torchvision.models", "rearrange": "einops.rearrange",
     "autocast": "torch.autocast", **catalogue.IMPLIED_IMPORTS,
 }  # fmt: skip
-# OpenMMLab's subclasses of these only add weight initialisation, or handle empty batches.
-_LIKE_TORCH = re.compile(
-    r"^mm(?:cv|engine)\.[a-z_.]+\.(ModuleList|ModuleDict|Sequential|Linear|Conv[23]d)$"
+_REPLACED = frozenset(
+    {"torch", "numpy", "einops", "tqdm", "yaml", "easydict", "addict", *catalogue.PACKAGES}
 )
-_REPLACED = frozenset({"torch", "numpy", "einops", "tqdm", *catalogue.PACKAGES})
 _SYMBOLS = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "matmul": "@", "pow": "**", "mod": "%",
     "floordiv": "//", "and": "&", "or": "|", "xor": "^",
@@ -83,7 +81,6 @@ _SHARED_METHODS = frozenset(
 @lru_cache(maxsize=4096)
 def _canonical(path: str) -> str:
     """`torch.nn.modules.conv.Conv2d` is `torch.nn.Conv2d`."""
-    path = _LIKE_TORCH.sub(r"torch.nn.\1", path)
     path = re.sub(r"^torch\.nn\.modules\.(?:[a-z_]+\.)?(?=_?[A-Z])", "torch.nn.", path)
     return re.sub(r"^torch\.(?:functional\.F|nn\.modules\.\w+\.F)\b", "torch.nn.functional", path)
 
@@ -107,6 +104,8 @@ class TorchLibrary:
         if (value := stdlib.imported(self.torch.vm, path)) is not MISSING:
             return value
         path, torch = _canonical(path), self.torch
+        if path in catalogue.OBJECTS:
+            return catalogue.OBJECTS[path](torch)
         owner, _, name = path.rpartition(".")
         if path in FUNCTIONS:
             return Native(FUNCTIONS[path], torch, name, binds=False)

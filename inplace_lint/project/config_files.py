@@ -16,6 +16,7 @@ from ..syntax.limits import UnreadableError
 from .modules import ALL_NAMES, Project
 
 YAML, JSON, TOML, PYTHON = (".yaml", ".yml"), (".json",), (".toml",), (".py",)
+SUFFIXES = (*YAML, *JSON, *TOML, *PYTHON)
 
 
 @dataclass(frozen=True, eq=False)

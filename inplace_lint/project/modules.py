@@ -24,6 +24,9 @@ _MODULES_KEPT = 400
 _ROOT_MARKS = (".git", "pyproject.toml", "setup.py")
 _INSTALLATIONS = (".dist-info", ".egg-info", ".pth")  # their names change with an upgrade
 
+ALL_NAMES = "*"  # in place of a file's name, it stands for the whole listing of the folder
+DATA_SUFFIXES = (".yaml", ".yml", ".json")  # such a file may be huge, and is then not read
+
 # What a result relied on: a path, and its `fingerprint` at the time.
 Dependencies = dict[Path, str]
 
@@ -190,7 +193,8 @@ class Project:
             return os.fsencode("/".join(sorted(self._listing(path))))
         if "*" in path.name and not path.exists():
             return os.fsencode("/".join(sorted(fnmatch.filter(os.listdir(path.parent), path.name))))
-        return path.read_bytes()
+        with path.open("rb") as file:
+            return file.read(budgets.CONFIG_BYTES + 1 if path.suffix in DATA_SUFFIXES else -1)
 
     def read(self, path: Path) -> SourceModule:
         if path in self._buffers:

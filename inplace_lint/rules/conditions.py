@@ -31,6 +31,11 @@ class Condition:
     def also(self, clause: str) -> "Condition":
         return _simplified([(*way, clause) for way in self.ways], self.is_whole)
 
+    def shortened_by(self, other: "Condition") -> "Condition":
+        """With those of another's ways that only leave clauses out of its own."""
+        shorter = [way for way in other.ways if any(set(way) < set(own) for own in self.ways)]
+        return _simplified([*shorter, *self.ways], self.is_whole)
+
     @property
     def text(self) -> str | None:
         """What follows "when", or None if it is certain."""

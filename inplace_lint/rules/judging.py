@@ -50,6 +50,8 @@ def judge(torch: Torch) -> Judgement:
             judgement.suspicions[hazard.write] = Suspicion(hazard, unseen=unseen)
     for key, diagnosis in judgement.diagnoses.items():
         diagnosis.condition = condition_of(cover(torch.guards, decisions[key]))
+        for clause in torch.vm.configs.conditions:
+            diagnosis.condition = diagnosis.condition.also(clause)
     return judgement
 
 

@@ -3,6 +3,7 @@
 from ..autograd.hazards import Hazard, HazardKind
 from ..autograd.tensors import Role, Write, WriteKind
 from ..findings import Finding, Step
+from .config_steps import config_steps
 from .diagnosis import Diagnosis
 from .evidence import evidence_of
 from .quoting import Locator, operation_name, place_of, quote
@@ -97,4 +98,4 @@ def _steps(diagnosis: Diagnosis) -> tuple[Step, ...]:
             (binding.moment.time, "kept for a later iteration here", diagnosis.culprits[0])
         )
     steps.sort(key=lambda step: step[0])
-    return tuple(Step(label, place_of(node)) for _, label, node in steps)
+    return (*config_steps(diagnosis), *(Step(label, place_of(node)) for _, label, node in steps))

@@ -5,7 +5,17 @@ from operator import itemgetter
 from ...interpreter import classes
 from ...interpreter.values import Class, Function
 from ..torch.context import Torch
-from . import accelerate, apex, fabric, hugging_face_trainer, hydra, lightning, mmengine, omegaconf, yacs
+from . import (
+    accelerate,
+    apex,
+    fabric,
+    hugging_face_trainer,
+    hydra,
+    lightning,
+    mmengine,
+    omegaconf,
+    yacs,
+)
 from .interface import Framework, Loop
 
 FRAMEWORKS: tuple[Framework, ...] = (

@@ -2,10 +2,9 @@
 
 from functools import partial
 
-from ...guards import FALSE, Guard
+from ...guards import Guard
 from ...interpreter import attributes, calls, classes, conditions, containers, scopes, tables
 from ...interpreter.values import (
-    MISSING,
     Arguments,
     Class,
     Function,
@@ -14,7 +13,6 @@ from ...interpreter.values import (
     Table,
     Unknown,
     Value,
-    contents_of,
 )
 from ..torch import modules, optimizers
 from ..torch.context import Torch

@@ -9,8 +9,8 @@ from pathlib import Path
 from ... import budgets
 from ...give_ups import Reason
 from ...interpreter import calls, scopes, tables
+from ...interpreter.configs import Pick
 from ...interpreter.machine import Machine
-from ...interpreter.state import Pick
 from ...interpreter.values import (
     MISSING,
     Arguments,
@@ -51,7 +51,11 @@ STORE.class_method("instance")(lambda torch, given: _state(torch))
 
 @STORE.method("store")
 def _store(torch: Torch, given: Arguments) -> None:
-    name, group, nodes = given.get(1, "name"), given.get(3, "group"), _state(torch).internals["nodes"]
+    name, group, nodes = (
+        given.get(1, "name"),
+        given.get(3, "group"),
+        _state(torch).internals["nodes"],
+    )
     if isinstance(name, str) and isinstance(nodes, Table):
         nodes.entries[f"{group}/{name}" if group else name] = given.get(2, "node")
 
@@ -114,7 +118,11 @@ def _initialise(torch: Torch, given: Arguments) -> Value:
 @function("hydra.compose")
 def _compose(torch: Torch, given: Arguments) -> Value:
     listed = given.get(1, "overrides")
-    overrides = [each for each in (listed.items if isinstance(listed, Items) else ()) if isinstance(each, str)]
+    overrides = [
+        each
+        for each in (listed.items if isinstance(listed, Items) else ())
+        if isinstance(each, str)
+    ]
     composer = _Composer(torch, _state(torch).internals.get("folder"), overrides)
     return composer.compose(given.get(0, "config_name"))
 
@@ -140,7 +148,11 @@ class _Composer:
             elif text:
                 changes.append(config_loaders.nested(vm, key, config_loaders.scalar(text)))
         layers = list(self._layers(name, "", ()))
-        added = [each for group, option in list(self.unused.items()) for each in self._layers(f"{group}/{option}", group.replace("/", "."), ())]
+        added = [
+            each
+            for group, option in list(self.unused.items())
+            for each in self._layers(f"{group}/{option}", group.replace("/", "."), ())
+        ]
         if added:  # its own overrides apply to the lists before it
             layers = list(self._layers(name, "", ()))
         merge = scopes.external(vm, "omegaconf.OmegaConf.merge")
@@ -155,7 +167,9 @@ class _Composer:
             return
         own, header = self._read(name)
         if header is not None:
-            package = header.replace("_group_", group.replace("/", ".")).replace(_GLOBAL, "").strip(".")
+            package = (
+                header.replace("_group_", group.replace("/", ".")).replace(_GLOBAL, "").strip(".")
+            )
         defaults = own.entries.pop("defaults", None) if isinstance(own, Table) else None
         entries = list(defaults.items) if isinstance(defaults, Items) else []
         for entry in reversed(entries if _SELF in entries else [*entries, _SELF]):
@@ -167,7 +181,11 @@ class _Composer:
 
     def _named_by(self, entry: Value, group: str, package: str) -> Iterator[tuple[str, str]]:
         """The configs that an entry of a defaults list stands for, each with its package."""
-        key, option = next(iter(entry.entries.items()), ("", None)) if isinstance(entry, Table) else (entry, MISSING)
+        key, option = (
+            next(iter(entry.entries.items()), ("", None))
+            if isinstance(entry, Table)
+            else (entry, MISSING)
+        )
         if not isinstance(key, str):
             return
         *keywords, path = key.split() or [""]
@@ -187,13 +205,20 @@ class _Composer:
             names = [f"{full}/{each}" for each in listed if isinstance(each, str)]
         relative = written if has_package else path.strip("/").replace("/", ".")
         parts = [relative] if relative.startswith(_GLOBAL) else [package, relative]
-        kept = [each for part in parts for each in part.split(".") if each not in ("", _GLOBAL, "_here_")]
+        kept = [
+            each
+            for part in parts
+            for each in part.split(".")
+            if each not in ("", _GLOBAL, "_here_")
+        ]
         for name in names:
             if "optional" not in keywords or self._path(name):
                 yield name, ".".join(kept)
 
     def _path(self, name: str) -> Path | None:
-        path = Path(os.path.normpath(os.path.join(str(self.folder), f"{name.removesuffix('.yaml')}.yaml")))
+        path = Path(
+            os.path.normpath(os.path.join(str(self.folder), f"{name.removesuffix('.yaml')}.yaml"))
+        )
         return config_loaders.existing(self.torch.vm, path)
 
     def _read(self, name: str) -> tuple[Value, str | None]:
@@ -246,9 +271,13 @@ def _built(torch: Torch, node: Value, positional: list[Value], depth: int) -> Va
     node_class = torch.modelled("omegaconf.DictConfig")
     if target is None:
         return attribute_dicts.converted(vm, node_class, table)
-    keywords = {str(k): attribute_dicts.converted(vm, node_class, v) for k, v in table.entries.items()}
+    keywords = {
+        str(k): attribute_dicts.converted(vm, node_class, v) for k, v in table.entries.items()
+    }
     listed = _built(torch, more, [], depth - 1)
-    arguments = Arguments(positional or (listed.items if isinstance(listed, Items) else []), keywords, table.is_open)
+    arguments = Arguments(
+        positional or (listed.items if isinstance(listed, Items) else []), keywords, table.is_open
+    )
     callee = vm.each(target, partial(config_loaders.object_named, vm))
     return Partial(callee, arguments) if is_partial is True else calls.call(vm, callee, arguments)
 

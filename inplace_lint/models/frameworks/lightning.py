@@ -5,7 +5,15 @@ from functools import partial
 
 from ...autograd.tensors import Role, Tensor
 from ...guards import FALSE, TRUE, Guard
-from ...interpreter import attributes, calls, classes, conditions, containers, references, statements
+from ...interpreter import (
+    attributes,
+    calls,
+    classes,
+    conditions,
+    containers,
+    references,
+    statements,
+)
 from ...interpreter.values import (
     MISSING,
     Arguments,
@@ -285,7 +293,9 @@ def _save_hyperparameters(torch: Torch, given: Arguments) -> None:
         frame = frame.caller
     for source in sources:
         is_namespace = isinstance(source, Instance) and not source.contents
-        containers.update(vm, saved, attributes.get(vm, source, "__dict__") if is_namespace else source)
+        containers.update(
+            vm, saved, attributes.get(vm, source, "__dict__") if is_namespace else source
+        )
     hyperparameters = Instance(torch.modelled(attribute_dicts.BASE), vm.guard, contents=saved)
     module.attributes["hparams"] = hyperparameters
 

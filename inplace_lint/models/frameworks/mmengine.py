@@ -36,7 +36,7 @@ from ..python import attribute_dicts, config_loaders
 from ..python.attribute_dicts import table_of
 from ..torch import gradients, modes, modules, optimizers
 from ..torch.context import Torch
-from ..torch.registry import ClassModel, class_model, function, nothing, unknown_method
+from ..torch.registry import class_model, function, nothing, unknown_method
 from . import training
 from .interface import Framework, Loop
 
@@ -116,10 +116,14 @@ def _run_file(torch: Torch, included: list[Path], path: Path) -> Value:
     vm, source = torch.vm, torch.vm.project.read(path)
     vm.configs.read[path] = source.text
     scope = scopes.ModuleScope(source)
-    names = training.listed(torch, vm.otherwise(scopes.module_member(vm, scope, _BASES), lambda: None))
+    names = training.listed(
+        torch, vm.otherwise(scopes.module_member(vm, scope, _BASES), lambda: None)
+    )
     for each in (each for each in source.star_imports if each.level):
         names.append(f"{'../' * (each.level - 1)}{each.module.replace('.', '/')}.py")
-    base = attribute_dicts.converted(vm, torch.modelled(CONFIG.name), _bases(torch, included, path, names))
+    base = attribute_dicts.converted(
+        vm, torch.modelled(CONFIG.name), _bases(torch, included, path, names)
+    )
     inherited = (table_of(base) or Table({})).entries
     scope.variables[_BASES] = base
     if source.star_imports:
@@ -218,7 +222,9 @@ def _class_for(torch: Torch, registry: Value, key: Value) -> Value:
         return key if isinstance(key, Class | Function | Native) else Unknown()
     vm, (scope, _, name) = torch.vm, key.rpartition(".")
     chain = [registry]
-    while isinstance(parent := training.option(chain[-1], "parent"), Instance) and parent not in chain:
+    while (
+        isinstance(parent := training.option(chain[-1], "parent"), Instance) and parent not in chain
+    ):
         chain.append(parent)
 
     def registered() -> Value:
@@ -245,7 +251,9 @@ def _in_project(torch: Torch, name: str) -> Value:
     found = decorated_definitions(vm.project, vm.script, name, "register_module")
     if len(found) != 1:
         return MISSING
-    return scopes.module_member(vm, scopes.module_scope(vm, found[0].module), found[0].unit.names[0])
+    return scopes.module_member(
+        vm, scopes.module_scope(vm, found[0].module), found[0].unit.names[0]
+    )
 
 
 @REGISTRY.method("build")
@@ -344,7 +352,9 @@ def _run_forward(torch: Torch, given: Arguments) -> Value:
     """Of data that cannot be seen, it gets each required parameter."""
     data = table_of(given.get(1, "data"))
     keywords = {str(key): value for key, value in data.entries.items()} if data else {}
-    return calls.call(torch.vm, given.get(0), Arguments([], {**keywords, "mode": given.get(2, "mode")}))
+    return calls.call(
+        torch.vm, given.get(0), Arguments([], {**keywords, "mode": given.get(2, "mode")})
+    )
 
 
 @MODEL.method("parse_losses")
@@ -478,7 +488,9 @@ def _is_wrapper(torch: Torch, value: Value) -> bool:
     return isinstance(value, Instance) and value.cls.inherits(torch.modelled(_WRAPPERS.name))
 
 
-def _run_loop(torch: Torch, model: Instance, wrapper: Value, runner: Value, hooks: list[Value]) -> None:
+def _run_loop(
+    torch: Torch, model: Instance, wrapper: Value, runner: Value, hooks: list[Value]
+) -> None:
     def notify(event: str, **keywords: Value) -> None:
         def tell(hook: Value) -> None:
             if isinstance(hook, Instance) and classes.has_member(hook.cls, event):

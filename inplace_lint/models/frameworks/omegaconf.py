@@ -43,7 +43,9 @@ def _helpers(*names: str) -> list[str]:
     return [f"omegaconf.{each}OmegaConf.{name}" for name in names for each in ("", "omegaconf.")]
 
 
-function(*_helpers("resolve", "set_struct", "set_readonly", "register_new_resolver", "save"))(nothing)
+function(*_helpers("resolve", "set_struct", "set_readonly", "register_new_resolver", "save"))(
+    nothing
+)
 
 
 @function(*_helpers("load"))
@@ -65,7 +67,9 @@ def _from_command_line(torch: Torch, given: Arguments) -> Value:
     for item in listed.items if isinstance(listed, Items) else ():
         if isinstance(item, str):
             key, _, text = item.partition("=")
-            attribute_dicts.merge(vm, raw, config_loaders.nested(vm, key, config_loaders.scalar(text)))
+            attribute_dicts.merge(
+                vm, raw, config_loaders.nested(vm, key, config_loaders.scalar(text))
+            )
     return _config(torch, raw)
 
 

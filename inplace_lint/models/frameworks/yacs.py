@@ -82,5 +82,7 @@ def _merge_list(torch: Torch, given: Arguments) -> None:
             node = given.get(0)
             for part in outer:
                 node = containers.get_item(vm, node, part)
-            is_literal = isinstance(value, str) and isinstance(containers.get_item(vm, node, last), int | float)
+            is_literal = isinstance(value, str) and isinstance(
+                containers.get_item(vm, node, last), int | float
+            )
             containers.set_item(vm, node, last, Unknown(last) if is_literal else value)

@@ -53,7 +53,9 @@ def converted(vm: Machine, cls: Class, value: Value, depth: int = budgets.CONFIG
         table.entries = {k: converted(vm, cls, v, depth - 1) for k, v in value.entries.items()}
         return Instance(cls, vm.guard, contents=table)
     if isinstance(value, Items) and value.cls is None:
-        return vm.new_list([converted(vm, cls, v, depth - 1) for v in value.items], value.kind, value)
+        return vm.new_list(
+            [converted(vm, cls, v, depth - 1) for v in value.items], value.kind, value
+        )
     if isinstance(value, Choice):
         return Choice([(g, converted(vm, cls, v, depth)) for g, v in value.options], value.default)
     return value
@@ -96,7 +98,11 @@ def _merge(vm: Machine, target: Value, source: Value, replacing: str) -> None:
         table.is_open |= source.is_open
         for present, key, new in tables.pairs(vm, source):
             old = tables.entry(vm, table, key)
-            if isinstance(new, Table) and new.entries.pop(replacing, None) is not True and table_of(old):
+            if (
+                isinstance(new, Table)
+                and new.entries.pop(replacing, None) is not True
+                and table_of(old)
+            ):
                 vm.under(present, partial(_merge, vm, old, new, replacing))
             else:
                 vm.under(present, partial(containers.set_item, vm, target, key, new))

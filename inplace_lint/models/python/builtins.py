@@ -37,16 +37,18 @@ from ...interpreter.values import (
     is_number,
     number,
 )
-from . import iteration, methods
+from . import iteration, methods, paths
 
 Model = Callable[[Machine, Arguments], Value]
 
 
 def exists(name: str) -> bool:
-    return hasattr(python_builtins, name)
+    return hasattr(python_builtins, name) or name == "__file__"
 
 
 def named(vm: Machine, name: str) -> Value:
+    if name == "__file__":
+        return str(vm.frame.scope.module.source.path)
     key = f"builtins.{name}"
     if key not in vm.externals:
         vm.externals[key] = _make(vm, name)
@@ -281,6 +283,7 @@ _FUNCTIONS: dict[str, Model] = {
     "callable": _callable,
     "super": _super,
     "eval": _eval,
+    "open": paths.open_file,
     "globals": lambda vm, given: Module(vm.frame.scope.module),
     **dict.fromkeys(("exit", "quit"), leave),
 }

@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from ...guards import FALSE
+from ...guards import FALSE, TRUE
 from ...interpreter import attributes, conditions
 from ...interpreter.machine import Machine
 from ...interpreter.values import Arguments, Class, Instance, Items, Native, Sort, Unknown, Value
-from . import records
+from ...project.config_files import SUFFIXES
+from . import paths, records
 
 Model = Callable[[Machine, Arguments], Value]
 
@@ -42,6 +43,10 @@ def _add_argument(vm: Machine, given: Arguments) -> None:
         for other in choices.items[:8]:
             if other != default:
                 value = vm.select(vm.guards.free(f"`{flag} {other!s}`", "", False), other, value)
+    elif isinstance(text := paths.name_of(default), str) and text.endswith(SUFFIXES):
+        value = Unknown(name, Sort.PLAIN)  # a config, for which others may be tried
+        value.is_given, vm.configs.defaults[name] = True, text
+        value.derived["truth"] = TRUE
     elif isinstance(default, str) and not re.search("path|dir|file|resume", name):
         value = default
     elif conditions.is_dropout_off(name, default):

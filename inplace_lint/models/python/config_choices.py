@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ... import budgets
 from ...index.reading import facts
+from ...interpreter.configs import Pick
 from ...interpreter.machine import Machine
-from ...interpreter.state import Pick
 from ...interpreter.values import Unknown, Value
 from ...project import config_files
 from ...syntax.limits import UnreadableError
@@ -33,6 +33,7 @@ def chosen(vm: Machine, list_picks: Callable[[], list[Pick]]) -> Pick | None:
 def chosen_file(vm: Machine, path: Value, suffixes: tuple[str, ...]) -> Path | None:
     option = path.name if isinstance(path, Unknown) else ""
     pick = chosen(vm, partial(_project_files, vm, vm.configs.defaults.get(option), suffixes))
+    vm.configs.is_blind |= pick is None
     return Path(pick.choice) if pick else None
 
 
@@ -98,7 +99,7 @@ def _traits(settings: Iterable[tuple[str, object]]) -> Iterable[object]:
 
 def _words_run(vm: Machine) -> frozenset[str]:
     words: set[str] = set()
-    for unit in (*vm.units_run, *vm.modules[vm.script.path].done):
+    for unit in (*{each.unit for each in vm.functions_run}, *vm.modules[vm.script.path].done):
         found = facts(unit)
         words.update(found.strings, found.attributes, found.parameters)
     return frozenset(words | vm.configs.keys)

@@ -60,7 +60,9 @@ def value_of(vm: Machine, data: Any, key: str = "") -> Value:
         return vm.new_table(entries)
     if isinstance(data, list):
         is_long = len(data) > budgets.PASSES
-        items = vm.new_list([value_of(vm, v) for v in (data[:: len(data) - 1] if is_long else data)])
+        items = vm.new_list(
+            [value_of(vm, v) for v in (data[:: len(data) - 1] if is_long else data)]
+        )
         if is_long:
             items.mark_sampled()
         return items
@@ -128,7 +130,12 @@ FUNCTIONS: dict[str, Callable[[Machine, Arguments], Value]] = {
     },
     **{
         f"{package}.{name}": partial(_load_stream, suffixes)
-        for package, suffixes in (("json", JSON), ("tomllib", TOML), ("tomli", TOML), ("toml", TOML))
+        for package, suffixes in (
+            ("json", JSON),
+            ("tomllib", TOML),
+            ("tomli", TOML),
+            ("toml", TOML),
+        )
         for name in ("load", "loads")
     },
     "toml.load": _load_toml,

@@ -39,7 +39,18 @@ from ...interpreter.values import (
     number,
     untracked,
 )
-from . import builtins, command_line, introspection, iteration_tools, mappings, patterns, records
+from . import (
+    attribute_dicts,
+    builtins,
+    command_line,
+    config_loaders,
+    introspection,
+    iteration_tools,
+    mappings,
+    paths,
+    patterns,
+    records,
+)
 
 Model = Callable[[Machine, Arguments], Value]
 
@@ -68,7 +79,10 @@ def imported(vm: Machine, path: str) -> Value:
         return number()
     if path.startswith(("math.", "random.rand", "random.uniform", "time.")):
         return Native(lambda _, given: number(), None, path, binds=False)
-    found = (each.imported(vm, path) for each in (records, introspection, mappings, patterns))
+    found = (
+        each.imported(vm, path)
+        for each in (records, introspection, mappings, patterns, paths, attribute_dicts)
+    )
     return next((each for each in found if each is not MISSING), MISSING)
 
 
@@ -251,6 +265,7 @@ _FUNCTIONS: dict[str, Model] = {
     "collections.defaultdict": _default_dict,
     "collections.deque": _deque,
     **iteration_tools.FUNCTIONS,
+    **config_loaders.FUNCTIONS,
     "copy.copy": _shallow_copy,
     "copy.deepcopy": lambda vm, given: deep_copy(vm, given.get(0), {}),
     "typing.cast": lambda vm, given: given.get(1),
