@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from inplace_lint.models.torch.behaviour import (
+from inplace_lint.models.torch.op_table.behaviour import (
     Alias,
     Argument,
     Certainty,
@@ -19,7 +19,7 @@ from inplace_lint.models.torch.behaviour import (
     Layout,
     Returns,
 )
-from inplace_lint.models.torch.op_table import (
+from inplace_lint.models.torch.op_table.reading import (
     LAYERS_FILE,
     OPERATIONS_FILE,
     behaviour,
@@ -64,7 +64,7 @@ def test_table_agrees_with_the_installed_torch():
 def test_reader_does_not_import_torch():
     result = run_python(
         "-c",
-        "import sys; from inplace_lint.models.torch.op_table import behaviour, layer;"
+        "import sys; from inplace_lint.models.torch.op_table.reading import behaviour, layer;"
         "behaviour('torch.add', (1, 2), ()); layer('torch.nn.ReLU'); print('torch' in sys.modules)",
     )
     assert result.stdout.strip() == "False", result.stderr

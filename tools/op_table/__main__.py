@@ -4,16 +4,24 @@ import argparse
 import json
 import sys
 
+from tools.op_table.cross_check import disagreements
 from tools.op_table.generate import generate
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tools.op_table", description=__doc__)
     parser.add_argument("--check", action="store_true", help="fail if the table is out of date")
-    check = parser.parse_args().check
+    parser.add_argument(
+        "--against-op-db", action="store_true", help="list where op_db's other samples disagree"
+    )
+    arguments = parser.parse_args()
+    if arguments.against_op_db:
+        found = list(disagreements())
+        print("\n".join(found) or "The table agrees with op_db.")
+        return 1 if found else 0
     status = 0
     for path, text in generate().items():
-        if not check:
+        if not arguments.check:
             path.write_text(text, encoding="utf-8", newline="\n")
             print(f"{path.name}: {len(text.splitlines())} entries")
             continue

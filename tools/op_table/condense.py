@@ -4,20 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 
-from inplace_lint.models.torch.behaviour import Argument, Behaviour, Given
-from inplace_lint.models.torch.op_merge import merge
-from inplace_lint.models.torch.op_signature import OTHER_VALUE, Signature
-from inplace_lint.models.torch.op_variants import Overload, Variant, resolve
+from inplace_lint.models.torch.op_table.behaviour import Argument, Behaviour, Given
+from inplace_lint.models.torch.op_table.merge import merge
+from inplace_lint.models.torch.op_table.signature import OTHER_VALUE, Signature
+from inplace_lint.models.torch.op_table.variants import Overload, Variant, resolve
 from tools.op_table.back_ends import on_any_back_end
 from tools.op_table.measure import measure
 from tools.op_table.sample import Sample
-from tools.op_table.variants import VariantKey, classify, option_defaults, sort_into_variants
+from tools.op_table.variants import VariantKey, classify, option_defaults
 
 
-def measure_overloads(samples: Sequence[Sample]) -> dict[str, Overload]:
+def measure_overloads(variants: Mapping[VariantKey, list[Sample]]) -> dict[str, Overload]:
     """The overloads that these samples of one operation reach, by the text of the signature."""
     by_signature: dict[str, dict[VariantKey, list[Sample]]] = {}
-    for key, group in sort_into_variants(samples).items():
+    for key, group in variants.items():
         by_signature.setdefault(key.signature, {})[key] = group
     return dict(_overload(text, groups) for text, groups in sorted(by_signature.items()))
 
@@ -31,7 +31,7 @@ def _overload(text: str, groups: Mapping[VariantKey, list[Sample]]) -> tuple[str
                 key.tensors,
                 tuple(name for name in key.others if name in operands),
                 dict(key.options),
-                on_any_back_end(example.name, key.tensors, merge(list(map(measure, group)))),
+                on_any_back_end(group[0], key.tensors, merge(list(map(measure, group)))),
             )
             for key, group in groups.items()
         ]

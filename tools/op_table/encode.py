@@ -1,12 +1,12 @@
-"""Writes records in the form that `inplace_lint.models.torch.op_table` reads, without defaults."""
+"""Writes records in the form that `inplace_lint.models.torch.op_table.reading` reads, without defaults."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 
-from inplace_lint.models.torch.behaviour import Alias, Layer, Output
-from inplace_lint.models.torch.op_table import Record
-from inplace_lint.models.torch.op_variants import Overload, Variant
+from inplace_lint.models.torch.op_table.behaviour import Alias, BackwardNodes, Layer, Output, Saved
+from inplace_lint.models.torch.op_table.reading import Record
+from inplace_lint.models.torch.op_table.variants import Overload, Variant
 
 _DEFAULTS = {
     "alias": "none",
@@ -14,8 +14,10 @@ _DEFAULTS = {
     "certainty": "always",
     "differentiable": True,
     "dtype": "like-input",
+    "has_base": False,
     "layout": "contiguous",
     "returns": "tensor",
+    "shape": "unknown",
 }
 
 
@@ -33,6 +35,14 @@ def encode_operations(operations: Mapping[str, Mapping[str, Overload]]) -> str:
 
 def encode_layers(layers: Iterable[Layer]) -> str:
     return _lines(asdict(layer) for layer in sorted(layers, key=lambda layer: layer.name))
+
+
+def encode_nodes(nodes: Mapping[str, BackwardNodes]) -> str:
+    return _lines(
+        _record(name=name, results=sorted(each.results), inner=sorted(each.inner))
+        for name, each in sorted(nodes.items())
+        if each.results
+    )
 
 
 def _lines(records: Iterable[Record]) -> str:
@@ -58,15 +68,14 @@ def _variant(variant: Variant) -> Record:
     def names(indices: Iterable[int]) -> list[str]:
         return [variant.tensors[index] for index in indices]
 
-    saves = [
-        _record(
+    def save(saved: Saved) -> Record:
+        return _record(
             argument=None if saved.is_output else variant.tensors[saved.index],
             output=saved.index if saved.is_output else None,
             **{"for": names(saved.needs_grad)},
             certainty=saved.certainty.value,
         )
-        for saved in facts.saves
-    ]
+
     return _record(
         tensors=list(variant.tensors),
         numbers=list(variant.numbers),
@@ -74,10 +83,12 @@ def _variant(variant: Variant) -> Record:
         returns=facts.returns.value,
         outputs=[_output(output, variant.tensors) for output in facts.outputs],
         gradients_to=names(facts.gradients_to),
-        saves=saves,
+        saves=list(map(save, facts.saves)),
+        gpu_saves=list(map(save, facts.gpu_saves)),
         writes=names(facts.writes),
         holds_tensors=names(facts.holds_tensors),
         autocasts=facts.autocasts,
+        upcasts_on=list(facts.upcasts_on),
     )
 
 
@@ -89,4 +100,6 @@ def _output(output: Output, tensors: Sequence[str]) -> Record:
         of=None if output.alias is Alias.NONE else tensors[output.alias_of],
         layout=output.layout.value,
         dtype=output.dtype.value,
+        shape=output.shape.value,
+        has_base=output.has_base,
     )

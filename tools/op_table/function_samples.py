@@ -141,6 +141,7 @@ def _writes() -> Iterator[Sample]:
     yield from _ops("index_select", x, 0, rows)
     yield from _ops("gather", x, 1, indices(3, 4))
     yield from _ops("take_along_dim", x, indices(3, 4), 1)
+    yield from _ops("take_along_dim", x, indices(3, 2))
     yield from _ops("scatter scatter_add", x, 1, indices(3, 4), y)
 
 
@@ -175,6 +176,11 @@ def _network() -> Iterator[Sample]:
     yield from _functional("embedding embedding_bag", indices(2, 3), floats(5, 4))
     bags = (indices(4), floats(5, 4), torch.tensor([0, 2]))
     yield from _functional("embedding_bag", *bags, mode="sum", per_sample_weights=floats(4))
+    yield from _functional("embedding_bag", *bags, include_last_offset=True)
+    yield from _functional("embedding_bag", *bags[:2], torch.tensor([0, 1, 3]), padding_idx=0)
+    yield from _functional(
+        "embedding_bag", indices(2, 3), floats(5, 4), mode="sum", per_sample_weights=floats(2, 3)
+    )
     yield from _functional("one_hot", indices(2, 3))
     yield from _functional(_PAIRWISE, a, b)
     yield from _functional("binary_cross_entropy binary_cross_entropy_with_logits", a, b, c)
@@ -194,6 +200,9 @@ def _spatial() -> Iterator[Sample]:
         x, weight = image(n), floats(4, 4, *[3] * n)
         for prefix in ("", "nn.functional."):
             yield from _ops(f"{prefix}conv{n}d {prefix}conv_transpose{n}d", x, weight, floats(4))
+            for size, padding in ((3, "valid"), (3, "same"), (2, "same")):  # an even one pads first
+                kernel = floats(4, 4, *[size] * n)
+                yield from _ops(f"{prefix}conv{n}d", x, kernel, floats(4), padding=padding)
         yield from _functional(f"avg_pool{n}d max_pool{n}d max_pool{n}d_with_indices", x, 2)
         yield from _functional(f"adaptive_avg_pool{n}d adaptive_max_pool{n}d", x, 2)
         yield from _ops(f"max_pool{n}d", x, 2)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch import nn
 
 from tools.op_table.inputs import floats, image, indices, mask
 from tools.op_table.sample import Sample
@@ -117,13 +116,3 @@ def _attention() -> Iterator[Sample]:
     q, k, v = (floats(3, 3, 4) for _ in range(3))
     yield from _layers("MultiheadAttention", q, k, v, embed_dim=4, num_heads=2)
     yield from _layers("MultiheadAttention", q, k, v, mask(3, 3), embed_dim=4, num_heads=2)
-    sizes: dict[str, Any] = {"d_model": 4, "nhead": 2, "dim_feedforward": 6}
-    yield from _layers("TransformerEncoderLayer", q, **sizes)
-    yield from _layers("TransformerDecoderLayer", q, k, **sizes)
-    yield from _layers("Transformer", q, k, **sizes, num_encoder_layers=1, num_decoder_layers=1)
-    # A stack takes its options from a layer object, which the linter does not look into.
-    for batch_first in (False, True):
-        encoder = nn.TransformerEncoderLayer(**sizes, batch_first=batch_first)
-        decoder = nn.TransformerDecoderLayer(**sizes, batch_first=batch_first)
-        yield from _layers("TransformerEncoder", q, encoder_layer=encoder, num_layers=1)
-        yield from _layers("TransformerDecoder", q, k, decoder_layer=decoder, num_layers=1)

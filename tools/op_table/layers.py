@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import nn
 
-from inplace_lint.models.torch.behaviour import Layer, LayerState
+from inplace_lint.models.torch.op_table.behaviour import Layer, LayerState
 from tools.op_table.sample import Sample, look_up, state_of
 
 # Broadest first: `LayerNorm(elementwise_affine=False)` has no bias, whatever `bias` says.
@@ -72,7 +72,16 @@ def describe(sample: Sample, options: Collection[str]) -> Layer:
             for base in look_up(sample.name).__mro__[1:]
             if issubclass(base, nn.Module) and base is not nn.Module
         ),
+        children={
+            child: _public_class(sample.build().get_submodule(child))  # type: ignore[attr-defined]
+            for each in state
+            if (child := each.name.rpartition(".")[0])
+        },
     )
+
+
+def _public_class(layer: nn.Module) -> str:
+    return next(f"torch.nn.{c.__name__}" for c in type(layer).__mro__ if hasattr(nn, c.__name__))
 
 
 def _switches(sample: Sample) -> list[str]:

@@ -10,10 +10,18 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from inplace_lint.models.torch.behaviour import Alias, Behaviour, Certainty, Dtype, Layout, Output
-from inplace_lint.models.torch.op_merge import group_saves, merge, split_saves
+from inplace_lint.models.torch.op_table.behaviour import (
+    Alias,
+    Behaviour,
+    Certainty,
+    Dtype,
+    Layout,
+    Output,
+)
+from inplace_lint.models.torch.op_table.merge import group_saves, merge, split_saves
 from tools.op_table.probe import named_tensors, probe, results_in
 from tools.op_table.sample import Sample, tensors_in
+from tools.op_table.shapes import shape_rule
 
 # Dimensions to move in memory, and the rank from which that gives new strides: a transposed
 # matrix, a swapped batch, and channels last.
@@ -34,12 +42,15 @@ def measure(sample: Sample) -> Behaviour:
                 permuted.append(probe(moved, target, first_only=least_rank == 4))
     if permuted:
         facts = _given_permuted(facts, merge([facts, *permuted]))
-    outputs = zip(facts.outputs, _dtypes(sample, target), strict=False)
+    results = results_in(sample.call(target))
+    outputs = zip(facts.outputs, results, _dtypes(sample, target, results), strict=False)
     return replace(
         facts,
         outputs=tuple(
-            replace(output, dtype=dtype) if output.alias is Alias.NONE else output
-            for output, dtype in outputs
+            replace(output, dtype=dtype, shape=shape_rule(sample, target, result))
+            if output.alias is Alias.NONE
+            else output
+            for output, result, dtype in outputs
         ),
         autocasts=bool(facts.saves) and _autocasts(sample, target),
     )
@@ -69,11 +80,12 @@ def _output_given_permuted(contiguous: Output, any_layout: Output) -> Output:
     return output
 
 
-def _dtypes(sample: Sample, target: Callable[..., Any]) -> list[Dtype]:
+def _dtypes(
+    sample: Sample, target: Callable[..., Any], results: Sequence[Tensor | None]
+) -> list[Dtype]:
     """An output is like the input if it follows the first tensor into another dtype."""
     first = tensors_in(sample.values)[0].dtype
     other = _OTHER_DTYPE.get(first, first)
-    results = results_in(sample.call(target))
     converted = sample.map_tensors(lambda each: each.to(other) if each.dtype == first else each)
     try:
         others = results_in(converted.call(target))
@@ -92,8 +104,10 @@ def _has_dtype(results: Sequence[Tensor | None], dtype: torch.dtype) -> bool:
 
 
 def _kind(result: Tensor | None) -> Dtype:
-    if result is None or result.is_floating_point() or result.is_complex():
+    if result is None or result.is_floating_point():
         return Dtype.FLOAT
+    if result.is_complex():
+        return Dtype.COMPLEX
     return Dtype.BOOL if result.dtype == torch.bool else Dtype.INTEGER
 
 

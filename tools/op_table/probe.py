@@ -13,8 +13,15 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.grad_mode import _unsafe_preserve_version_counter
 
-from inplace_lint.models.torch.behaviour import Alias, Behaviour, Certainty, Layout, Output, Returns
-from inplace_lint.models.torch.op_merge import SaveKey, group_saves, merge, merge_outputs
+from inplace_lint.models.torch.op_table.behaviour import (
+    Alias,
+    Behaviour,
+    Certainty,
+    Layout,
+    Output,
+    Returns,
+)
+from inplace_lint.models.torch.op_table.merge import SaveKey, group_saves, merge, merge_outputs
 from tools.op_table.sample import Sample, state_of, tensors_in
 from tools.op_table.signatures import overload_of
 
@@ -126,7 +133,7 @@ def _output(result: Tensor | None, run: _Run) -> Output:
             one_of_many = sum(other == slot for other, _ in run.tensors) > 1
             alias = Alias.MAYBE if one_of_many else _alias(tensor, result)
             return replace(output, alias=alias, alias_of=slot)
-    return output
+    return replace(output, has_base=result._is_view())
 
 
 def _alias(argument: Tensor, result: Tensor) -> Alias:

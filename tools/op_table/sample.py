@@ -7,18 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-# Layers built from other layers are represented by a few of their many parameters.
-_ENCODER = ("self_attn.in_proj_weight", "linear1.weight", "linear2.weight")
-_REPRESENTATIVE_STATE = {
+# Layers whose children only hold parameters, with those that the table describes.
+_STATE_IN_CHILDREN = {
     "AdaptiveLogSoftmaxWithLoss": ("head.weight",),
-    "MultiheadAttention": ("in_proj_weight", "out_proj.weight"),
-    "Transformer": tuple(
-        f"{half}.layers.0.{name}" for half in ("encoder", "decoder") for name in _ENCODER
-    ),
-    "TransformerDecoder": tuple(f"layers.0.{name}" for name in _ENCODER),
-    "TransformerDecoderLayer": (*_ENCODER, "multihead_attn.in_proj_weight"),
-    "TransformerEncoder": tuple(f"layers.0.{name}" for name in _ENCODER),
-    "TransformerEncoderLayer": _ENCODER,
+    "MultiheadAttention": ("in_proj_weight", "in_proj_bias", "out_proj.weight", "out_proj.bias"),
 }
 
 
@@ -84,8 +76,8 @@ def state_of(target: object) -> dict[str, Tensor]:
     """The parameters and buffers of a layer that the table describes."""
     if not isinstance(target, nn.Module):
         return {}
-    if names := _REPRESENTATIVE_STATE.get(type(target).__name__):
-        return {name: target.get_parameter(name) for name in names}
+    if names := _STATE_IN_CHILDREN.get(type(target).__name__):
+        return {name: each for name, each in target.named_parameters() if name in names}
     state = (*target.named_parameters(recurse=False), *target.named_buffers(recurse=False))
     # Counters are never saved, and an RNN's first layer stands for the others.
     return {

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from inplace_lint.models.torch.op_signature import Binding, Signature
+from inplace_lint.models.torch.op_table.signature import Binding, Signature
 from tools.op_table.sample import Sample, look_up, tensors_in
 
 # Old spellings that the argument parser still accepts, though no schema has them.

@@ -32,12 +32,13 @@ def torch_samples(covered: Container[str]) -> Iterator[Sample]:
         names = [name for name in spellings(info.name) if name not in covered]
         if not names or _LEFT_OUT.fullmatch(info.name):
             continue
-        for args, kwargs in _calls(info):
+        calls = usual_calls(info)
+        for args, kwargs in calls[:: -(-len(calls) // _SAMPLES_PER_ENTRY) or 1]:
             for name in names:
-                yield Sample(name, args, kwargs).map_tensors(_dense_copy)
+                yield Sample(name, args, kwargs).map_tensors(dense_copy)
 
 
-def _calls(info: Any) -> list[tuple[tuple[Any, ...], dict[str, Any]]]:
+def usual_calls(info: Any) -> list[tuple[tuple[Any, ...], dict[str, Any]]]:
     dtypes = [each for each in (torch.float32, torch.int64) if info.supports_dtype(each, "cpu")]
     if not dtypes:
         return []
@@ -45,8 +46,7 @@ def _calls(info: Any) -> list[tuple[tuple[Any, ...], dict[str, Any]]]:
         ((each.input, *each.args), each.kwargs) for each in info.sample_inputs("cpu", dtypes[0])
     ]
     flaws = [_flaws(tensors_in([*args, *kwargs.values()])) for args, kwargs in calls]
-    best = [call for call, flaw in zip(calls, flaws, strict=True) if flaw == min(flaws)]
-    return best[:: -(-len(best) // _SAMPLES_PER_ENTRY) or 1]
+    return [call for call, flaw in zip(calls, flaws, strict=True) if flaw == min(flaws)]
 
 
 def _flaws(tensors: list[torch.Tensor]) -> tuple[bool, ...]:
@@ -59,5 +59,5 @@ def _flaws(tensors: list[torch.Tensor]) -> tuple[bool, ...]:
     )
 
 
-def _dense_copy(tensor: torch.Tensor) -> torch.Tensor:
+def dense_copy(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.detach().clone(memory_format=torch.contiguous_format)

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from inplace_lint.models.torch.behaviour import Constant
-from inplace_lint.models.torch.op_signature import OTHER_VALUE, option_class
+from inplace_lint.models.torch.op_table.behaviour import Constant
+from inplace_lint.models.torch.op_table.signature import OTHER_VALUE, option_class
 from tools.op_table.layers import constructor_defaults
 from tools.op_table.probe import tensor_names
 from tools.op_table.sample import Sample, tensors_in
@@ -27,7 +27,9 @@ OPTIONS: dict[str, tuple[Any, ...]] = {
     "beta": (0, 0.5, 1),
     "bidirectional": _BOTH,
     "compute_uv": _BOTH,
+    "dropout": (0, 0.5),
     "dtype": (None,),
+    "full": _BOTH,
     "get_infos": _BOTH,
     "hard": _BOTH,
     "include_self": _BOTH,
@@ -38,10 +40,10 @@ OPTIONS: dict[str, tuple[Any, ...]] = {
     "memory_format": (),
     "mode": ("constant", *_PADDINGS, *_INTERPOLATIONS, "sum", "mean", "max"),
     "need_weights": _BOTH,
-    "norm_first": _BOTH,
     "ord": (None, 1, 2, "nuc"),
     "output_size": (1, 2),
     "p": (0, 0.5, 1, 2, "fro", "nuc"),
+    "padding": (),
     "padding_mode": ("zeros", *_PADDINGS),
     "proj_size": (0, 2),
     "reduce": (),
@@ -81,6 +83,8 @@ def option_defaults(sample: Sample) -> dict[str, Any]:
     if sample.constructor is not None:
         defaults |= {**constructor_defaults(sample.name), "training": True}
         defaults.pop("dtype", None)
+        if "num_layers" in defaults:  # dropout between an RNN's layers changes nothing outside
+            defaults.pop("dropout", None)
     return {name: value for name, value in defaults.items() if name in OPTIONS}
 
 

@@ -8,7 +8,7 @@ from ...interpreter import attributes, calls, conditions
 from ...interpreter.values import MISSING, Arguments, Choice, Items, Value
 from ...moments import Moment
 from . import modules, op_table, operations
-from .behaviour import Layer
+from .op_table.behaviour import Layer
 from .context import Torch
 from .registry import ClassModel
 

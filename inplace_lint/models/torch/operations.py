@@ -13,7 +13,7 @@ from ...interpreter.references import parts_of
 from ...interpreter.values import Arguments, Choice, Class, Items, Unknown, Value
 from ...moments import Moment
 from . import op_table
-from .behaviour import Alias, Argument, Behaviour, Certainty, Dtype, Given, Layout, Output, Returns
+from .op_table.behaviour import Alias, Argument, Behaviour, Certainty, Dtype, Given, Layout, Output, Returns
 from .context import Torch
 
 _SWITCHES = (bool, type(None), str)

@@ -3,15 +3,17 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from .behaviour import Alias, Argument, Behaviour, Constant, Given, Output
-from .op_merge import group_saves, merge, split_saves
-from .op_signature import OTHER_VALUE, Binding, Signature, option_class
+from .behaviour import Alias, Argument, Behaviour, Constant, Given, Output, Saved
+from .merge import group_saves, merge, split_saves
+from .signature import OTHER_VALUE, Binding, Signature, option_class
 
 # What an unknown option is taken to be, since the code being judged is being trained.
 _ASSUMED: dict[str, Constant] = {
     "beta": OTHER_VALUE,
+    "dropout": OTHER_VALUE,
     "inplace": False,
     "p": OTHER_VALUE,
+    "padding": 0,
     "train": True,
     "training": True,
 }
@@ -94,7 +96,8 @@ def _option_distance(variant: Variant, given: Mapping[str, Given]) -> int:
         if isinstance(value, Argument):
             value = _ASSUMED.get(name, measured)
         if option_class(value) != measured:
-            distance += _WRONG_OPTION
+            is_alike = isinstance(value, str) == isinstance(measured, str)
+            distance += _WRONG_OPTION + (0 if is_alike or value is None else _NUMBER_OMITTED)
     return distance
 
 
@@ -117,21 +120,27 @@ def _in_slots(
             return replace(output, alias=Alias.NONE, alias_of=0)
         return replace(output, alias_of=slots[output.alias_of][0])
 
+    def moved_saves(saves: Iterable[Saved]) -> tuple[Saved, ...]:
+        return group_saves(
+            {
+                (target, is_output, slot): certainty
+                for (index, is_output, needs_grad), certainty in split_saves(saves).items()
+                for target in ([index] if is_output else slots[index])
+                for slot in slots[needs_grad]
+            }
+        )
+
     facts = variant.behaviour
     numbers = {name for other in overload.variants for name in other.numbers}
-    saves = {
-        (target, is_output, slot): certainty
-        for (index, is_output, needs_grad), certainty in split_saves(facts.saves).items()
-        for target in ([index] if is_output else slots[index])
-        for slot in slots[needs_grad]
-    }
     return replace(
         facts,
         outputs=tuple(map(moved_output, facts.outputs)),
         tensors=moved(range(len(slots))),
         tensor_only=moved(i for i, name in enumerate(variant.tensors) if name not in numbers),
         gradients_to=moved(facts.gradients_to),
-        saves=group_saves(saves),
+        saves=moved_saves(facts.saves),
+        gpu_saves=moved_saves(facts.gpu_saves),
+        slots={name: found[0] for name, found in binding.slots.items()},
         writes=moved(facts.writes),
         holds_tensors=moved(facts.holds_tensors),
     )

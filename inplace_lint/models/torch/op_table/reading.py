@@ -1,4 +1,4 @@
-"""Reads the measured table of torch operations, which `python -m tools.op_table` writes."""
+"""Reads the table's files."""
 
 import json
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from typing import Any
 
 from .behaviour import (
     Alias,
+    BackwardNodes,
     Behaviour,
     Certainty,
     Dtype,
@@ -18,12 +19,14 @@ from .behaviour import (
     Output,
     Returns,
     Saved,
+    Shape,
 )
-from .op_signature import Signature
-from .op_variants import Overload, Variant, resolve
+from .signature import Signature
+from .variants import Overload, Variant, resolve
 
 OPERATIONS_FILE = Path(__file__).with_name("operations.jsonl")
 LAYERS_FILE = Path(__file__).with_name("layers.jsonl")
+NODES_FILE = Path(__file__).with_name("backward_nodes.jsonl")
 
 Record = dict[str, Any]
 
@@ -53,7 +56,20 @@ def layer(name: str) -> Layer | None:
         options=tuple(record["options"]),
         state=tuple(LayerState(**state) for state in record["state"]),
         bases=tuple(record["bases"]),
+        children=record["children"],
     )
+
+
+@cache
+def backward_nodes(name: str) -> BackwardNodes:
+    """For an operation's name in the table, or for `Node.kind`. Both back ends' are included."""
+    record = json.loads(_lines(NODES_FILE).get(name, "{}"))
+    return BackwardNodes(frozenset(record.get("results", ())), frozenset(record.get("inner", ())))
+
+
+def operations_with(node_name: str) -> list[str]:
+    """The operations that may make a node of this name."""
+    return [name for name in _lines(NODES_FILE) if node_name in backward_nodes(name).all]
 
 
 @cache
@@ -84,25 +100,29 @@ def _variant(record: Record) -> Variant:
     def indices(names: Sequence[str]) -> tuple[int, ...]:
         return tuple(map(tensors.index, names))
 
-    saves = tuple(
-        Saved(
-            index=saved["output"] if "output" in saved else tensors.index(saved["argument"]),
-            is_output="output" in saved,
-            needs_grad=indices(saved["for"]),
-            certainty=Certainty(saved.get("certainty", "always")),
+    def saves(key: str) -> tuple[Saved, ...]:
+        return tuple(
+            Saved(
+                index=saved["output"] if "output" in saved else tensors.index(saved["argument"]),
+                is_output="output" in saved,
+                needs_grad=indices(saved["for"]),
+                certainty=Certainty(saved.get("certainty", "always")),
+            )
+            for saved in record.get(key, ())
         )
-        for saved in record.get("saves", ())
-    )
+
     facts = Behaviour(
         returns=Returns(record.get("returns", "tensor")),
         outputs=tuple(_output(output, tensors) for output in record.get("outputs", ())),
         tensors=indices(tensors),
         tensor_only=(),
         gradients_to=indices(record.get("gradients_to", ())),
-        saves=saves,
+        saves=saves("saves"),
         writes=indices(record.get("writes", ())),
         holds_tensors=indices(record.get("holds_tensors", ())),
         autocasts=record.get("autocasts", False),
+        upcasts_on=tuple(record.get("upcasts_on", ())),
+        gpu_saves=saves("gpu_saves"),
     )
     numbers = tuple(record.get("numbers", ()))
     return Variant(tuple(tensors), numbers, record.get("options", {}), facts)
@@ -116,4 +136,6 @@ def _output(record: Record, tensors: Sequence[str]) -> Output:
         layout=Layout(record.get("layout", "contiguous")),
         dtype=Dtype(record.get("dtype", "like-input")),
         field=record.get("field"),
+        shape=Shape(record.get("shape", "unknown")),
+        has_base=record.get("has_base", False),
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from .behaviour import Alias, Behaviour, Certainty, Dtype, Layout, Output, Returns, Saved
+from .behaviour import Alias, Behaviour, Certainty, Dtype, Layout, Output, Returns, Saved, Shape
 
 SaveKey = tuple[int, bool, int]  # index, is_output, the slot whose gradient needs it
 
@@ -40,6 +40,11 @@ def merge_outputs(outputs: Sequence[Output]) -> Output:
     else:
         alias = Alias.MAYBE
     dtypes = {output.dtype for output in outputs}
+    shapes = {output.shape for output in outputs}
+    if Shape.SAME_RANK in shapes:
+        shapes.discard(Shape.LIKE_INPUT)
+    if Shape.BROADCAST in shapes:  # an operand that is a number has no shape
+        shapes.discard(Shape.LIKE_INPUT)
     return Output(
         differentiable=any(output.differentiable for output in outputs),
         alias=alias,
@@ -47,6 +52,8 @@ def merge_outputs(outputs: Sequence[Output]) -> Output:
         layout=min((output.layout for output in outputs), key=_LAYOUTS.index),
         dtype=dtypes.pop() if len(dtypes) == 1 else Dtype.LIKE_INPUT,
         field=outputs[0].field,
+        shape=shapes.pop() if len(shapes) == 1 else Shape.UNKNOWN,
+        has_base=all(output.has_base for output in outputs),
     )
 
 
@@ -74,6 +81,11 @@ def merge(behaviours: Sequence[Behaviour]) -> Behaviour:
             if all(slot in each.holds_tensors for each in behaviours if slot in each.gradients_to)
         ),
         autocasts=any(each.autocasts for each in behaviours),
+        upcasts_on=tuple(sorted({kind for each in behaviours for kind in each.upcasts_on})),
+        gpu_saves=tuple(
+            saved for saved in first.gpu_saves if all(saved in b.gpu_saves for b in behaviours)
+        ),
+        slots=first.slots,
     )
 
 

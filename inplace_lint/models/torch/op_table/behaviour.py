@@ -4,7 +4,8 @@ A call's arguments are numbered in the order given, positional ones first: these
 A slot that holds a list of tensors stands for all of them.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import Enum
 
 
@@ -45,6 +46,16 @@ class Dtype(Enum):
     FLOAT = "float"
     INTEGER = "integer"
     BOOL = "bool"
+    COMPLEX = "complex"
+
+
+class Shape(Enum):
+    UNKNOWN = "unknown"
+    LIKE_INPUT = "like-input"  # that of the first tensor argument
+    BROADCAST = "broadcast"  # of all its tensor arguments
+    SAME_RANK = "same-rank"
+    REDUCED = "reduced"  # over `dim`, as `keepdim` says
+    SCALAR = "scalar"
 
 
 class Returns(Enum):
@@ -72,6 +83,8 @@ class Output:
     layout: Layout = Layout.CONTIGUOUS
     dtype: Dtype = Dtype.LIKE_INPUT
     field: str | None = None  # its name in a named tuple
+    shape: Shape = Shape.UNKNOWN
+    has_base: bool = False  # a view of a tensor that the op made and kept to itself
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +100,22 @@ class Behaviour:
     # so a second backward fails.
     holds_tensors: tuple[int, ...]
     autocasts: bool  # under autocast it saves low-precision casts, not its float32 arguments
+    upcasts_on: tuple[str, ...] = ()  # the device types whose autocast runs it in float32
+    gpu_saves: tuple[Saved, ...] = ()  # what a CUDA kernel of its own keeps
+    # By parameter name. A variadic parameter has its first slot.
+    slots: Mapping[str, int] = field(default_factory=dict, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class BackwardNodes:
+    """The names of the autograd nodes that an operation may make, such as `ReluBackward0`."""
+
+    results: frozenset[str] = frozenset()  # the `grad_fn` of what it returns or overwrites
+    inner: frozenset[str] = frozenset()  # those between its arguments and its results
+
+    @property
+    def all(self) -> frozenset[str]:
+        return self.results | self.inner
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,3 +137,4 @@ class Layer:
     options: tuple[str, ...]  # those that change its behaviour, perhaps with "training"
     state: tuple[LayerState, ...]
     bases: tuple[str, ...]  # class names between it and `Module`, for `isinstance`
+    children: dict[str, str]  # the class names of the layers that hold its dotted state
