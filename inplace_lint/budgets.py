@@ -25,6 +25,7 @@ TEXT_LENGTH = 1_000
 REPEATS = 32  # items that `list * n` makes
 OPERAND_OPTIONS = 6  # between the two sides of an operator
 OP_SWITCHES = 3  # arguments of one op that are tried each way
+SHARED_SOURCES = 6  # casts and reshapes in a row through which a tensor may be a view
 SORTED_ITEMS = 64
 PICKED_ITEMS = 4  # that `random.choice` may give
 EQUALITIES = 40  # constants that one value is known to differ from

@@ -102,7 +102,8 @@ class Backward:
                 kind = HazardKind.SILENT
             else:
                 kind = HazardKind.OVERWRITTEN
-            if guard := self._guards.both(intact, self._when(write)):
+            reaches = self._guards.both(self._when(write), write.storage.shares_with(save.storage))
+            if guard := self._guards.both(intact, reaches):
                 yield Hazard(kind, guard, write, node, save, self)
                 intact = self._guards.without(intact, guard)
 

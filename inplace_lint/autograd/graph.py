@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Protocol
 
+from .. import budgets
 from ..guards import FALSE, TRUE, Guard, Guards
 from ..moments import Moment
 from .backward import RESCALED, Backward
@@ -48,7 +49,7 @@ class Graph:
             needed = either(needed, both(guard, tensor.history.needs_grad))
         return needed
 
-    def node(self, operation: str, inputs: Operands) -> tuple[Node | None, Guard]:
+    def node(self, operation: str, inputs: Operands, kind: str = "") -> tuple[Node | None, Guard]:
         """The node of an op, if it makes one, and the guard under which it does."""
         both, either = self._guards.both, self._guards.either
         edges, recorded = [], FALSE
@@ -64,7 +65,9 @@ class Graph:
         self._program.effects += recorded == TRUE
         if recorded > TRUE:
             recorded = self._guards.simple(self._guards.within(recorded, self._program.guard))
-        return (Node(self._program.now(), operation, edges, []) if edges else None), recorded
+        return (
+            Node(self._program.now(), operation, edges, [], FALSE, kind) if edges else None
+        ), recorded
 
     def save(self, node: Node, operands: Operands, when: Guard, part: str) -> None:
         both = self._guards.both
@@ -72,20 +75,29 @@ class Graph:
         when = both(both(when, self._program.guard), self.saves_originals)
         for guard, tensor in operands:
             if guard := both(guard, when):
-                storage = tensor.storage
                 self.awaits_backward = True
                 # `.data` has a version counter of its own, which nobody else raises.
                 unchecked = self.checks_versions != TRUE or tensor.hides is not None
-                node.saves.append(Save(storage, len(storage.writes), guard, part, unchecked))
-                storage.saves.append((node, node.saves[-1]))
+                for is_shared, memory in tensor.storage.memories():
+                    if kept := both(guard, is_shared):
+                        node.saves.append(Save(memory, len(memory.writes), kept, part, unchecked))
+                        memory.saves.append((node, node.saves[-1]))
+
+    def share(self, tensor: Tensor, source: Tensor, when: Guard) -> None:
+        """Say that a new tensor is a view of another under this guard, and else a copy."""
+        if when:
+            earlier = [(self._guards.both(when, g), each) for g, each in source.storage.sources]
+            tensor.storage.sources = ((when, source), *earlier[: budgets.SHARED_SOURCES])
+            tensor.storage.is_foreign = source.storage.is_foreign
 
     def note_unseen_use(
         self, tensors: Iterable[Tensor], operation: str, risk: str = _HANDED_OVER
     ) -> None:
         """No later write of these can be proven safe."""
         for tensor in tensors if self.grad_enabled else ():
-            if tensor.storage.unseen_use is None:
-                tensor.storage.unseen_use = UnseenUse(risk, operation, self._program.now())
+            for _, memory in tensor.storage.memories():
+                if memory.unseen_use is None:
+                    memory.unseen_use = UnseenUse(risk, operation, self._program.now())
 
     def set_requires_grad(self, tensor: Tensor, wanted: Guard) -> None:
         guards = self._guards
@@ -130,17 +142,29 @@ class Graph:
         self.writes.append(write)
         tracked = guards.both(guard, self.grad_enabled)
         write.is_tracked = bool(tracked) and not write.is_hidden
-        on_leaf = guards.without(guards.both(tracked, history.needs_grad), history.is_computed)
-        if on_leaf:
-            self.hazards.append(Hazard(HazardKind.LEAF, on_leaf, write))
+        on_leaf = self._check(write, tensor, tracked, node[1])
         recorded = guards.without(guards.both(tracked, node[1]), on_leaf)
-        if tensor.restriction and recorded:
-            restriction = tensor.restriction
-            hazard = Hazard(HazardKind.RESTRICTED, recorded, write, restriction=restriction)
-            self.hazards.append(hazard)
+        for is_shared, source in storage.sources:
+            source.storage.writes.append(write)
+            write.in_graph |= bool(source.storage.saves)
+            if not write.is_hidden and history.needs_grad:
+                self._check(write, source, guards.both(tracked, is_shared), node[1])
         if node[0] and recorded:
             self._rebase(history, node[0], recorded)
         return write
+
+    def _check(self, write: Write, tensor: Tensor, tracked: Guard, makes_node: Guard) -> Guard:
+        """Notes the errors that a write raises at once. Gives when it is on a leaf."""
+        guards, history, restriction = self._guards, tensor.history, tensor.restriction
+        on_leaf = guards.without(guards.both(tracked, history.needs_grad), history.is_computed)
+        if on_leaf:
+            self.hazards.append(Hazard(HazardKind.LEAF, on_leaf, write))
+        if restriction:
+            recorded = guards.without(guards.both(tracked, makes_node), on_leaf)
+            if refused := guards.both(recorded, restriction.guard):
+                hazard = Hazard(HazardKind.RESTRICTED, refused, write, restriction=restriction)
+                self.hazards.append(hazard)
+        return on_leaf
 
     def update(self, tensor: Tensor, kind: WriteKind, operation: str, moment: Moment) -> Write:
         """Overwrite a parameter or buffer from outside the graph. One moment may update many."""
@@ -172,6 +196,7 @@ class Graph:
         assert restriction is not None
         for write in tensor.storage.writes[restriction.version :][:1]:
             guard = both(both(used, write.guard), self._program.guard)
+            guard = both(guard, both(restriction.guard, write.storage.shares_with(tensor.storage)))
             if guard and not write.is_hidden and write.kind is not WriteKind.STEP:
                 hazard = Hazard(HazardKind.RESTRICTED, guard, write, restriction=restriction)
                 self.hazards.append(hazard)

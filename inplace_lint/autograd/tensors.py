@@ -5,25 +5,23 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING
 
-from ..guards import FALSE, Guard
+from ..guards import FALSE, TRUE, Guard
 from ..interpreter.values import LibraryValue, Value
 from ..moments import Moment
 from ..syntax import nodes
+from .data_types import DataType, Device
+from .geometry import Geometry
 
 if TYPE_CHECKING:
     from .backward import Backward
+
+_UNKNOWN_SHAPE = Geometry()
 
 
 class Role(Enum):
     ACTIVATION = "tensor"
     PARAMETER = "parameter"
     BUFFER = "buffer"
-
-
-class Strides(Enum):
-    CONTIGUOUS = "contiguous"
-    STRIDED = "strided"  # kernels take it as it is, but `reshape` may copy it
-    PERMUTED = "permuted"  # kernels may work on a copy
 
 
 class WriteKind(Enum):
@@ -79,6 +77,25 @@ class Storage:
     saves: "list[tuple[Node, Save]]" = field(default_factory=list)
     unseen_use: "UnseenUse | None" = None  # the first
     writes: list[Write] = field(default_factory=list)
+    # After a cast or a reshape that may not have copied: whose memory it is, and when. Its saves
+    # and its writes are theirs too.
+    sources: "tuple[tuple[Guard, Tensor], ...]" = ()
+    has_base: Guard = FALSE  # the op that made it returned a view of it
+
+    def memories(self) -> "list[tuple[Guard, Storage]]":
+        """This one, and those that it may be."""
+        return [(TRUE, self), *((guard, each.storage) for guard, each in self.sources)]
+
+    def shares_with(self, source: "Storage") -> Guard:
+        if source is self:
+            return TRUE
+        return next((guard for guard, each in self.sources if each.storage is source), FALSE)
+
+    def may_overlap(self, other: "Storage") -> bool:
+        if other is self or not (self.sources or other.sources):
+            return other is self
+        ours = {self, *(each.storage for _, each in self.sources)}
+        return other in ours or any(each.storage in ours for _, each in other.sources)
 
 
 @dataclass(slots=True, eq=False)
@@ -97,6 +114,7 @@ class Node:
     edges: "list[tuple[Guard, Node]]"
     saves: list[Save]
     holds_tensors: Guard = FALSE
+    kind: str = ""  # the operation's name in the op table
     leaf: "History | None" = None  # whose gradient it accumulates
     freed_by: "tuple[Backward, ...]" = ()
 
@@ -124,32 +142,37 @@ class Restriction:
     source: str
     moment: Moment
     version: int
+    guard: Guard = TRUE
 
 
 @dataclass(slots=True, eq=False)
 class Tensor(LibraryValue):
     storage: Storage
     history: History
-    strides: Strides = Strides.CONTIGUOUS
+    geometry: Geometry = _UNKNOWN_SHAPE
+    dtype: DataType = field(default_factory=DataType)
+    device: Device = field(default_factory=Device)
     is_view: bool = False
-    is_float: bool | None = None
-    rank: int | None = None  # known only for a list of numbers and for its items
-    is_low_precision: bool = False  # made under autocast, so not cast again
     restriction: Restriction | None = None
     hides: "Tensor | None" = None  # the tensor whose `.data` or array this is
     attributes: dict[str, Value] | None = None
 
-    def view(self, strides: Strides) -> "Tensor":
+    def view(self, geometry: Geometry) -> "Tensor":
         return Tensor(
-            self.storage, self.history, strides, True, self.is_float, None,
-            self.is_low_precision, self.restriction, self.hides,
+            self.storage, self.history, geometry, self.dtype, self.device, True, self.restriction,
+            self.hides,
         )  # fmt: skip
 
     def detached(self) -> "Tensor":
-        tensor = self.view(self.strides)
+        tensor = self.view(self.geometry)
         tensor.history, tensor.is_view, tensor.restriction = History([]), False, None
         return tensor
 
+    def like(self, other: "Tensor") -> "Tensor":
+        """Takes on another's geometry, dtype and device."""
+        self.geometry, self.dtype, self.device = other.geometry, other.dtype, other.device
+        return self
 
-def new_tensor(is_float: bool | None = None) -> Tensor:
-    return Tensor(Storage(), History([]), is_float=is_float)
+
+def new_tensor(dtype: DataType | None = None) -> Tensor:
+    return Tensor(Storage(), History([]), dtype=dtype or DataType())

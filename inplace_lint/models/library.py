@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from ..autograd.tensors import Role, Storage, Tensor, WriteKind
 from ..guards import FALSE, TRUE, Guard
-from ..interpreter import classes, conditions
+from ..interpreter import classes, conditions, scopes
 from ..interpreter.machine import Machine
 from ..interpreter.values import (
     MISSING,
@@ -25,13 +25,16 @@ from .torch import (
     distributions,
     factories,
     indexing,
+    kernels,
     layers,
     module_containers,
     module_paths,
     modules,
     op_table,
     operations,
+    placement,
     tensors,
+    views,
 )
 from .torch.context import Torch, opaque, tensor_in
 from .torch.registry import CLASSES, FUNCTIONS, UNKNOWN_METHODS, ClassModel
@@ -42,6 +45,7 @@ MODELS = (
     distributions,
     einops,
     factories,
+    kernels,
     module_containers,
     module_paths,
     peft,
@@ -107,6 +111,8 @@ class TorchLibrary:
         if path in catalogue.OBJECTS:
             return catalogue.OBJECTS[path](torch)
         owner, _, name = path.rpartition(".")
+        if owner == "torch" and placement.SHORT_NAMES.get(name, name) != name:
+            return scopes.external(torch.vm, f"torch.{placement.SHORT_NAMES[name]}")
         if path in FUNCTIONS:
             return Native(FUNCTIONS[path], torch, name, binds=False)
         if model := CLASSES.get(path) or (owner == "torch.nn" and layers.class_model(path)):
@@ -168,7 +174,7 @@ class TorchLibrary:
             is_answerable = name in ("data", "T", "mT") or torch.is_in_graph(owner)
             if is_answerable and (torch.is_tensor_like(owner) or owner.name in ("weight", "bias")):
                 return tensors.attribute(torch, torch.as_tensor(owner), name)
-        return tensors.plain_property(owner, name)
+        return tensors.plain_property(torch, owner, name)
 
     def set_attribute(self, owner: Value, name: str, value: Value) -> bool:
         is_tensors = isinstance(owner, Unknown) and name in ("requires_grad", "grad")
@@ -247,7 +253,7 @@ class TorchLibrary:
 
     def rows(self, value: Value, count: int | None) -> Items | None:
         tensor = self.torch.known_tensor(value)
-        return operations.sibling_views(self.torch, tensor, "iteration", count) if tensor else None
+        return views.sibling_views(self.torch, tensor, "iteration", count) if tensor else None
 
     def is_instance(self, value: Value, cls: Class | Unknown) -> Guard | None:
         tensor = self.torch.known_tensor(value)

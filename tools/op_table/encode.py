@@ -1,4 +1,4 @@
-"""Writes records in the form that `inplace_lint.models.torch.op_table.reading` reads, without defaults."""
+"""Writes records in the form that the table's reader takes, without defaults."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence

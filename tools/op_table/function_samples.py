@@ -176,7 +176,9 @@ def _network() -> Iterator[Sample]:
     yield from _functional("embedding embedding_bag", indices(2, 3), floats(5, 4))
     bags = (indices(4), floats(5, 4), torch.tensor([0, 2]))
     yield from _functional("embedding_bag", *bags, mode="sum", per_sample_weights=floats(4))
-    yield from _functional("embedding_bag", *bags, include_last_offset=True)
+    yield from _functional(
+        "embedding_bag", *bags[:2], torch.tensor([0, 2, 4]), include_last_offset=True
+    )
     yield from _functional("embedding_bag", *bags[:2], torch.tensor([0, 1, 3]), padding_idx=0)
     yield from _functional(
         "embedding_bag", indices(2, 3), floats(5, 4), mode="sum", per_sample_weights=floats(2, 3)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from inplace_lint.models.torch.op_table.behaviour import Shape
@@ -22,7 +23,9 @@ def shape_rule(sample: Sample, target: Callable[..., Any], result: Tensor | None
         return Shape.REDUCED if reduces_all and "q" not in parameters else Shape.UNKNOWN
     if result.dim() == 0:
         return Shape.SCALAR if first.dim() and "dim" not in parameters else Shape.UNKNOWN
-    if others and _broadcasts(sample, target, result):
+    # A kernel that takes indices may not check their shape.
+    is_checked = first.dtype == torch.int64 or all(each.dtype != torch.int64 for each in others)
+    if others and is_checked and _broadcasts(sample, target, result):
         return Shape.BROADCAST
     is_network = sample.name.startswith("torch.nn.")
     is_listed = any(isinstance(each, list | tuple) and tensors_in(each) for each in sample.values)
@@ -35,6 +38,8 @@ def _broadcasts(sample: Sample, target: Callable[..., Any], result: Tensor) -> b
     """Whether the result grows with the last operand, when that gets one more dimension."""
     last, shape = tensors_in(sample.values)[-1], (7, *result.shape)
     try:
+        if torch.broadcast_shapes(*(each.shape for each in tensors_in(sample.values))) != shape[1:]:
+            return False
         grown = sample.map_tensors(lambda each: each.expand(shape) if each is last else each)
         return [each.shape for each in tensors_in(grown.call(target))[:1]] == [shape]
     except Exception:  # each op refuses a shape in its own way

@@ -155,7 +155,7 @@ def _part(name: str, torch: Torch, given: Arguments) -> Value:
 
 def _forward_member(torch: Torch, given: Arguments) -> Value:
     first, arguments = given.get(1), given.rest()
-    are_tokens = type(first) is Tensor and first.is_float is False
+    are_tokens = type(first) is Tensor and first.dtype.is_float is False
     tokens = given.get(None, "input_ids", first if are_tokens else None)
     if tokens is not None:
         embedded = calls.call_with(torch.vm, _part(_EMBEDDING, torch, given), tokens)

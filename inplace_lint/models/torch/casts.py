@@ -12,7 +12,7 @@ from ...syntax import nodes
 from . import placement, views
 from .context import Torch
 from .placement import Target
-from .registry import Model, tensor_method
+from .registry import tensor_method
 
 _CHANNELS_LAST = {"channels_last": 4, "channels_last_3d": 5}  # with the rank that each is for
 
@@ -74,7 +74,9 @@ def _usually(torch: Torch, key: object, words: str) -> Guard:
     method = getattr(torch.vm.node, "function", None)
     owner = method.owner if isinstance(method, nodes.Attribute) else None
     is_named = isinstance(owner, nodes.Name | nodes.Attribute)
-    return torch.condition(f"`{nodes.last_name(owner)}` {words}" if is_named else f"the tensor {words}", key)
+    return torch.condition(
+        f"`{nodes.last_name(owner)}` {words}" if is_named else f"the tensor {words}", key
+    )
 
 
 def _in_format(torch: Torch, geometry: Geometry, wanted: Value) -> tuple[Geometry, Guard]:
@@ -93,15 +95,7 @@ def _in_format(torch: Torch, geometry: Geometry, wanted: Value) -> tuple[Geometr
     return result, TRUE if result == source else FALSE if source.is_exact else torch.graph.maybe
 
 
-def _each(model: Model) -> Model:
-    """For a method of what may be one of several tensors."""
-    return lambda torch, given: torch.vm.each(
-        given.get(0), lambda value: model(torch, given.rest().after(value))
-    )
-
-
 @tensor_method("to", "type_as")
-@_each
 def to(torch: Torch, given: Arguments) -> Value:
     return convert(torch, given.get(0), placement.target_of(torch, given.rest()), given)
 
@@ -134,8 +128,3 @@ for _name in (*placement.SHORT_NAMES, *DEVICE_METHODS):
 @tensor_method("to_dense", "to_sparse", "pin_memory")
 def _change_storage(torch: Torch, given: Arguments) -> Value:
     return views.copy_or_view(torch, torch.as_tensor(given.get(0)), torch.graph.maybe, "to", "")
-
-
-def contiguous_in_format(torch: Torch, given: Arguments) -> Value:
-    """`contiguous(memory_format=torch.channels_last)`."""
-    return convert(torch, given.get(0), Target(), given)

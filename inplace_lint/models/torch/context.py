@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from ...autograd.data_types import DEFAULT_DEVICE, FLOAT32, DataType, Device
 from ...autograd.graph import Graph, Operands
 from ...autograd.tensors import History, Node, Role, Save, Storage, Tensor, Write, WriteKind
 from ...guards import FALSE, TRUE, Guard
@@ -78,6 +79,15 @@ class Torch:
         self.guards = vm.guards
         self.graph = Graph(vm)
         self.autocast: Guard = FALSE
+        self.autocast_dtype = DataType("", True, True)
+        self.autocast_device = ""  # its type, where the code shows it
+        self.default_dtype, self.default_device = FLOAT32, DEFAULT_DEVICE
+        # What unknown arguments ask for, and the values that stand for unnamed ones.
+        self.dtypes: dict[object, DataType] = {}
+        self.devices: dict[object, Device] = {}
+        self.placements: dict[DataType | Device, Unknown] = {}
+        self._conditions: dict[object, Guard] = {}
+        self.is_distributed = False  # the code has shown that it may run on several ranks
         self.module_depth = 0
         self.networks: dict[Value, str] = {}  # the outermost modules called, with their names
         self.stepped_networks: set[Value] = set()  # had a gradient when an unseen optimizer stepped
@@ -94,6 +104,33 @@ class Torch:
     @cached_property
     def module_class(self) -> Class:
         return self.modelled("torch.nn.Module")
+
+    @cached_property
+    def has_gpu(self) -> Guard:
+        return self.guards.free("it runs on a GPU", "it runs on a CPU")
+
+    @cached_property
+    def is_whole_program(self) -> bool:
+        """Whether this run is a script's, so that what it does not show does not happen."""
+        return any(scope.is_running for scope in self.vm.modules.values())
+
+    @cached_property
+    def _unseen_placement(self) -> tuple[DataType, Device]:
+        return DataType(is_float=True), Device()
+
+    def place_state(self, tensor: Tensor) -> None:
+        """For a parameter or a buffer. A caller that we cannot see may cast or move its module."""
+        if not self.is_whole_program:
+            dtype, device = self._unseen_placement
+            tensor.dtype = dtype if tensor.dtype is FLOAT32 else tensor.dtype
+            tensor.device = device if tensor.device is DEFAULT_DEVICE else tensor.device
+
+    def condition(self, words: str, key: object = None) -> Guard:
+        """Something usual that the code does not show. The same key gives the same answer."""
+        key = key or words
+        if key not in self._conditions:
+            self._conditions[key] = self.guards.free(words)
+        return self._conditions[key]
 
     def modelled(self, path: str) -> Class:
         cls = scopes.external(self.vm, path)
@@ -183,16 +220,16 @@ class Torch:
                     found += self.operands(part, guard, depth - 1)
         return found
 
-    def result(self, node: tuple[Node | None, Guard], is_float: bool | None = True) -> Tensor:
+    def result(self, node: tuple[Node | None, Guard], dtype: DataType | None = None) -> Tensor:
         history = History([node[0]], node[1], node[1]) if node[0] else History([])
-        return Tensor(Storage(), history, is_float=is_float)
+        return Tensor(Storage(), history, dtype=dtype or DataType())
 
     def computed(self, operation: str, inputs: Operands, holds_tensors: bool = False) -> Tensor:
         """The result of a differentiable op that saves nothing which we can name."""
         node = self.graph.node(operation, inputs)
         if node[0] and holds_tensors:
             node[0].holds_tensors = node[1]
-        tensor = self.result(node, None)
+        tensor = self.result(node)
         tensor.storage.is_foreign = True
         return tensor
 
@@ -206,7 +243,7 @@ class Torch:
         history = History([], needs_grad)
         self.vm.effects += needs_grad == TRUE
         history.nodes.append(Node(moment or self.vm.now(), "", [], [], leaf=history))
-        return Tensor(storage, history, is_float=True)
+        return Tensor(storage, history, dtype=DataType(is_float=True))
 
     def log(self, name: str, given: Arguments) -> Application:
         vm = self.vm
@@ -226,14 +263,17 @@ class Torch:
         """Write a tensor, noting who else would see it, which decides whether a fix is safe."""
         hazards, storage = len(self.graph.hazards), tensor.storage
         write = self.graph.write(tensor, kind, operation, node, chosen_at)
-        write.may_promote = self.autocast != FALSE or tensor.is_float is False
+        write.may_promote = self.autocast != FALSE or tensor.dtype.is_float is False
         if kind is WriteKind.OPTION:
             write.held_by = references.variables_of(self.vm, lambda each: tensor_in(each) is tensor)
-        if self.notes_holders or storage.saves or len(self.graph.hazards) > hazards:
+        was_saved = any(memory.saves for _, memory in storage.memories())
+        if self.notes_holders or was_saved or len(self.graph.hazards) > hazards:
             write.names, write.is_shared = references.holders(
                 self.vm,
                 lambda value: tensor_in(value) is tensor,
-                lambda value: (other := tensor_in(value)) is not None and other.storage is storage,
+                lambda value: (
+                    (other := tensor_in(value)) is not None and storage.may_overlap(other.storage)
+                ),
             )
             write.is_shared |= storage.is_foreign or storage.role is not Role.ACTIVATION
         return write

@@ -53,6 +53,7 @@ def _delegate(torch: Torch, given: Arguments) -> Value:
 def _construct(torch: Torch, given: Arguments) -> None:
     _hold(torch, given)
     wrapper = modules.receiver(given)
+    torch.is_distributed = True
     wrapper.model = _Wrapper(torch.vm.now())
     # `forward_sync_buffers` exists only in releases that no longer have the problem.
     broadcasts = given.get(5, "broadcast_buffers", Unknown() if given.is_open else True)

@@ -1,5 +1,6 @@
 """Backward passes, custom autograd Functions and checkpointing."""
 
+from ...autograd.data_types import DataType
 from ...autograd.graph import Operands
 from ...autograd.tensors import Restriction, Storage, Tensor, WriteKind, new_tensor
 from ...guards import FALSE, TRUE, Guard
@@ -54,7 +55,7 @@ def _grad(torch: Torch, given: Arguments) -> Value:
 
     def gradient() -> Tensor:
         if not creates:
-            return new_tensor(True)
+            return new_tensor(DataType(is_float=True))
         own_graph = (creates, torch.leaf(Storage(), TRUE))
         return torch.computed("grad", [*torch.operands(outputs, reuses), own_graph])
 
@@ -155,13 +156,14 @@ def _apply(torch: Torch, given: Arguments) -> Value:
         if not torch.is_tensor_like(value) or (source := torch.as_tensor(value)) in frozen:
             return value
         output = torch.result((node, recorded))
-        output.storage, output.strides = source.storage, source.strides
+        output.like(source).storage = source.storage
         if source in dirty:
             source.history = output.history
             return value
-        if any(tensor.storage is source.storage for _, tensor in inputs) or source.is_view:
+        is_input = any(tensor.storage is source.storage for _, tensor in inputs)
+        if is_view := TRUE if is_input or source.is_view else source.storage.has_base:
             version = len(source.storage.writes)
-            output.restriction = Restriction(f"{cls.name}.apply", node.moment, version)
+            output.restriction = Restriction(f"{cls.name}.apply", node.moment, version, is_view)
         return output
 
     for tensor in dirty:

@@ -2,14 +2,15 @@
 
 from functools import cache, partial
 
+from ...autograd.geometry import Geometry
 from ...autograd.tensors import History, Role, Storage, Tensor
 from ...guards import TRUE
-from ...interpreter import attributes, calls, conditions
-from ...interpreter.values import MISSING, Arguments, Choice, Items, Value
+from ...interpreter import attributes, calls, classes, conditions
+from ...interpreter.values import MISSING, Arguments, Choice, Instance, Items, Value
 from ...moments import Moment
-from . import modules, op_table, operations
-from .op_table.behaviour import Layer
+from . import modules, op_table, operations, placement, views
 from .context import Torch
+from .op_table.behaviour import Layer
 from .registry import ClassModel
 
 IS_SYNCHRONISED = "synchronised"
@@ -39,6 +40,14 @@ def class_model(path: str) -> ClassModel | None:
     return model
 
 
+# The options that give a weight's sizes, where they give the result's too.
+_WEIGHT_SIZES = {
+    "Linear": ("out_features", "in_features"),
+    "Embedding": ("num_embeddings", "embedding_dim"),
+    **{f"Conv{n}d": ("out_channels", *[""] * (n + 1)) for n in (1, 2, 3)},
+}
+# These are handed on as the function of the same name would take them.
+_VIEW_OPTIONS = {"Flatten": ("start_dim", "end_dim"), "Unflatten": ("dim", "unflattened_size")}
 _ABSTRACT_BASES = {
     "_BatchNorm": "torch.nn._NormBase",
     "_InstanceNorm": "torch.nn._NormBase",
@@ -63,15 +72,34 @@ def _construct(layer: Layer, torch: Torch, given: Arguments) -> None:
     exists = [
         not each.only_if or values.get(each.only_if) not in (False, None) for each in layer.state
     ]
+    module = modules.receiver(given)
+    for name, path in layer.children.items():
+        values[name] = Instance(
+            torch.modelled(path), torch.vm.guard, {"weight": None, "bias": None}
+        )
+    target = placement.target_of(torch, Arguments([], given.keywords))
+    sizes = _WEIGHT_SIZES.get(layer.name.rpartition(".")[2], ())
     for each, is_present in zip(layer.state, exists, strict=True):
+        owner, name = _owner_of(module, each.name)
         if not is_present:
-            values[each.name] = None
-        elif each.is_parameter:
-            storage = Storage(role=Role.PARAMETER, name=each.name)
-            values[each.name] = torch.leaf(storage, TRUE, moment)
-        else:
-            buffer = Tensor(Storage(), History([]), is_float=True)
-            modules.register_buffer(torch, Arguments([given.get(0), each.name, buffer]))
+            owner.attributes[name] = None
+            continue
+        storage = Storage(role=Role.PARAMETER if each.is_parameter else Role.BUFFER, name=name)
+        tensor = (
+            torch.leaf(storage, TRUE, moment) if each.is_parameter else Tensor(storage, History([]))
+        )
+        tensor.dtype = target.dtype or torch.default_dtype
+        tensor.device = target.device or torch.default_device
+        if name == "weight" and sizes:
+            tensor.geometry = Geometry(sizes=tuple(views.size_of(values.get(n)) for n in sizes))
+        torch.place_state(tensor)
+        owner.attributes[name] = tensor
+
+
+def _owner_of(module: Instance, path: str) -> tuple[Instance, str]:
+    child, _, name = path.rpartition(".")
+    owner = module.attributes.get(child) if child else module
+    return (owner if isinstance(owner, Instance) else Instance(module.cls)), name
 
 
 def _set_option(torch: Torch, given: Arguments) -> None:
@@ -87,13 +115,22 @@ def _forward(layer: Layer, torch: Torch, given: Arguments) -> Value:
     for option in layer.options:
         keywords[option] = values.get(option, layer.defaults.get(option, True))
     for each in layer.state:
-        value = values.get(each.name)
-        # Training on several ranks, SyncBatchNorm does not keep the running statistics.
-        if value is not None and (each.is_parameter or IS_SYNCHRONISED not in module.internals):
+        owner, name = _owner_of(module, each.name)
+        value = owner.attributes.get(name, MISSING)
+        if value is MISSING and classes.has_member(owner.cls, name):  # it is parametrized
+            value = attributes.get(vm, owner, name)
+        if value is not None and value is not MISSING:
             keywords[each.name] = value
     name, made = layer.name.rpartition(".")[2], module.model
     call = operations.Call(layer.name, name, chosen_at=made if isinstance(made, Moment) else None)
-    result = operations.run(torch, call, Arguments(given.positional[1:], keywords))
+    if name == "SyncBatchNorm" or IS_SYNCHRONISED in module.internals:
+        # It is a plain BatchNorm, unless it trains on several ranks.
+        is_training = conditions.truth(vm, values.get("training", True))
+        call.name, call.is_sure = "torch.nn.SyncBatchNorm", torch.guards.negate(is_training)
+        if torch.is_whole_program and not torch.is_distributed:
+            call.is_sure = TRUE
+    positional = given.positional[1:] + [values.get(each) for each in _VIEW_OPTIONS.get(name, ())]
+    result = operations.run(torch, call, Arguments(positional, keywords))
     if name != "LSTM":
         return result
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from ...autograd.data_types import NAMED, DataType
 from ...guards import FALSE, TRUE, Guard
 from ...interpreter import calls, classes, conditions, statements
 from ...interpreter.values import (
@@ -15,11 +16,13 @@ from ...interpreter.values import (
     Unknown,
     Value,
 )
+from . import placement
 from .context import Torch
 from .registry import class_model, first_argument, function
 
 Undo = Callable[[], None]
 
+_AUTOCAST_DTYPES = {"cpu": "bfloat16", "cuda": "float16"}
 _MODE = class_model("<mode>")
 
 
@@ -99,17 +102,36 @@ def _set_grad_enabled(torch: Torch, given: Arguments) -> Value:
     return mode(torch, lambda: undo)
 
 
-def _autocast(position: int, torch: Torch, given: Arguments) -> Value:
-    enabled = conditions.truth(torch.vm, given.get(position, "enabled", True))
-    return switching(torch, torch, "autocast", enabled)
+def _autocast(device: Value, enabled: Value, dtype: Value, torch: Torch) -> Value:
+    def enter() -> Undo:
+        before = torch.autocast_device, torch.autocast_dtype
+        undo = switch(torch, torch, "autocast", conditions.truth(torch.vm, enabled))
+        torch.autocast_device = device if isinstance(device, str) else ""
+        wanted = NAMED.get(_AUTOCAST_DTYPES.get(torch.autocast_device, ""))
+        wanted = wanted if dtype is None else placement.dtype_in(torch, dtype)
+        torch.autocast_dtype = wanted if wanted and wanted.name else DataType("", True, True)
+
+        def leave() -> None:
+            undo()
+            torch.autocast_device, torch.autocast_dtype = before
+
+        return leave
+
+    return mode(torch, enter)
 
 
+@function("torch.autocast", "torch.amp.autocast", "torch.amp.autocast_mode.autocast")
 def autocast(torch: Torch, given: Arguments) -> Value:
-    return _autocast(2, torch, given)
+    device, dtype = given.get(0, "device_type"), given.get(1, "dtype")
+    return _autocast(device, given.get(2, "enabled", True), dtype, torch)
 
 
-function("torch.autocast", "torch.amp.autocast", "torch.amp.autocast_mode.autocast")(autocast)
-function("torch.cuda.amp.autocast", "torch.cpu.amp.autocast")(partial(_autocast, 0))
+def _autocast_on(device: str, torch: Torch, given: Arguments) -> Value:
+    return _autocast(device, given.get(0, "enabled", True), given.get(1, "dtype"), torch)
+
+
+for _device in _AUTOCAST_DTYPES:
+    function(f"torch.{_device}.amp.autocast")(partial(_autocast_on, _device))
 
 
 def is_mixed_precision(torch: Torch, setting: Value) -> Guard:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from ... import budgets
+from ...autograd.data_types import DataType, Device
 from ...autograd.tensors import Restriction, Role, Tensor, WriteKind
 from ...give_ups import Reason
 from ...guards import TRUE, Guard
@@ -24,6 +25,7 @@ from ...interpreter.values import (
 from ...syntax import nodes
 from ..python import methods
 from ..unseen import opaque_modules
+from . import casts, placement
 from .context import ModuleCall, Torch, opaque
 from .registry import class_model, first_argument, nothing
 
@@ -33,9 +35,7 @@ _BUFFERS = "buffers"
 MODULE = class_model("torch.nn.Module", "torch.jit.ScriptModule", "torch.nn.modules.module.Module")
 MODULE.constants["training"] = True
 MODULE.method("__init__", "register_load_state_dict_post_hook", "reset_parameters")(nothing)
-MODULE.method("to", "cuda", "cpu", "float", "double", "half", "type", "share_memory")(
-    first_argument
-)
+MODULE.method("share_memory")(first_argument)
 
 Named = tuple[Guard, str, Value]
 
@@ -196,6 +196,42 @@ def load_state_dict(torch: Torch, given: Arguments) -> Value:
     return Unknown("", Sort.PLAIN)
 
 
+def _convert(name: str, torch: Torch, given: Arguments) -> Value:
+    """It swaps each tensor's data, which raises no version."""
+    if name in ("to", "to_empty"):
+        target = placement.target_of(torch, given.rest())
+    elif name == "type":
+        target = placement.Target(placement.dtype_in(torch, given.get(1, "dst_type")), Device())
+    else:
+        target = casts.target_of_method(torch, name, given)
+    module = given.get(0)
+    is_sure = torch.vm.guard in (TRUE, receiver(given).exists_when)
+    unsure: tuple[dict[DataType, DataType], dict[Device, Device]] = {}, {}
+    for role in (Role.PARAMETER, Role.BUFFER):
+        for _, _, value in state(torch, module, role):
+            tensor = torch.as_tensor(value)
+            dtype, device = placement.dtype_after(torch, tensor, target), target.device
+            if dtype is not tensor.dtype and tensor.dtype.is_float is not False:
+                either = unsure[0].setdefault(tensor.dtype, DataType(is_float=True))
+                tensor.dtype = dtype if is_sure else either
+            if device and device is not tensor.device:
+                tensor.device = device if is_sure else unsure[1].setdefault(tensor.device, Device())
+    return module
+
+
+for _name in (
+    "to",
+    "to_empty",
+    "type",
+    "float",
+    "double",
+    "half",
+    "bfloat16",
+    *casts.DEVICE_METHODS,
+):
+    MODULE.method(_name)(partial(_convert, _name))
+
+
 @MODULE.method("zero_grad")
 def zero_grad(torch: Torch, given: Arguments) -> None:
     clear_gradients(torch, state(torch, given.get(0), Role.PARAMETER), given)
@@ -255,6 +291,7 @@ def register_buffer(torch: Torch, given: Arguments) -> None:
         value = torch.as_tensor(value) if isinstance(value, Unknown) else value
         for _, tensor in torch.operands(value):
             tensor.storage.role, tensor.storage.name = Role.BUFFER, name
+            torch.place_state(tensor)
         _listed(torch, receiver(given), _BUFFERS).items.append(name)
         attributes.assign(torch.vm, given.get(0), name, value)
 
@@ -336,6 +373,6 @@ def _restricted(torch: Torch, value: Value) -> Value:
     """A backward hook passes tensors through a Function that returns views of them."""
     if type(value) is not Tensor or not value.history.needs_grad:
         return value
-    view = value.view(value.strides)
+    view = value.view(value.geometry)
     view.restriction = Restriction("a backward hook", torch.vm.now(), len(value.storage.writes))
     return view

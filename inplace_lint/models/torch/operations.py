@@ -4,21 +4,32 @@ from dataclasses import dataclass
 from functools import cache
 
 from ... import budgets
+from ...autograd.data_types import FLOAT32, DataType
+from ...autograd.geometry import Geometry
 from ...autograd.graph import Operands
 from ...autograd.hazards import Hazard, HazardKind
-from ...autograd.tensors import Node, Restriction, Strides, Tensor, WriteKind
+from ...autograd.tensors import Node, Role, Tensor, WriteKind
 from ...give_ups import Reason
 from ...guards import FALSE, TRUE, Guard
 from ...interpreter.references import parts_of
-from ...interpreter.values import Arguments, Choice, Class, Items, Unknown, Value
+from ...interpreter.values import MISSING, Arguments, Choice, Class, Items, Unknown, Value
 from ...moments import Moment
-from . import op_table
-from .op_table.behaviour import Alias, Argument, Behaviour, Certainty, Dtype, Given, Layout, Output, Returns
+from . import op_table, placement, results, views
 from .context import Torch
+from .op_table.behaviour import (
+    Alias,
+    Argument,
+    Behaviour,
+    Certainty,
+    Given,
+    Layout,
+    Output,
+    Returns,
+    Saved,
+)
+from .results import Inputs
 
 _SWITCHES = (bool, type(None), str)
-# These give strides that kernels take as they are: a matrix's transpose, a slice.
-_STRIDED_VIEWS = frozenset(("t chunk split unbind narrow select").split())
 _SCALINGS = frozenset(["__imul__", "__itruediv__", "mul_", "div_"])
 
 
@@ -28,6 +39,7 @@ class Call:
     label: str  # in messages
     kind: WriteKind = WriteKind.CALL
     chosen_at: Moment | None = None
+    is_sure: Guard = FALSE  # when the saves happen that the table calls "maybe"
 
 
 def run(torch: Torch, call: Call, given: Arguments, splits: int = budgets.OP_SWITCHES) -> Value:
@@ -60,28 +72,30 @@ def run(torch: Torch, call: Call, given: Arguments, splits: int = budgets.OP_SWI
         for _, tensor in operands[slot]:
             tensor.storage.is_tensor = True
     source = operands[pivot][0][1] if is_aliasing and operands.get(pivot) else None
-    if source and not facts.writes and (view := _alias(torch, call, facts, values[pivot], source)):
+    tensors = [tensor for each in operands.values() for _, tensor in each]
+    inputs = Inputs(call.name.rpartition(".")[2], facts, given, tensors)
+    if source and not facts.writes and (view := _alias(torch, inputs, source)) is not MISSING:
         return view
-    inputs = [each for slot in facts.gradients_to for each in operands[slot]]
-    names = [*["input"] * count, *given.keywords]
     if facts.writes and source:
         if first.alias is Alias.SAME and first.alias_of == pivot:
-            _run_in_place(torch, call, facts, operands, names, source)
+            _run_in_place(torch, call, inputs, operands, source)
             return values[pivot]
         with_grad, torch.graph.grad_enabled = torch.graph.grad_enabled, FALSE
         torch.overwrite(source, WriteKind.CALL, call.label, chosen_at=call.chosen_at)
         torch.graph.grad_enabled = with_grad
-    node = torch.graph.node(call.label, inputs)
-    tensors = [tensor for each in operands.values() for _, tensor in each]
-    results = [_output(torch, facts, output, node, tensors) for output in facts.outputs]
-    application.results = results
+    edges = [each for slot in facts.gradients_to for each in operands[slot]]
+    node = torch.graph.node(call.label, edges, call.name)
+    outputs = [_output(torch, inputs, output, node, operands) for output in facts.outputs]
+    application.results = outputs
     if is_operator:
-        results[0].storage.is_tensor = any(each.storage.is_tensor for each in tensors)
+        outputs[0].storage.is_tensor = any(each.storage.is_tensor for each in tensors)
     if node[0]:
-        _save(torch, node[0], facts, operands, names, None)
-        _save(torch, node[0], facts, operands, names, results)
-    _note_possible_saves(torch, call, facts, operands, results)
-    return _packed(torch, facts, results, node, tensors)
+        _save(torch, call, node[0], inputs, operands, None)
+        _save(torch, call, node[0], inputs, operands, outputs)
+    _note_possible_saves(torch, call, facts, operands, outputs)
+    if facts.returns is Returns.SEQUENCE:
+        outputs += [_output(torch, inputs, first, node, operands) for _ in range(3)]
+    return outputs[0] if facts.returns is Returns.TENSOR else _packed(torch, facts, outputs)
 
 
 def _is_switch(torch: Torch, value: Choice) -> bool:
@@ -122,67 +136,48 @@ def _holds_tensor(torch: Torch, value: Value, depth: int) -> bool:
     return depth > 0 and any(_holds_tensor(torch, each, depth - 1) for each in parts_of(value))
 
 
-def view_of(torch: Torch, source: Tensor, strides: Strides) -> Tensor:
-    view = source.view(strides)
-    return view if torch.graph.grad_enabled else view.detached()
-
-
-def sibling_views(torch: Torch, source: Tensor, label: str, count: int | None) -> Items:
-    strides = Strides.PERMUTED if source.strides is Strides.PERMUTED else Strides.STRIDED
-    restriction = Restriction(label, torch.vm.now(), len(source.storage.writes))
-    views = [view_of(torch, source, strides) for _ in range(count or 2)]
-    for view in views if torch.graph.grad_enabled else ():
-        view.restriction = restriction
-    result = torch.vm.new_tuple(*views)
-    if count is None:
-        result.mark_sampled()
-    return result
-
-
-def _alias(torch: Torch, call: Call, facts: Behaviour, value: Value, source: Tensor) -> Value:
-    """The result, if it shares the source's memory."""
+def _alias(torch: Torch, inputs: Inputs, source: Tensor) -> Value:
+    """The result of an op that gives a view where it can, or else `MISSING`."""
+    name, facts, given, _ = inputs
     output = facts.outputs[0]
     if output.alias is Alias.SAME:
-        return value
+        return given.values()[output.alias_of]
     if output.alias is Alias.SIBLING_VIEW:
-        return sibling_views(torch, source, call.label, None)
-    if output.alias is Alias.VIEW_IF_CONTIGUOUS and source.strides is not Strides.CONTIGUOUS:
-        return None
-    strides = source.strides
-    if output.layout is Layout.PERMUTED and strides is not Strides.PERMUTED:
-        strides = Strides.STRIDED if call.label in _STRIDED_VIEWS else Strides.PERMUTED
-    view = view_of(torch, source, strides)
+        return views.sibling_views(torch, source, name, None, given)
+    if output.alias is Alias.VIEW_IF_CONTIGUOUS:
+        return views.view_if_possible(torch, name, source, given)
+    geometry = views.after(name, source.geometry, given, output.layout is Layout.PERMUTED)
+    view = views.view_of(torch, source, geometry)
+    if name.startswith("view_as_") or any(map(placement.is_dtype, given.values()[1:])):
+        view.dtype, view.geometry = DataType(), Geometry(geometry.strides)
     if facts.returns is Returns.TENSOR:
         return view
-    views = torch.vm.new_tuple(view, view_of(torch, source, strides))
-    views.mark_sampled()
-    return views
+    parts = torch.vm.new_tuple(view, views.view_of(torch, source, geometry))
+    parts.mark_sampled()
+    return parts
 
 
 def _run_in_place(
-    torch: Torch,
-    call: Call,
-    facts: Behaviour,
-    operands: dict[int, Operands],
-    names: list[str],
-    target: Tensor,
+    torch: Torch, call: Call, inputs: Inputs, operands: dict[int, Operands], target: Tensor
 ) -> None:
-    graph, pivot = torch.graph, facts.writes[0]
-    inputs = [each for slot in {pivot, *facts.gradients_to} for each in operands[slot]]
+    graph, facts, pivot = torch.graph, inputs.facts, inputs.facts.writes[0]
+    edges = [each for slot in {pivot, *facts.gradients_to} for each in operands[slot]]
     others = [tensor for slot in operands if slot != pivot for _, tensor in operands[slot]]
-    node = graph.node(call.label, inputs) if target.is_float is not False else (None, FALSE)
+    is_integer = target.dtype.is_float is False
+    node = (None, FALSE) if is_integer else graph.node(call.label, edges, call.name)
     if node[0]:
-        _save(torch, node[0], facts, operands, names, None)
-    is_scaling = call.name.rpartition(".")[2] in _SCALINGS and not others
-    if target.hides and is_scaling and not target.is_view:
+        _save(torch, call, node[0], inputs, operands, None)
+    if target.hides and inputs.name in _SCALINGS and not others and not target.is_view:
         graph.note_hidden_scaling(target.hides, call.label)
     is_option = not call.name.endswith("_")
     kind = WriteKind.OPTION if is_option else call.kind
     write = torch.overwrite(target, kind, call.label, node, call.chosen_at)
-    write.may_promote |= any(each.is_low_precision for each in [target, *others])
+    write.may_promote |= any(each.dtype.is_low_precision for each in [target, *others])
     if node[0]:
-        _save(torch, node[0], facts, operands, names, [target])
+        _save(torch, call, node[0], inputs, operands, [target])
     _note_possible_saves(torch, call, facts, operands, [target])
+    if (plain := inputs.name.removesuffix("_")) in views.RULES:  # such as `unsqueeze_`
+        target.geometry = views.after(plain, target.geometry, inputs.given)
 
 
 def _run_into(torch: Torch, call: Call, given: Arguments) -> Value:
@@ -205,14 +200,14 @@ def _run_into(torch: Torch, call: Call, given: Arguments) -> Value:
 
 def _save(
     torch: Torch,
+    call: Call,
     node: Node,
-    facts: Behaviour,
+    inputs: Inputs,
     operands: dict[int, Operands],
-    names: list[str],
-    results: list[Tensor] | None,
+    outputs: list[Tensor] | None,
 ) -> None:
     """Record the saved arguments, or else, given the results, the saved results."""
-    graph, guards = torch.graph, torch.guards
+    graph, guards, facts, given = torch.graph, torch.guards, inputs.facts, inputs.given
     needs = {slot: graph.needs_grad(each) for slot, each in operands.items()}
 
     def when(slots: tuple[int, ...]) -> Guard:
@@ -221,72 +216,69 @@ def _save(
             needed = guards.either(needed, needs[slot])
         return guards.both(needed, graph.grad_enabled)
 
-    if results is None:
+    if outputs is None:
         node.holds_tensors = when(facts.holds_tensors)
-    for saved in facts.saves:
-        if saved.is_output != (results is not None) or not (needed := when(saved.needs_grad)):
+    for saved in facts.saves + facts.gpu_saves:
+        if saved.is_output != (outputs is not None) or not (needed := when(saved.needs_grad)):
             continue
-        tensors = [(TRUE, results[saved.index])] if results else operands[saved.index]
-        for guard, tensor in tensors:
-            is_copied = saved.certainty is Certainty.MAYBE or (
-                saved.certainty is Certainty.CONTIGUOUS and tensor.strides is Strides.PERMUTED
-            )
-            if is_copied:
-                guard = guards.both(guard, graph.maybe)
-            elif facts.autocasts and torch.autocast and not tensor.is_low_precision:
-                guard = guards.without(guard, guards.without(torch.autocast, graph.maybe))
-            graph.save(node, [(guard, tensor)], needed, "output" if results else names[saved.index])
+        if saved not in facts.saves:
+            device = results.common_device(inputs.tensors)
+            needed = guards.both(needed, placement.is_on_gpu(torch, device))
+        keyword = saved.index - len(given.positional)
+        part = "output" if outputs else "input" if keyword < 0 else list(given.keywords)[keyword]
+        for guard, tensor in [(TRUE, outputs[saved.index])] if outputs else operands[saved.index]:
+            is_kept = guards.both(guard, _is_kept(torch, call, inputs, saved, tensor))
+            graph.save(node, [(is_kept, tensor)], needed, part)
+
+
+def _is_kept(torch: Torch, call: Call, inputs: Inputs, saved: Saved, tensor: Tensor) -> Guard:
+    """When the op saves the tensor itself, and not a copy or a cast."""
+    guards, maybe, facts, kept = torch.guards, torch.graph.maybe, inputs.facts, TRUE
+    if saved.certainty is Certainty.MAYBE:
+        kept = guards.either(call.is_sure, maybe)
+    elif saved.certainty is Certainty.CONTIGUOUS:
+        kept = TRUE if results.is_taken_as_it_is(inputs, saved.index, tensor) else maybe
+    if not torch.autocast or tensor.dtype.is_float is False:
+        return kept
+    if facts.autocasts:
+        is_cast = FALSE if tensor.dtype.is_low_precision else torch.autocast
+    else:
+        is_wide = tensor.dtype is FLOAT32 or tensor.storage.role is not Role.ACTIVATION
+        is_cast = FALSE if is_wide or saved.is_output else results.is_upcast(torch, facts)
+    return guards.without(kept, guards.without(is_cast, maybe))
 
 
 def _note_possible_saves(
-    torch: Torch, call: Call, facts: Behaviour, operands: dict[int, Operands], results: list[Tensor]
+    torch: Torch, call: Call, facts: Behaviour, operands: dict[int, Operands], outputs: list[Tensor]
 ) -> None:
     """An operand that is taken to need no grad may yet come from something that does."""
     for saved in facts.saves:
         others = [tensor for slot in saved.needs_grad for _, tensor in operands[slot]]
-        if any(not each.history.needs_grad and each.is_float is not False for each in others):
-            kept = [(TRUE, results[saved.index])] if saved.is_output else operands[saved.index]
+        if any(not each.history.needs_grad and each.dtype.is_float is not False for each in others):
+            kept = [(TRUE, outputs[saved.index])] if saved.is_output else operands[saved.index]
             risk = "{} saves it if an operand needs grad"
             torch.graph.note_unseen_use([tensor for _, tensor in kept], call.label, risk)
 
 
 def _output(
     torch: Torch,
-    facts: Behaviour,
+    inputs: Inputs,
     output: Output,
     node: tuple[Node | None, Guard],
-    inputs: list[Tensor],
+    operands: dict[int, Operands],
 ) -> Tensor:
-    is_float: bool | None = output.dtype is Dtype.FLOAT
-    if output.dtype is Dtype.LIKE_INPUT:
-        kinds = [each.is_float for each in inputs]
-        is_float = True if node[0] or True in kinds else None if None in kinds else False
-    result = torch.result(node if output.differentiable else (None, FALSE), is_float)
-    result.storage.is_foreign = output.alias is Alias.MAYBE
-    if output.layout is Layout.PERMUTED or (
-        output.layout is Layout.LIKE_INPUT and inputs and inputs[0].strides is Strides.PERMUTED
-    ):
-        result.strides = Strides.PERMUTED
-    if torch.autocast == TRUE and inputs:
-        keeps_precision = output.layout is Layout.LIKE_INPUT and len(inputs) == 1
-        result.is_low_precision = facts.autocasts or (
-            keeps_precision and inputs[0].is_low_precision
-        )
+    result = torch.result(node if output.differentiable else (None, FALSE))
+    results.describe(torch, result, inputs, output)
+    if output.alias is not Alias.NONE:
+        sources = operands.get(output.alias_of, [])
+        result.storage.is_foreign = len(sources) != 1
+        if len(sources) == 1:
+            torch.graph.share(result, sources[0][1], torch.graph.maybe)
     return result
 
 
-def _packed(
-    torch: Torch,
-    facts: Behaviour,
-    results: list[Tensor],
-    node: tuple[Node | None, Guard],
-    inputs: list[Tensor],
-) -> Value:
-    if facts.returns is Returns.TENSOR:
-        return results[0]
-    if facts.returns is Returns.SEQUENCE:
-        results += [_output(torch, facts, facts.outputs[0], node, inputs) for _ in range(3)]
-    packed = torch.vm.new_tuple(*results)
+def _packed(torch: Torch, facts: Behaviour, outputs: list[Tensor]) -> Items:
+    packed = torch.vm.new_tuple(*outputs)
     if facts.returns is Returns.SEQUENCE:
         packed.mark_sampled()
     elif facts.outputs[0].field:

@@ -29,11 +29,11 @@ class Target(NamedTuple):
 
 def value_of(torch: Torch, described: DataType | Device) -> Value:
     """A tensor's `dtype` or `device`."""
-    is_dtype = isinstance(described, DataType)
-    if is_dtype and described.name:
+    name = "dtype" if isinstance(described, DataType) else "device"
+    if name == "dtype" and described.name:
         return scopes.external(torch.vm, f"torch.{described.name}")
     if described not in torch.placements:
-        value = torch.placements[described] = Unknown("dtype" if is_dtype else "device", Sort.PLAIN)
+        value = torch.placements[described] = Unknown(name, Sort.PLAIN)
         value.derived[_STANDS_FOR], value.is_given = described, True
     return torch.placements[described]
 
@@ -48,28 +48,28 @@ def _stands_for(value: Value) -> object:
     return value.derived.get(_STANDS_FOR)
 
 
-def _is_dtype(value: Value) -> bool:
+def is_dtype(value: Value) -> bool:
     if isinstance(value, Choice):
-        return any(_is_dtype(option) for _, option in value.options)
+        return any(is_dtype(option) for _, option in value.options)
     is_named = isinstance(value, Unknown) and ("dtype" in value.name or value.path[:6] == "torch.")
     return is_named or isinstance(_stands_for(value), DataType)
 
 
-def _key(torch: Torch, value: Value) -> object:
-    return tuple(torch.vm.narrow(value).options) if type(torch.vm.narrow(value)) is Choice else value  # type: ignore[union-attr]
+def _key(value: Value) -> object:
+    return tuple(value.options) if type(value) is Choice else value
 
 
 def dtype_in(torch: Torch, value: Value) -> DataType:
     if isinstance(known := _stands_for(value), DataType):
         return known
-    return torch.dtypes.setdefault(_key(torch, value), DataType())
+    return torch.dtypes.setdefault(_key(value), DataType())
 
 
 def device_in(torch: Torch, value: Value) -> Device:
     if isinstance(known := _stands_for(value), Device):
         return known
     name = f"cuda:{value}" if type(value) is int else value if isinstance(value, str) else ""
-    return torch.devices.setdefault(name or _key(torch, value), Device(name))
+    return torch.devices.setdefault(name or _key(value), Device(name))
 
 
 def target_of(torch: Torch, given: Arguments) -> Target:
@@ -82,7 +82,7 @@ def target_of(torch: Torch, given: Arguments) -> Target:
         if torch.is_tensor_like(value):
             other = tensor_in(value) or torch.as_tensor(value)
             return Target(other.dtype, other.device)
-        if _is_dtype(value):
+        if is_dtype(value):
             dtype = value
         else:
             device = value

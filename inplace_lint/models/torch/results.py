@@ -9,7 +9,7 @@ from ...autograd.tensors import Role, Tensor
 from ...guards import FALSE, TRUE, Guard
 from ...interpreter.values import Arguments, Items, Value, is_number, number
 from . import placement, views
-from .context import Torch
+from .context import Torch, tensor_in
 from .op_table.behaviour import Behaviour, Dtype, Layout, Output, Shape
 
 Sizes = tuple[Size, ...] | None
@@ -32,8 +32,8 @@ class Inputs(NamedTuple):
     def sizes_of(self, slot: int | None) -> Sizes:
         values = self.given.values()
         value = values[slot] if slot is not None and slot < len(values) else None
-        tensor = value if type(value) is Tensor else getattr(getattr(value, "model", 0), "tensor", 0)
-        return tensor.geometry.sizes if type(tensor) is Tensor else None
+        tensor = tensor_in(value)
+        return tensor.geometry.sizes if tensor else None
 
 
 def describe(torch: Torch, result: Tensor, inputs: Inputs, output: Output) -> None:

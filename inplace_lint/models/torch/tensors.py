@@ -3,7 +3,9 @@
 from functools import partial
 
 from ...autograd.backward import has_gradient
-from ...autograd.tensors import History, Role, Storage, Strides, Tensor, WriteKind, new_tensor
+from ...autograd.data_types import DataType
+from ...autograd.geometry import Geometry
+from ...autograd.tensors import History, Role, Storage, Tensor, WriteKind, new_tensor
 from ...guards import FALSE, TRUE
 from ...interpreter import conditions, containers
 from ...interpreter.values import (
@@ -18,12 +20,10 @@ from ...interpreter.values import (
     is_constant,
     number,
 )
-from . import op_table, operations
+from . import casts, op_table, operations, placement, views
 from .context import Torch, opaque
 from .registry import TENSOR_METHODS, first_argument, nothing, tensor_method
 
-_INTEGER_TYPES = ("long int short byte bool char uint8 int8 int16 int32 int64").split()
-_OTHER_FLOATS = ("half double bfloat16 float16 float64").split()
 _PROPERTIES = frozenset(("shape ndim device dtype is_cuda layout").split())
 GRAPH_PROPERTIES = frozenset(("data grad requires_grad grad_fn is_leaf T mT").split())
 
@@ -38,13 +38,21 @@ def call_method(name: str, torch: Torch, given: Arguments) -> Value:
     return operations.run(torch, operations.Call(f"Tensor.{name}", name), given)
 
 
-def plain_property(owner: Tensor | Unknown, name: str) -> Value:
+def plain_property(torch: Torch, owner: Tensor | Unknown, name: str) -> Value:
     """A size or a device. Asking twice gives the same value."""
     if name not in _PROPERTIES:
         return MISSING
+    if name in ("dtype", "device") and (tensor := torch.known_tensor(owner)):
+        return placement.value_of(torch, tensor.dtype if name == "dtype" else tensor.device)
+    sizes = owner.geometry.sizes if type(owner) is Tensor else None
+    if sizes is not None and name in ("shape", "ndim"):
+        return torch.vm.new_tuple(*sizes) if name == "shape" else len(sizes)
     owner.attributes = known = owner.attributes or {}
     if name not in known:
         known[name] = Unknown(name, Sort.NUMBER if name == "ndim" else Sort.PLAIN)
+        if name in ("dtype", "device") and torch.is_in_graph(owner) and isinstance(owner, Unknown):
+            shadow = torch.shadow(owner)
+            known[name] = placement.value_of(torch, getattr(shadow, name))
     return known[name]
 
 
@@ -65,21 +73,28 @@ def attribute(torch: Torch, tensor: Tensor, name: str) -> Value:
     if name == "grad_fn":
         return vm.select(history.is_computed, Unknown(name, Sort.NUMBER), None)
     if name in ("T", "mT", "H", "mH", "real", "imag"):
-        is_matrix = name in ("T", "H") and tensor.strides is not Strides.PERMUTED
-        return operations.view_of(torch, tensor, Strides.STRIDED if is_matrix else Strides.PERMUTED)
+        view = views.view_of(torch, tensor, views.after(name, tensor.geometry, Arguments([tensor])))
+        view.dtype = DataType() if name in ("real", "imag") else view.dtype
+        return view
     if name == "__class__":
         return torch.modelled("torch.Tensor")
     if is_method(name):
         return Partial(Native(partial(call_method, name), torch, name), Arguments([tensor]))
-    return plain_property(tensor, name)
+    return plain_property(torch, tensor, name)
 
 
 def shared_attribute(torch: Torch, tensors: Choice, name: str) -> Value:
     """An op on one of several tensors makes one result, which keeps the options from piling up."""
-    if name in _PROPERTIES:
-        return plain_property(torch.as_tensor(tensors.options[0][1]), name)
-    if name == "size":
-        return attribute(torch, torch.as_tensor(tensors.options[0][1]), name)
+    if name in _PROPERTIES or name == "size":
+        first, *others = [torch.as_tensor(option) for _, option in tensors.options]
+        if first.geometry.sizes is None or all(each.geometry == first.geometry for each in others):
+            is_alike = all(each.dtype is first.dtype for each in others)
+            return attribute(torch, first if is_alike or name != "dtype" else new_tensor(), name)
+        blend = new_tensor()
+        blend.device = first.device
+        if all(each.geometry.rank == first.geometry.rank for each in others):
+            blend.geometry = Geometry().with_rank(len(first.geometry.sizes))
+        return attribute(torch, blend, name)
     if name in TENSOR_METHODS or not is_method(name):
         return MISSING
     return Partial(Native(partial(call_method, name), torch, name), Arguments([tensors]))
@@ -90,7 +105,7 @@ def _gradient(torch: Torch, tensor: Tensor) -> Unknown:
         torch.guards.assume(tensor.history.needs_grad)
     tensor.attributes = known = tensor.attributes or {}
     gradient = Unknown("grad")
-    stored = known.setdefault("<grad>", new_tensor(True))
+    stored = known.setdefault("<grad>", new_tensor().like(tensor))
     opaque(gradient).tensor = torch.as_tensor(stored)
     if tensor.storage.role is Role.PARAMETER:
         exists = has_gradient(torch.guards, tensor.history)
@@ -107,7 +122,10 @@ def set_attribute(torch: Torch, tensor: Tensor, name: str, value: Value) -> None
         torch.graph.set_requires_grad(tensor, conditions.truth(torch.vm, value))
     elif name == "grad":
         tensor.history.note_gradient((torch.vm.guard, value is not None))
-    elif name != "data":
+    elif name == "data":
+        is_sure = torch.vm.guard == TRUE and type(value) is Tensor
+        tensor.like(torch.as_tensor(value) if is_sure else new_tensor())
+    else:
         tensor.attributes = {**(tensor.attributes or {}), name: value}
 
 
@@ -115,35 +133,13 @@ def _self(torch: Torch, given: Arguments) -> Tensor:
     return torch.as_tensor(given.get(0))
 
 
-def _converted(torch: Torch, tensor: Tensor, is_float: bool | None) -> Tensor:
-    """A conversion that may or may not copy. Taking it for a copy can only lose reports."""
-    result = torch.computed("to", [] if is_float is False else [(TRUE, tensor)])
-    result.is_float, result.strides = is_float, tensor.strides
-    return result
-
-
-@tensor_method("to", "type", "type_as", "float", "cuda")
-def _convert(torch: Torch, given: Arguments) -> Value:
-    """An activation already has the device and dtype of its model, so it is returned as it is."""
-    tensor = _self(torch, given)
-    wanted = [each.name for each in given.values()[1:] if isinstance(each, Unknown) and each.path]
-    if any(name in _INTEGER_TYPES for name in wanted):
-        return _converted(torch, tensor, False)
-    must_copy = any(name in _OTHER_FLOATS for name in wanted) or "cpu" in given.positional
-    if tensor.history.is_computed == FALSE or tensor.is_low_precision or must_copy:
-        return _converted(torch, tensor, tensor.is_float or None)
-    return _converted(torch, tensor, True) if given.get(None, "copy") else given.get(0)
-
-
-@tensor_method("cpu", "half", "double", "bfloat16", "to_dense", "to_sparse", "pin_memory")
-def _move(torch: Torch, given: Arguments) -> Value:
-    tensor = _self(torch, given)
-    return _converted(torch, tensor, tensor.is_float or None)
-
-
-@tensor_method("long", "int", "short", "byte", "bool", "char")
-def _to_integers(torch: Torch, given: Arguments) -> Value:
-    return _converted(torch, _self(torch, given), False)
+@tensor_method("contiguous")
+def _contiguous(torch: Torch, given: Arguments) -> Value:
+    wanted = given.get(None, "memory_format")
+    if wanted is None or getattr(wanted, "name", "") == "contiguous_format":
+        call = operations.Call("Tensor.contiguous", "contiguous")
+        return operations.run(torch, call, Arguments([given.get(0)]))
+    return casts.convert(torch, given.get(0), placement.Target(), given)
 
 
 @tensor_method("detach")
@@ -175,7 +171,7 @@ def _size(torch: Torch, given: Arguments) -> Value:
     owner = given.get(0)
     _self(torch, given)
     assert isinstance(owner, Tensor | Unknown)
-    shape, dimension = plain_property(owner, "shape"), given.get(1, "dim")
+    shape, dimension = plain_property(torch, owner, "shape"), given.get(1, "dim")
     if dimension is None:
         return shape
     return containers.get_item(torch.vm, shape, dimension) if is_constant(dimension) else number()
@@ -186,7 +182,7 @@ def _rank(torch: Torch, given: Arguments) -> Value:
     owner = given.get(0)
     _self(torch, given)
     assert isinstance(owner, Tensor | Unknown)
-    return plain_property(owner, "ndim")
+    return plain_property(torch, owner, "ndim")
 
 
 @tensor_method("item", "numel", "nelement", "stride", "data_ptr", "get_device", "element_size")
@@ -202,6 +198,7 @@ def _plain(torch: Torch, given: Arguments) -> Value:
 @tensor_method("resize_", "resize_as_", "set_")
 def _reallocate(torch: Torch, given: Arguments) -> Value:
     """Whether these raise the version depends on the shapes."""
+    _self(torch, given).geometry = Geometry()
     return given.get(0)
 
 
@@ -225,5 +222,5 @@ def write_without_grad(torch: Torch, value: Value, label: str) -> None:
 def copy(torch: Torch, tensor: Tensor) -> Tensor:
     storage = Storage(role=tensor.storage.role, name=tensor.storage.name)
     if storage.role is Role.PARAMETER:
-        return torch.leaf(storage, tensor.history.needs_grad)
-    return Tensor(storage, History([]), is_float=tensor.is_float)
+        return torch.leaf(storage, tensor.history.needs_grad).like(tensor)
+    return Tensor(storage, History([])).like(tensor)

@@ -1,11 +1,22 @@
 """Views: what each op does to a tensor's geometry, and whether `reshape` has to copy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate, pairwise
 
 from ...autograd.geometry import Geometry, Size, Strides, inferred, product, unknown_sizes
 from ...autograd.tensors import Restriction, Tensor
 from ...guards import FALSE, TRUE, Guard
-from ...interpreter.values import MISSING, Arguments, Items, Sort, Unknown, Value, number
+from ...interpreter.values import (
+    MISSING,
+    Arguments,
+    Items,
+    Sort,
+    Unknown,
+    Value,
+    is_number,
+    number,
+    options_of,
+)
 from .context import Torch
 
 # Gives None where the arguments do not show the result.
@@ -24,7 +35,7 @@ def view_of(torch: Torch, source: Tensor, geometry: Geometry) -> Tensor:
 def sibling_views(
     torch: Torch, source: Tensor, label: str, count: int | None, given: Arguments | None = None
 ) -> Items:
-    """The parts from one of `_SPLITS`, or else the rows."""
+    """The parts that a splitting op gives for these arguments, or else the rows."""
     restriction = Restriction(label, torch.vm.now(), len(source.storage.writes))
     geometry = after(label if given else "unbind", source.geometry, given or Arguments([source]))
     views = [view_of(torch, source, geometry) for _ in range(count or 2)]
@@ -92,19 +103,20 @@ def view_if_possible(torch: Torch, name: str, source: Tensor, given: Arguments) 
         first, last = given.get(1, "start_dim", 0), given.get(2, "end_dim", -1)
         start, end = axis_of(first, rank), axis_of(last, rank)
         if start is not None and end is not None and rank:
-            before, behind = range(start), range(end + 1, rank)
-            groups = [*map(_alone, before), range(start, end + 1), *map(_alone, behind)]
+            groups = consecutive([*[1] * start, end + 1 - start, *[1] * (rank - end - 1)])
             return merge_axes(torch, source, groups, name)
-        is_known = type(first) is int and first >= 0 and last == -1
-        sizes = unknown_sizes(first + 1) if is_known and type(first) is int else None
+        sizes = (
+            unknown_sizes(first + 1) if type(first) is int and first >= 0 and last == -1 else None
+        )
         return reshape(torch, source, sizes, name)
     if name in ("reshape", "reshape_as", "ravel"):
         return reshape(torch, source, [-1] if name == "ravel" else _wanted(given), name)
     return view_of(torch, source, Geometry()) if geometry.strides is Strides.CONTIGUOUS else MISSING
 
 
-def _alone(axis: int) -> range:
-    return range(axis, axis + 1)
+def consecutive(counts: Iterable[int]) -> list[range]:
+    """Groups of axes, with this many in each."""
+    return [range(start, end) for start, end in pairwise(accumulate(counts, initial=0))]
 
 
 def after(name: str, source: Geometry, given: Arguments, may_permute: bool = True) -> Geometry:
@@ -134,18 +146,10 @@ def size_of(value: Value) -> Size:
 def listed(values: Sequence[Value], is_open: bool = False) -> Sequence[Value] | None:
     """Numbers that are given one by one or as one sequence, if we can count them."""
     if len(values) == 1 and type(items := values[0]) is Items:
-        return None if items.is_sampled or MISSING in items.items else listed_plainly(items.items)
-    is_number = len(values) != 1 or type(values[0]) is int or _is_unknown_number(values[0])
-    return values if values and is_number and not is_open else None
-
-
-def listed_plainly(items: Sequence[Value]) -> Sequence[Value] | None:
-    is_optional = any(MISSING in [v for _, v in getattr(each, "options", ())] for each in items)
-    return None if is_optional else items
-
-
-def _is_unknown_number(value: Value) -> bool:
-    return isinstance(value, Unknown) and value.sort is Sort.NUMBER
+        options = [option for each in items.items for _, option in options_of(each)]
+        return None if items.is_sampled or MISSING in options else items.items
+    is_countable = len(values) > 1 or any(map(is_number, values))
+    return values if is_countable and not is_open else None
 
 
 def sizes_in(values: Sequence[Value], is_open: bool = False) -> tuple[Size, ...] | None:
