@@ -88,7 +88,7 @@ def _cast_back(torch: Torch, result: Value) -> Value:
             return vm.new_list([_cast_back(torch, v) for v in value.items], value.kind, value)
         if isinstance(value, Table):
             value.entries = {key: _cast_back(torch, v) for key, v in value.entries.items()}
-        is_float = type(value) is Tensor and value.is_float is not False
+        is_float = type(value) is Tensor and value.dtype.is_float is not False
         return torch.computed("float", torch.operands(value)) if is_float else value
 
     return vm.each(result, cast)
