@@ -5,7 +5,7 @@ from functools import lru_cache
 from ..index.facts import Facts, Form, Target, WriteSite
 from ..models.frameworks import catalogue
 from ..models.torch import op_table
-from ..models.torch.behaviour import Argument
+from ..models.torch.op_table.behaviour import Argument
 from ..syntax.units import Kind
 
 _BACKWARDS = frozenset({"backward", "grad", "DDP", "DistributedDataParallel"})

@@ -4,7 +4,7 @@ import ast
 from enum import Enum
 
 from ..models.torch import op_table
-from ..models.torch.behaviour import Alias, Argument, Given
+from ..models.torch.op_table.behaviour import Alias, Argument, Given
 from .source import Source
 
 

@@ -24,7 +24,8 @@ def shape_rule(sample: Sample, target: Callable[..., Any], result: Tensor | None
     if result.dim() == 0:
         return Shape.SCALAR if first.dim() and "dim" not in parameters else Shape.UNKNOWN
     # A kernel that takes indices may not check their shape.
-    is_checked = first.dtype == torch.int64 or all(each.dtype != torch.int64 for each in others)
+    indices = (torch.int32, torch.int64)
+    is_checked = first.dtype in indices or all(each.dtype not in indices for each in others)
     if others and is_checked and _broadcasts(sample, target, result):
         return Shape.BROADCAST
     is_network = sample.name.startswith("torch.nn.")

@@ -9,8 +9,8 @@ from ...evidence import Inflow, Operation, Overwrite
 from ...guards import FALSE, TRUE
 from ...interpreter.values import Choice, Sort, Unknown, Value, is_constant
 from ...models.torch import op_table
-from ...models.torch.behaviour import Argument
 from ...models.torch.context import Application, tensor_in
+from ...models.torch.op_table.behaviour import Argument
 from ...models.torch.tensors import is_gradient_read
 from ...moments import CallChain, Moment
 from ...syntax import nodes
