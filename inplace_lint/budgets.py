@@ -8,6 +8,7 @@ IDLE_STEPS = 3_000  # in an imported function that has never touched a graph
 STEPS_FOR_ONE_MODEL = 4_000  # of a script's list of models; then only the last follows
 CALL_DEPTH = 48
 RECURSION = 3
+NESTED_LEVELS = 10  # of a module that builds itself with a count that changes
 MODULE_DEPTH = 40
 HOLDERS_VISITED = 20_000  # then every tensor counts as shared
 HAZARDS = 400
@@ -15,6 +16,7 @@ HAZARDS = 400
 # Loops.
 SHORT_RANGE = 4  # a longer range runs as its first pass and its last
 PASSES = 64  # over a list that is known in full
+MIDDLE_PASSES = 4  # of a model's loop, that a test such as `i == 11` singles out
 DISTINCT_LAYERS = 8  # built one by one, where the loop treats some differently
 LOOP_DEPTH = 7  # deeper loops run once, or the cost would double with each
 
@@ -24,6 +26,7 @@ ITEMS = 400  # in a list; more are kept as samples
 TEXT_LENGTH = 1_000
 REPEATS = 32  # items that `list * n` makes
 OPERAND_OPTIONS = 6  # between the two sides of an operator
+CUTS = 4  # of the graph, that one value remembers
 OP_SWITCHES = 3  # arguments of one op that are tried each way
 SHARED_SOURCES = 6  # casts and reshapes in a row through which a tensor may be a view
 SORTED_ITEMS = 64

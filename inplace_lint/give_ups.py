@@ -16,6 +16,7 @@ class Reason(Enum):
     MODELS = "only the first and last of a list of models were run"
     UNREADABLE_CONFIG = "a config file could not be read"
     CONFIGS = "only some of the project's configs were tried"
+    MIDDLE_PASSES = "a loop treats too many of its passes differently"
     MISSING_PACKAGE = "a package is not in the environment"
     UNREADABLE_PACKAGE = "a package's source does not parse"
     PACKAGE_CODE = "a package's code could not be followed"

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from ..guards import FALSE, TRUE, Guard, Guards
 from ..moments import Moment
+from .cuts import UNSEEN
 from .hazards import Hazard, HazardKind
 from .tensors import History, Node, Save, Write
 
@@ -24,6 +25,7 @@ class Backward:
         self.retains = retains
         self.is_assumed = False  # stands for the caller's backward, which is not visible
         self.is_needed_later = False
+        self.lineage = UNSEEN  # of its roots
         self._guards = guards
         self._roots = roots
         self._consumers: dict[Node, list[tuple[Guard, Node]]] = {}

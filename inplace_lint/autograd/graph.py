@@ -1,12 +1,14 @@
 """Records ops, writes and backward passes, as autograd would, and collects the hazards."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Protocol
 
 from .. import budgets
 from ..guards import FALSE, TRUE, Guard, Guards
 from ..moments import Moment
 from .backward import RESCALED, Backward
+from .cuts import SEEN, UNSEEN, Cut, CutKind, Lineage, joined
 from .hazards import Hazard, HazardKind
 from .tensors import History, Node, Save, Tensor, UnseenUse, Write, WriteKind
 
@@ -29,11 +31,18 @@ class Program(Protocol):
         """Give one more pass to the loop that started then."""
 
 
+def _graphs_of(operands: Operands) -> tuple[Node, ...]:
+    return tuple(each.history.nodes[-1] for _, each in operands if each.history.needs_grad)
+
+
 class Graph:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, follows_lineage: bool) -> None:
         self._program = program
         self._guards = program.guards
         self.grad_enabled: Guard = TRUE
+        self.follows_lineage = follows_lineage  # only a run with a backward of its own needs it
+        self.switched_off: Cut | None = None  # where the program itself last switched grad off
+        self.handed_over: list[Node] = []  # the graphs that unseen code was given
         self.saves_originals: Guard = TRUE  # not under hooks or modes that keep copies
         self.checks_versions: Guard = TRUE
         self.maybe = self._guards.doubtful("shapes or the back end")
@@ -69,6 +78,34 @@ class Graph:
             Node(self._program.now(), operation, edges, [], FALSE, kind) if edges else None
         ), recorded
 
+    def lineage(self, inputs: Operands) -> Lineage:
+        """That of an op's result, where gradients would flow to these."""
+        if not self.follows_lineage:
+            return UNSEEN
+        found = joined(tensor.lineage for _, tensor in inputs)
+        if self._guards.are_compatible(self.grad_enabled, self._program.guard):
+            return found
+        behind = _graphs_of(inputs)
+        if self.switched_off is None or (found.is_seen and not behind):
+            return found if self.switched_off else UNSEEN
+        cut = replace(self.switched_off, behind=behind)
+        return joined([Lineage(True, found.cuts), Lineage(True, (cut,))])
+
+    def cut(self, kind: CutKind, inputs: Operands) -> Lineage:
+        """The lineage of a value that is computed from these, and has no graph."""
+        if not self.follows_lineage:
+            return SEEN
+        earlier = [Lineage(True, tensor.lineage.cuts) for _, tensor in inputs]
+        if behind := _graphs_of(inputs):
+            cut = Cut(kind, self._program.now(), self._program.guard, behind)
+            earlier = [Lineage(True, (cut,))]
+        return joined(earlier)
+
+    def detached(self, tensor: Tensor, kind: CutKind = CutKind.DETACHED) -> Tensor:
+        result = tensor.detached()
+        result.history.lineage = self.cut(kind, [(TRUE, tensor)])
+        return result
+
     def save(self, node: Node, operands: Operands, when: Guard, part: str) -> None:
         both = self._guards.both
         node.holds_tensors = self._guards.either(node.holds_tensors, when)
@@ -95,6 +132,8 @@ class Graph:
     ) -> None:
         """No later write of these can be proven safe."""
         for tensor in tensors if self.grad_enabled else ():
+            if risk == _HANDED_OVER:
+                self.handed_over += tensor.history.nodes[-1:]
             for _, memory in tensor.storage.memories():
                 if memory.unseen_use is None:
                     memory.unseen_use = UnseenUse(risk, operation, self._program.now())
@@ -111,6 +150,11 @@ class Graph:
             edges = [(history.is_computed, node) for node in history.nodes[-1:]]
             history.nodes.append(Node(self._program.now(), "", edges, [], leaf=history))
         changes = guards.without(self._program.guard, history.is_computed)
+        if not wanted and changes and history.needs_grad and history.lineage.is_seen:
+            history.lineage = self.cut(CutKind.FROZEN, [(TRUE, tensor)])
+        elif wanted == TRUE and history.lineage.cuts:
+            kept = tuple(cut for cut in history.lineage.cuts if cut.kind is not CutKind.FROZEN)
+            history.lineage = history.lineage._replace(cuts=kept)
         history.needs_grad = guards.select(changes, wanted, history.needs_grad)
 
     def detach_in_place(self, tensor: Tensor) -> None:
@@ -118,7 +162,8 @@ class Graph:
         self._program.effects += 1
         needs_grad = self._guards.without(history.needs_grad, guard)
         is_computed = self._guards.without(history.is_computed, guard)
-        tensor.history = History(history.nodes[-1:], needs_grad, is_computed)
+        lineage = UNSEEN if needs_grad else self.cut(CutKind.DETACHED, [(TRUE, tensor)])
+        tensor.history = History(history.nodes[-1:], needs_grad, is_computed, None, lineage)
 
     def write(
         self,
@@ -218,6 +263,7 @@ class Graph:
         if inputs is not None:
             targets = {node for _, tensor in inputs for node in tensor.history.nodes[-1:]}
         backward = Backward(guards, self._program.now(), starts, retains, targets)
+        backward.lineage = joined(tensor.lineage for _, tensor in roots) if roots else UNSEEN
         self.backwards.append(backward)
         self._program.effects += 1
         # A root must need grad, which settles doubts about the unknown code that made it. Work from

@@ -5,6 +5,8 @@ from enum import Enum
 from typing import TYPE_CHECKING
 
 from ..guards import Guard
+from ..moments import Moment
+from .cuts import Cut
 from .tensors import Node, Restriction, Save, Write
 
 if TYPE_CHECKING:
@@ -19,6 +21,12 @@ class HazardKind(Enum):
     LEAF = "a leaf that requires grad is written"
     RESTRICTED = "a view that may not be written is written"
     OUT_ARGUMENT = "`out=` is used where gradients are needed"
+    NO_GRAPH = "a backward starts from a value with no graph"
+    CONSTANT_INPUT = "a gradient is asked for of a tensor that needs none"
+    UNTRAINED = "a cut keeps every gradient from a weight that an optimizer holds"
+    REPLACED = "a weight is made after the optimizer that should hold it"
+    UNREGISTERED = "a module holds a copy of a parameter, which no optimizer gets"
+    NOT_A_LEAF = "an optimizer is given a computed tensor"
 
 
 @dataclass(slots=True, eq=False)
@@ -31,3 +39,6 @@ class Hazard:
     backward: "Backward | None" = None
     freed_by: "Backward | None" = None
     restriction: Restriction | None = None
+    cut: Cut | None = None
+    made: Moment | None = None  # of a tensor that is not trained
+    step: Moment | None = None  # where its optimizer steps, or is given its weights

@@ -9,6 +9,7 @@ from ..guards import FALSE, TRUE, Guard
 from ..interpreter.values import LibraryValue, Value
 from ..moments import Moment
 from ..syntax import nodes
+from .cuts import UNSEEN, Lineage
 from .data_types import DataType, Device
 from .geometry import Geometry
 
@@ -128,6 +129,7 @@ class History:
     is_computed: Guard = FALSE  # not a leaf
     # In order: a backward that may reach it, or `.grad` being set or cleared under a guard.
     gradient_events: "list[Backward | tuple[Guard, bool]] | None" = None
+    lineage: Lineage = UNSEEN
 
     def note_gradient(self, event: "Backward | tuple[Guard, bool]") -> None:
         if self.gradient_events is None:
@@ -167,6 +169,13 @@ class Tensor(LibraryValue):
         tensor = self.view(self.geometry)
         tensor.history, tensor.is_view, tensor.restriction = History([]), False, None
         return tensor
+
+    @property
+    def lineage(self) -> Lineage:
+        known = self.history.lineage
+        if self.dtype.is_float is False or self.storage.role is Role.BUFFER:
+            return Lineage(True, known.cuts)
+        return known
 
     def like(self, other: "Tensor") -> "Tensor":
         """Takes on another's geometry, dtype and device."""

@@ -27,7 +27,7 @@ from ..interpreter.values import (
 )
 from ..models.frameworks import catalogue
 from ..models.library import TorchLibrary
-from ..models.torch import optimizers
+from ..models.torch import lost_gradients, optimizers
 from ..models.torch.context import Provenance, Torch, opaque
 from ..models.unseen import naming
 from ..project.installed import Installed
@@ -151,6 +151,7 @@ def _run_once(torch: Torch, entry: Entry) -> Run | None:
         if not _start(torch, entry):
             return None
         run.covered = _covered_by(torch, entry)
+        torch.graph.hazards += lost_gradients.hazards(torch)
     except BudgetError:
         vm.give_up(Reason.STEPS)
         run.covered = {function.node.at.unit for function in vm.active[:1]}

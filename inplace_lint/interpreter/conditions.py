@@ -58,7 +58,7 @@ def _new_atom(vm: Machine, about: Value, if_true: str = "", if_false: str = "") 
     vm.answers.asked += 1
     if not isinstance(about, Unknown):
         return vm.either_way()
-    if _is_lost(about):
+    if is_lost(about):
         return vm.guards.doubtful("a value that was not followed")
     if isinstance(numbers.split(about)[0], Counter | Remainder):
         return _in_time(vm)
@@ -71,11 +71,11 @@ def _in_time(vm: Machine) -> Guard:
     return vm.either_way() if vm.package else vm.guards.in_time()
 
 
-def _is_lost(value: Value) -> bool:
+def is_lost(value: Value) -> bool:
     """Whether the program determines it, in a way that we have not followed."""
     base = numbers.split(value)[0]
     if isinstance(base, Counter) and not base.is_untracked:
-        return base.count.is_over or (base.is_last and _is_lost(base.count.stop))
+        return base.count.is_over or (base.is_last and is_lost(base.count.stop))
     return isinstance(base, Unknown) and base.is_untracked
 
 
@@ -233,6 +233,8 @@ def equal(vm: Machine, left: Value, right: Value) -> Guard:
         return _equal_objects(vm, left, right)
     if isinstance(left, Remainder) and (holds := _has_remainder(vm, left, right)) is not None:
         return holds
+    if not numbers.may_equal(left, right):
+        return FALSE
     order = numbers.order(left, right)
     if order is not None:
         return known(order == 0)

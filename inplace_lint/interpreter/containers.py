@@ -102,6 +102,7 @@ def _members_of_each(vm: Machine, value: Choice, count: int | None, short: int) 
 
 def _counters(vm: Machine, bounds: Range, short: int) -> Items:
     start, stop, step = bounds.start, bounds.stop, bounds.step
+    steps = None
     if isinstance(start, int) and isinstance(stop, int) and isinstance(step, int) and step:
         steps = range(start, stop, step)
         if not steps[short:]:
@@ -109,10 +110,10 @@ def _counters(vm: Machine, bounds: Range, short: int) -> Items:
     if isinstance(stop, Choice) and all(isinstance(each, int) for _, each in stop.options):
         return members(vm, vm.each(stop, lambda end: Range(start, end, step)), None, short)
     if step == -1:
-        count = Count(_successor(stop), _successor(start))
+        count = Count(_successor(stop), _successor(start), values=steps)
         items: list[Value] = [Counter(count, True), Counter(count, False)]
     else:
-        count = Count(start, stop if step == 1 else number())
+        count = Count(start, stop if step == 1 else number(), step, steps)
         items = [Counter(count, False), Counter(count, True)]
     length = stop if start == 0 and step == 1 and isinstance(stop, Unknown) else number()
     return Items(items, "list", vm.guard, vm.time, length)
@@ -249,11 +250,16 @@ def append(vm: Machine, items: Items, value: Value) -> None:
                 items.items[-1] = vm.merge(kept)
             return
     items.items.append(item)
+    if vm.loops.sampling_since >= items.created_at:
+        items.filled_by = items.filled_by or {}
+        items.filled_by.setdefault(vm.loops.sampled_pass, []).append(item)
 
 
 def extend(vm: Machine, items: Items, source: Value) -> None:
     more = members(vm, source)
     vm.spend(len(more.items) // 8)
+    if more.filled_by and not items.items and vm.loops.sampling_since < items.created_at:
+        items.filled_by = dict(more.filled_by)
     for item in list(more.items):
         append(vm, items, item)
     if more.is_sampled:

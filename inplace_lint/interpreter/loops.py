@@ -9,11 +9,12 @@ from ..give_ups import Reason
 from ..guards import FALSE, Guard
 from ..moments import Iteration
 from ..syntax import nodes
-from . import branching, classes, containers, expressions, scopes, statements
+from . import branching, classes, conditions, containers, expressions, scopes, statements
 from .machine import Frame, Machine
 from .values import (
     MISSING,
     Class,
+    Counter,
     Function,
     Generator,
     Instance,
@@ -28,7 +29,7 @@ from .values import (
 @contextmanager
 def looping(vm: Machine, is_sampled: bool, repeats: bool) -> Iterator[Callable[[], None]]:
     """Gives the function to call at the start of each pass."""
-    outer, since = vm.iteration, vm.loops.sampling_since
+    outer, sampled = vm.iteration, (vm.loops.sampling_since, vm.loops.sampled_pass)
     started, counts, thresholds = (
         vm.now().time,
         len(vm.loops.counts_by_hand),
@@ -41,6 +42,8 @@ def looping(vm: Machine, is_sampled: bool, repeats: bool) -> Iterator[Callable[[
     def begin_pass() -> None:
         vm.spend()
         vm.iteration = Iteration(started, vm.now().time, repeats, outer)
+        if is_sampled:
+            vm.loops.sampled_pass = vm.iteration.started
         for count in vm.loops.counts_by_hand[counts:] if is_sampled else ():
             count.has_skipped = True
         # The threshold may be the loop's last count, so no pass follows the one that reached it.
@@ -51,7 +54,7 @@ def looping(vm: Machine, is_sampled: bool, repeats: bool) -> Iterator[Callable[[
     try:
         yield begin_pass
     finally:
-        vm.iteration, vm.loops.sampling_since = outer, since
+        vm.iteration, (vm.loops.sampling_since, vm.loops.sampled_pass) = outer, sampled
         vm.loops.depth -= 1
         while is_sampled and len(vm.loops.counts_by_hand) > counts:
             vm.loops.counts_by_hand.pop().is_over = True
@@ -96,7 +99,8 @@ def for_each(
     if may_run_once and is_sampled and is_stream:
         passes = passes[:1]
     with looping(vm, is_sampled, is_stream) as begin_pass:
-        for item in and_again(vm, passes) if is_sampled else _skipping_costly(vm, passes):
+        chosen = _with_middle(vm, passes) if is_sampled else _skipping_costly(vm, passes)
+        for item in and_again(vm, chosen) if is_sampled else chosen:
             before = vm.guard
             present, item = vm.presence(item)
             vm.guard = here = vm.guards.both(before, present)
@@ -113,6 +117,35 @@ def _is_building(vm: Machine) -> bool:
     return any(each.node.name == "__init__" for each in vm.active)
 
 
+def _is_in_model(vm: Machine) -> bool:
+    return any(each.node.name in ("__init__", "forward") for each in vm.active)
+
+
+def _with_middle(vm: Machine, passes: list[Value]) -> Iterator[Value]:
+    """A model's loop also runs the passes that its first one singles out, as by `i == 11`.
+
+    A training loop does not: the passes that are skipped may be the ones that detach its state.
+    """
+    yield from passes[:-1]
+    first = passes[0] if len(passes) > 1 else None
+    counter, *others = first.items if isinstance(first, Items) and first.items else [first]
+    if isinstance(counter, Counter) and counter.count.singled_out and _is_in_model(vm):
+        count = counter.count
+        if count.values is not None:
+            middle = [each for each in count.singled_out if each in count.values[1:-1]]
+        elif conditions.is_lost(count.stop) and isinstance(count.start, int):
+            middle = [each for each in count.singled_out if each > count.start]
+        else:
+            middle = []  # the last pass may be any of them
+        if len(middle) > budgets.MIDDLE_PASSES:
+            vm.give_up(Reason.MIDDLE_PASSES)
+        else:
+            for index in sorted(middle, reverse=counter.is_last):
+                rest = [vm.library.another_like(each) for each in others]
+                yield vm.new_tuple(index, *rest) if rest else index
+    yield from passes[-1:]
+
+
 def _skipping_costly(vm: Machine, passes: list[Value]) -> Iterator[Value]:
     """A script that tries a long list of models or settings runs the first and the last."""
     for position, item in enumerate(passes, 1):
@@ -127,8 +160,7 @@ def _skipping_costly(vm: Machine, passes: list[Value]) -> Iterator[Value]:
 
 def _names_a_model(vm: Machine, item: Value) -> bool:
     parts = item.items if isinstance(item, Items) else [item]
-    is_in_model = any(each.node.name in ("__init__", "forward") for each in vm.active)
-    return not is_in_model and any(isinstance(part, Function | Class | str) for part in parts)
+    return not _is_in_model(vm) and any(isinstance(part, Function | Class | str) for part in parts)
 
 
 def _is_stream(vm: Machine, source: Value, items: Items) -> bool:

@@ -10,6 +10,7 @@ from .values import (
     MISSING,
     Counter,
     Instance,
+    Multiple,
     Offset,
     Remainder,
     Sort,
@@ -56,7 +57,7 @@ def split(value: Value) -> tuple[Value, int]:
 
 def combine(name: str, left: Value, right: Value) -> Value:
     """The result where an operand is unknown. The same operands give the same value."""
-    if name == "add" and type(left) is int:
+    if name in ("add", "mul") and type(left) is int:
         left, right = right, left
     if isinstance(left, Unknown) and type(right) is int and name in ("add", "sub"):
         base, offset = split(left)
@@ -65,12 +66,17 @@ def combine(name: str, left: Value, right: Value) -> Value:
         if left.sort in (Sort.NUMBER, Sort.ANY):
             return base.remember(("+", offset), Offset(base, offset)) if offset else base
     base, offset = split(left)
+    if name == "mul" and isinstance(base, Counter) and type(right) is int and right > 0:
+        return combine("add", base.remember(("*", right), Multiple(base, right)), offset * right)
     if name == "mod" and isinstance(base, Counter):
         return _remainder(base, offset, Remainder(left, right))
-    sorts = [each.sort for each in (left, right) if isinstance(each, Unknown)]
-    if Sort.ARRAY in sorts:
-        return Unknown("", Sort.ARRAY)
-    result = Unknown("", Sort.NUMBER if is_number(left) and is_number(right) else Sort.ANY)
+    unknowns = [each for each in (left, right) if isinstance(each, Unknown)]
+    sort = Sort.NUMBER if is_number(left) and is_number(right) else Sort.ANY
+    result = Unknown("", Sort.ARRAY if any(each.sort is Sort.ARRAY for each in unknowns) else sort)
+    if result.sort is not Sort.ANY:
+        result.notes = next((each.notes for each in unknowns if each.notes), ())
+    if result.sort is Sort.ARRAY:
+        return result
     result.is_given = True
     result.is_untracked = name != "mod" and any(map(_follows_a_counter, (left, right)))
     if isinstance(left, Unknown) and left.sort is Sort.NUMBER:
@@ -116,6 +122,17 @@ def exact(value: Value) -> Value:
         return MISSING
     bound = base.count.stop if base.is_last else base.count.start
     return bound + offset - base.is_last if isinstance(bound, int) else MISSING
+
+
+def may_equal(value: Value, wanted: Value) -> bool:
+    """False if no pass of its loop gives a counter that value. Notes the pass that does."""
+    base, offset = split(value)
+    if not isinstance(base, Counter) or type(wanted) is not int:
+        return True
+    if base.count.values is not None and wanted - offset not in base.count.values:
+        return False
+    base.count.singled_out.add(wanted - offset)
+    return True
 
 
 def may_reach(value: Value, threshold: Value) -> bool:

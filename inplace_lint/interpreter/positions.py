@@ -7,7 +7,7 @@ from ..give_ups import Reason
 from ..guards import FALSE, TRUE, Guard
 from . import numbers
 from .machine import Machine
-from .values import MISSING, Choice, Counter, Items, Slice, Unknown, Value
+from .values import MISSING, Choice, Counter, Items, Multiple, Slice, Unknown, Value
 
 
 def visible(vm: Machine, items: Items) -> tuple[list[Value], bool]:
@@ -56,6 +56,8 @@ def closed_up(vm: Machine, items: list[Value]) -> list[Value]:
 def slots(vm: Machine, items: Items, key: Value) -> list[tuple[Guard, int]]:
     """Which entries of `items.items` an index may mean."""
     size = len(items.items)
+    if (repeated := _repeated_slot(items, key)) is not None:
+        return [(TRUE, repeated)]
     index = key if isinstance(key, int) else numbers.position(key)
     if not items.is_sampled and isinstance(exact := numbers.exact(key), int):
         index = exact
@@ -87,6 +89,36 @@ def slots(vm: Machine, items: Items, key: Value) -> list[tuple[Guard, int]]:
         for slot, counts in zip(order, before, strict=False)
     ]
     return [each for each in found if each[0]]
+
+
+def _repeated_slot(items: Items, key: Value) -> int | None:
+    """Where each pass of a loop added several items, as a layer and then its activation."""
+    if not items.filled_by or len(items.filled_by) != 2:
+        return None
+    earlier, later = items.filled_by.values()
+    period, size = len(earlier), len(items.items)
+    if period < 2 or len(later) != period or earlier[0] not in items.items:
+        return None
+    head = items.items.index(earlier[0])
+    first, last = range(head, head + period), range(head + period, head + 2 * period)
+    has_gaps = any(type(item) is Choice for item in items.items[: last.stop])
+    if has_gaps or items.items[head : last.stop] != earlier + later:
+        return None
+    base, index = numbers.split(key)
+    counter, factor = (base.counter, base.factor) if isinstance(base, Multiple) else (base, 1)
+    if isinstance(key, int):
+        index, is_last = key, False
+    elif isinstance(counter, Counter):
+        start, step = counter.count.start, counter.count.step
+        if not isinstance(start, int) or not isinstance(step, int) or step * factor % period:
+            return None
+        index, is_last = index + start * factor, counter.is_last
+    else:
+        return None
+    may_be_past_the_loop = size > last.stop and index >= (first.stop if is_last else last.stop)
+    if index < first.start or may_be_past_the_loop:
+        return None
+    return (last if is_last or index >= first.stop else first)[(index - first.start) % period]
 
 
 def is_a_sample(items: Items, key: Value) -> bool:

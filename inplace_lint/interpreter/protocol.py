@@ -37,6 +37,9 @@ class Library(Protocol):
 
     def operate(self, operator: str, operands: list[Value], in_place: bool = False) -> Value: ...
 
+    def number_from(self, value: Value) -> Value:
+        """What `float` gives for anything but a constant."""
+
     def item(self, owner: Value, key: Value) -> Value: ...
 
     def set_item(self, owner: Value, key: Value, value: Value) -> bool: ...

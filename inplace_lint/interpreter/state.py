@@ -16,6 +16,7 @@ class Loops:
     depth: int = 0
     is_testing: bool = False  # whether a `while` goes on
     sampling_since: int = -1  # when the innermost loop began that is not run in full
+    sampled_pass: int = -1  # when that loop's current pass began
     carrying: set[int] = field(default_factory=set)  # by start: it needs one more pass
     counts_by_hand: list[Count] = field(default_factory=list)
     # When each count began, and the guard under which it has reached some threshold.

@@ -47,7 +47,7 @@ class Unknown:
 
     __slots__ = (
         "attributes", "derived", "equalities", "is_attribute", "is_given", "is_keyed",
-        "is_untracked", "model", "name", "parent", "path", "sort",
+        "is_untracked", "model", "name", "notes", "parent", "path", "sort",
     )  # fmt: skip
 
     def __init__(self, name: str = "", sort: Sort = Sort.ANY, parent: Value = None) -> None:
@@ -60,6 +60,7 @@ class Unknown:
         self.is_untracked = False  # the program determines it, but we have lost track of how
         self.path = ""  # its dotted name, if it was imported
         self.model: Any = None  # what the library has learnt about it
+        self.notes: tuple[Any, ...] = ()  # the library's, which arithmetic passes on
         self.attributes: dict[str, Value] = {}
         self.derived: dict[object, Any] = {}
         self.equalities: dict[object, Guard] | None = None
@@ -81,6 +82,7 @@ class Offset(Unknown):
         )
         self.base = base
         self.offset = offset
+        self.notes = base.notes
 
 
 @dataclass(slots=True, eq=False)
@@ -89,6 +91,9 @@ class Count:
 
     start: Value
     stop: Value  # None for a count that is kept by hand
+    step: Value = 1
+    values: range | None = None  # all that it takes, where its bounds are known
+    singled_out: set[int] = field(default_factory=set)  # the values that it was compared with
     remainders: "dict[object, Remainder]" = field(default_factory=dict)
     answers: dict[object, Guard] = field(default_factory=dict)  # given in earlier passes
     begun_at: int = 0
@@ -103,6 +108,18 @@ class Counter(Unknown):
         super().__init__("", Sort.NUMBER)
         self.count = count
         self.is_last = is_last
+
+
+class Multiple(Unknown):
+    """A counter times a known number."""
+
+    __slots__ = ("counter", "factor")
+
+    def __init__(self, counter: Counter, factor: int) -> None:
+        super().__init__("", Sort.NUMBER)
+        self.counter = counter
+        self.factor = factor
+        self.is_untracked = True  # it is followed only as an index
 
 
 class Remainder(Unknown):
@@ -136,6 +153,7 @@ class Items:
     cls: "Class | None" = None  # of a named tuple
     is_iterator: bool = False
     others: dict[object, Value] = field(default_factory=dict)  # by index, beside the samples
+    filled_by: dict[int, list[Value]] | None = None  # what each pass of a sampled loop added
 
     @property
     def is_sampled(self) -> bool:

@@ -27,6 +27,7 @@ from .torch import (
     indexing,
     kernels,
     layers,
+    lineage,
     module_containers,
     module_paths,
     modules,
@@ -221,6 +222,9 @@ class TorchLibrary:
         call = operations.Call(f"Tensor.{name}", symbol, WriteKind.AUGMENTED)
         return operations.run(torch, call, Arguments(operands))
 
+    def number_from(self, value: Value) -> Value:
+        return lineage.as_plain(self.torch, value, Unknown("", Sort.NUMBER))
+
     def _write_array(self, value: Value, kind: WriteKind) -> bool:
         """An array shares memory with a tensor after `from_numpy` or `numpy`."""
         is_array = isinstance(value, Unknown) and value.sort is Sort.ARRAY
@@ -332,7 +336,8 @@ def _is_surely_tensor(torch: Torch, value: Value) -> bool:
 def _takes_tensor_methods(torch: Torch, owner: Unknown, name: str, given: Arguments) -> bool:
     if any(isinstance(each, str) for each in given.positional) and name in ("split", "log"):
         return False
-    return name not in _SHARED_METHODS or torch.is_tensor_like(owner) or "dim" in given.keywords
+    is_result = torch.is_tensor_like(owner) or bool(owner.notes)
+    return name not in _SHARED_METHODS or is_result or "dim" in given.keywords
 
 
 def _note_parameter(torch: Torch, value: Unknown) -> None:

@@ -19,6 +19,14 @@ _IMMEDIATE = {
     HazardKind.SILENT: "IPL501",
     HazardKind.RESCALED: "IPL501",
 }
+_LOST = {
+    HazardKind.NO_GRAPH: "IPL601",
+    HazardKind.CONSTANT_INPUT: "IPL601",
+    HazardKind.UNTRAINED: "IPL602",
+    HazardKind.REPLACED: "IPL602",
+    HazardKind.UNREGISTERED: "IPL602",
+    HazardKind.NOT_A_LEAF: "IPL602",
+}
 _BY_WRITE = {
     WriteKind.OPTION: "IPL101",
     WriteKind.AUGMENTED: "IPL102",
@@ -64,6 +72,14 @@ def _classify(torch: Torch, hazard: Hazard) -> Diagnosis:
     write, backward = hazard.write, hazard.backward
     if write and hazard.kind in _IMMEDIATE:
         return Diagnosis(_IMMEDIATE[hazard.kind], hazard, culprits_of(write))
+    if hazard.kind in _LOST:
+        moments = hazard.cut and hazard.cut.moment, hazard.made, backward and backward.moment
+        culprits = [node for each in moments if each for node in each.nodes()]
+        if hazard.kind is HazardKind.REPLACED and hazard.step:
+            # The line to move stands beside the optimizer's, and not inside a constructor.
+            shared = [node for node in culprits if node in hazard.step.nodes()]
+            culprits = culprits[max(len(culprits) - len(shared) - 1, 0) :]
+        return Diagnosis(_LOST[hazard.kind], hazard, culprits)
     assert backward is not None
     is_update = write is None or write.storage.role is not Role.ACTIVATION
     if (is_update or (write and write.kind is WriteKind.STEP)) and (

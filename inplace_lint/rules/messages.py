@@ -7,9 +7,16 @@ from .config_steps import config_steps
 from .diagnosis import Diagnosis
 from .evidence import evidence_of
 from .quoting import Locator, operation_name, place_of, quote
-from .wordings import word
+from .wordings import CUTS, word
 
-_SPECIAL_WORDINGS = {HazardKind.OUT_ARGUMENT: "out=", HazardKind.RESCALED: "rescaled"}
+_SPECIAL_WORDINGS = {
+    HazardKind.OUT_ARGUMENT: "out=",
+    HazardKind.RESCALED: "rescaled",
+    HazardKind.CONSTANT_INPUT: "constant input",
+    HazardKind.REPLACED: "replaced",
+    HazardKind.UNREGISTERED: "unregistered",
+    HazardKind.NOT_A_LEAF: "not a leaf",
+}
 
 
 def finding(diagnosis: Diagnosis, locator: Locator) -> Finding | None:
@@ -42,6 +49,10 @@ def _phrases(diagnosis: Diagnosis, locator: Locator) -> dict[str, str]:
         phrases["saved"] = f"the {_part(diagnosis)} that {saver}"
         is_layer = node.operation[:1].isupper()  # it reads its own weights, so takes no copy
         phrases["other_cure"] = "before that forward" if is_layer else "give that op a clone"
+    if hazard.cut:
+        phrases["cuts"], phrases["cure"] = CUTS[hazard.cut.kind.value]
+    if hazard.step:
+        phrases["optimizer"] = f"the optimizer at {where(hazard.step.node)}"
     if view := hazard.restriction:
         phrases["view"] = f"{operation_name(view.source)} ({where(view.moment.node)})"
     if write := hazard.write:
@@ -87,10 +98,13 @@ def _steps(diagnosis: Diagnosis) -> tuple[Step, ...]:
         f"saved here: {saved}": saver,
         "the view is made here": hazard.restriction,
         "overwritten here": write,
+        "the graph is cut here": hazard.cut,
         "freed by this backward": hazard.freed_by,
         "needed by this backward": None if backward and backward.is_assumed else backward,
     }
     steps = [(each.moment.time, label, each.moment.node) for label, each in events.items() if each]
+    for label, moment in ("made here", hazard.made), ("the optimizer", hazard.step):
+        steps += [(moment.time, label, moment.node)] if moment else []
     if write and write.chosen_at:
         steps.append((0, "set up here", write.chosen_at.node))
     if binding := diagnosis.binding:

@@ -47,10 +47,47 @@ _WORDINGS = {
         "changes {saved} without autograd noticing, so the gradient is silently wrong",
         "{silent_cure}",
     ),
+    "IPL601": ("{cuts}, so {backward} finds nothing that requires grad", "{cure}"),
+    "constant input": (
+        "asks for the gradient of a tensor that does not require grad",
+        "leave frozen weights out, or call `requires_grad_()` on that input before the forward",
+    ),
+    "IPL602": ("{cuts}, so weights that {optimizer} holds never get a gradient", "{cure}"),
+    "replaced": (
+        "makes weights after {optimizer} took the old ones, so they are never trained",
+        "build the optimizer after the last change to the model",
+    ),
+    "unregistered": (
+        "copies a parameter into a plain tensor, which {optimizer} never gets",
+        "move or cast the tensor before wrapping it in `nn.Parameter`",
+    ),
+    "not a leaf": (
+        "computes a tensor that is no leaf, which {optimizer} refuses",
+        "compute it first, and call `requires_grad_()` on the result",
+    ),
     "rescaled": (
         "scales a result where autograd cannot see it, so the gradient lacks the factor",
         "multiply the tensor itself, out of place",
     ),
+}
+# What each kind of cut does, and its cure.
+CUTS = {
+    "converted": (
+        "keeps the values and drops their graph",
+        "keep the tensors, join them with `torch.stack`, and convert only what is logged",
+    ),
+    "hidden": (
+        "stores values through `.data`, without their graph",
+        "use the tensor itself, and write into a clone if the write fails",
+    ),
+    "detached": ("cuts the graph", "use the tensor itself, or its `.clone()` if it is written"),
+    "no_grad": (
+        "switches gradients off",
+        "run that forward under `torch.enable_grad()`, or switch them on again before it",
+    ),
+    "discrete": ("has no gradient", "compute the loss from the scores, or from a smooth function"),
+    "gradient": ("gives gradients with no graph", "pass `create_graph=True`"),
+    "frozen": ("freezes every weight on the way", "leave the part to train unfrozen"),
 }
 
 

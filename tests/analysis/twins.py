@@ -78,12 +78,14 @@ def twin(program: str, kind: str) -> Program:
     return Program(files.pop(MAIN), frozenset(blamed), files)
 
 
-def assert_pytorch_agrees(program: Program, harness: str = "{program}", **options) -> None:
+def assert_pytorch_agrees(
+    program: Program, harness: str = "{program}", errors=AUTOGRAD_ERRORS, **options
+) -> None:
     harnessed = replace(program, source=harness.replace("{program}", program.source))
     with _written(harnessed) as folder:
         outcome = run_program(folder, **options)
     if program.blamed:
-        assert outcome.failed_with(*AUTOGRAD_ERRORS), f"PyTorch: {outcome.error}"
+        assert outcome.failed_with(*errors), f"PyTorch: {outcome.error}"
     else:
         assert outcome.error is None, f"PyTorch: {outcome.traceback}"
 

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from ...autograd.cuts import CutKind
 from ...autograd.data_types import DEFAULT_DEVICE, FLOAT32, NAMED, DataType, Device
 from ...autograd.geometry import Geometry, Strides
 from ...autograd.tensors import Role, Tensor
@@ -29,9 +30,11 @@ def convert(torch: Torch, value: Value, target: Target, given: Arguments | None 
         stays = guards.both(stays, _has_device(torch, tensor, device))
     if stays == TRUE:
         return value
-    source = tensor.detached() if dtype.is_float is False else tensor
+    source = torch.graph.detached(tensor, CutKind.DISCRETE) if dtype.is_float is False else tensor
     result = views.copy_or_view(torch, source, stays, "to", "Tensor.to")
     result.dtype, result.device, result.geometry = dtype, device, geometry
+    if not stays and tensor.storage.role is Role.PARAMETER and result.history.nodes:
+        torch.training.copies.append((tensor, result))
     return result
 
 

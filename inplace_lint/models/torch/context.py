@@ -1,9 +1,10 @@
 """The library's state in one run, and the view of any value as the tensors that it may hold."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from ...autograd.cuts import SEEN, Cut, Lineage
 from ...autograd.data_types import DEFAULT_DEVICE, FLOAT32, DataType, Device
 from ...autograd.graph import Graph, Operands
 from ...autograd.tensors import History, Node, Role, Save, Storage, Tensor, Write, WriteKind
@@ -22,6 +23,7 @@ from ...interpreter.values import (
     Value,
 )
 from ...moments import Moment
+from .training_log import TrainingLog
 
 
 @dataclass(slots=True, eq=False)
@@ -77,7 +79,8 @@ class Torch:
     def __init__(self, vm: Machine) -> None:
         self.vm = vm
         self.guards = vm.guards
-        self.graph = Graph(vm)
+        self.graph = Graph(vm, follows_lineage=vm.bindings is not None)
+        self.training = TrainingLog()
         self.autocast: Guard = FALSE
         self.autocast_dtype = DataType("", True, True)
         self.autocast_device = ""  # its type, where the code shows it
@@ -164,6 +167,9 @@ class Torch:
                 )
                 node.holds_tensors = provenance.holds_tensors
                 history = History([node], provenance.needs_grad, provenance.needs_grad)
+            elif self.graph.follows_lineage:
+                cuts = noted_cuts(value)
+                history.lineage = Lineage(bool(cuts) or _is_loaded(value), cuts)
             learnt.tensor = Tensor(Storage(is_tensor=False, is_foreign=True), history)
         return learnt.tensor
 
@@ -230,7 +236,7 @@ class Torch:
         if node[0] and holds_tensors:
             node[0].holds_tensors = node[1]
         tensor = self.result(node)
-        tensor.storage.is_foreign = True
+        tensor.storage.is_foreign, tensor.history.lineage = True, self.graph.lineage(inputs)
         return tensor
 
     def provenance(self, operation: str, inputs: Operands) -> Provenance | None:
@@ -240,7 +246,7 @@ class Torch:
         )
 
     def leaf(self, storage: Storage, needs_grad: Guard, moment: Moment | None = None) -> Tensor:
-        history = History([], needs_grad)
+        history = History([], needs_grad, lineage=SEEN)
         self.vm.effects += needs_grad == TRUE
         history.nodes.append(Node(moment or self.vm.now(), "", [], [], leaf=history))
         return Tensor(storage, history, dtype=DataType(is_float=True))
@@ -284,6 +290,23 @@ def opaque(value: Unknown) -> Opaque:
         value.model = Opaque()
     learnt: Opaque = value.model
     return learnt
+
+
+def _with_owners(value: Value) -> Iterator[Unknown]:
+    while isinstance(value, Unknown):
+        yield value
+        value = value.parent
+
+
+def noted_cuts(value: Unknown) -> tuple[Cut, ...]:
+    """Those that it comes from, or that the array or the result does of which it is a part."""
+    return next((each.notes for each in _with_owners(value) if each.notes), ())
+
+
+def _is_loaded(value: Unknown) -> bool:
+    """Whether it is part of a data loader's batch, which has no graph."""
+    makers = (each.model.maker for each in _with_owners(value) if each.model)
+    return any(maker.startswith("torch.utils.data.") for maker in makers)
 
 
 def tensor_in(value: Value) -> Tensor | None:

@@ -2,13 +2,14 @@
 
 from functools import partial
 
+from ...autograd.cuts import SEEN, UNSEEN
 from ...autograd.data_types import BOOL, DEFAULT_DEVICE, INT64, NAMED, DataType, Device, promoted
 from ...autograd.geometry import Geometry, unknown_sizes
 from ...autograd.tensors import History, Role, Storage, Tensor, new_tensor
 from ...guards import TRUE, Guard
 from ...interpreter import classes, conditions
 from ...interpreter.values import Arguments, Items, Sort, Unknown, Value, is_number, number
-from . import casts, placement, tensors, views
+from . import casts, lineage, placement, tensors, views
 from .context import Torch, opaque, tensor_in
 from .registry import class_model, first_argument, function, nothing, tensor_method
 from .results import Sizes
@@ -30,6 +31,7 @@ def _made(torch: Torch, given: Arguments, dtype: DataType, device: Device, sizes
     tensor = torch.leaf(Storage(), wanted) if wanted else new_tensor()
     if given.is_open:
         return tensor
+    tensor.history.lineage = SEEN
     target = placement.target_of(torch, Arguments([], given.keywords))
     tensor.dtype, tensor.device = target.dtype or dtype, target.device or device
     tensor.geometry = Geometry(sizes=sizes)
@@ -73,7 +75,8 @@ def _sizes_of(data: Value) -> Sizes:
 def _from_data(torch: Torch, given: Arguments) -> Tensor:
     data = given.get(0, "data")
     device = data.device if type(data) is Tensor else torch.default_device
-    return _made(torch, given, _dtype_of(torch, data), device, _sizes_of(data))
+    made = _made(torch, given, _dtype_of(torch, data), device, _sizes_of(data))
+    return lineage.as_copy(torch, data, made)
 
 
 @function("torch.full")
@@ -107,7 +110,8 @@ def _new(name: str, torch: Torch, given: Arguments) -> Tensor:
         sizes = _sizes_of(given.get(1, "data"))
     else:
         sizes = views.sizes_in(values[:1] if name == "new_full" else values, given.is_open)
-    return _made(torch, given, model.dtype, model.device, None if name == "new" else sizes)
+    made = _made(torch, given, model.dtype, model.device, None if name == "new" else sizes)
+    return lineage.as_copy(torch, given.get(1, "data"), made) if name == "new_tensor" else made
 
 
 def _typed(dtype: DataType | None, device: str, torch: Torch, given: Arguments) -> Tensor:
@@ -116,7 +120,11 @@ def _typed(dtype: DataType | None, device: str, torch: Torch, given: Arguments) 
     is_data = isinstance(data, Items) and data.kind == "list"
     is_sized = not isinstance(data, Items)
     sizes = _sizes_of(data) if is_data else views.sizes_in(given.positional) if is_sized else None
-    return _made(torch, given, dtype or torch.default_dtype, place, sizes)
+    made = _made(torch, given, dtype or torch.default_dtype, place, sizes)
+    if any(each.history.needs_grad or not each.lineage.is_seen for _, each in torch.operands(data)):
+        made.history.lineage = UNSEEN  # given a tensor, it returns an alias with the same graph
+        return lineage.as_copy(torch, data, made) if is_data else made
+    return lineage.as_copy(torch, data, made)
 
 
 def _in_torch(names: str, suffix: str = "") -> list[str]:
@@ -146,7 +154,7 @@ class_model("torch.Tensor", "torch.tensor.Tensor", is_open=True).method("<make>"
 @class_model("torch.autograd.Variable", "torch.autograd.variable.Variable").method("<make>")
 def _variable(torch: Torch, given: Arguments) -> Value:
     def wrap(value: Value) -> Value:
-        tensor = torch.as_tensor(value).detached()
+        tensor = torch.graph.detached(torch.as_tensor(value))
         wanted = conditions.truth(torch.vm, given.get(2, "requires_grad"))
         torch.graph.set_requires_grad(tensor, wanted)
         return tensor
@@ -189,7 +197,9 @@ def _from_array(torch: Torch, given: Arguments) -> Value:
         if learnt.tensor is None:
             owner = new_tensor()
             learnt.tensor = Tensor(owner.storage, History([]), hides=owner)
-        return Tensor(learnt.tensor.storage, History([]))
+        return lineage.as_copy(torch, source, Tensor(learnt.tensor.storage, History([])))
+    if isinstance(source, Unknown) and source.sort is not Sort.ANY:
+        return lineage.as_copy(torch, source, new_tensor())
     return _from_data(torch, given) if isinstance(source, Items) else new_tensor()
 
 

@@ -1,12 +1,13 @@
 """Backward passes, custom autograd Functions and checkpointing."""
 
+from ...autograd.cuts import CutKind
 from ...autograd.data_types import DataType
 from ...autograd.graph import Operands
 from ...autograd.tensors import Restriction, Storage, Tensor, WriteKind, new_tensor
 from ...guards import FALSE, TRUE, Guard
 from ...interpreter import calls, classes, conditions, containers
 from ...interpreter.values import MISSING, Arguments, Class, Instance, Items, Table, Unknown, Value
-from . import modes, modules
+from . import lineage, modes, modules
 from .context import Provenance, Torch, opaque
 from .registry import class_model, function, nothing, tensor_method
 
@@ -23,7 +24,9 @@ def _backpropagate(
     else:
         retains = vm.any_option(retain, lambda v: creates if v is None else conditions.truth(vm, v))
     targets = None if inputs is None else torch.operands(inputs)
-    torch.graph.backward(torch.operands(roots), retains, targets, accumulates)
+    outputs = torch.operands(roots)
+    backward = torch.graph.backward(outputs, retains, targets, accumulates)
+    lineage.check_backward(torch, backward, outputs, targets or [])
     return creates
 
 
@@ -55,7 +58,9 @@ def _grad(torch: Torch, given: Arguments) -> Value:
 
     def gradient() -> Tensor:
         if not creates:
-            return new_tensor(DataType(is_float=True))
+            plain = new_tensor(DataType(is_float=True))
+            plain.history.lineage = torch.graph.cut(CutKind.NOT_RECORDED, torch.operands(outputs))
+            return plain
         own_graph = (creates, torch.leaf(Storage(), TRUE))
         return torch.computed("grad", [*torch.operands(outputs, reuses), own_graph])
 

@@ -8,6 +8,7 @@ from ...autograd.graph import Operands
 from ...autograd.tensors import Tensor, WriteKind
 from ...guards import FALSE, TRUE
 from ...interpreter.values import Arguments, Choice, Items, Slice, Value, is_number, number
+from . import lineage
 from .context import Torch
 from .views import view_of
 
@@ -100,7 +101,7 @@ def read(torch: Torch, source: Tensor, key: Value) -> Tensor:
     if node[0] and indices:
         torch.graph.save(node[0], indices, node[1], "index")
     result = torch.result(node, source.dtype)
-    result.device = source.device
+    result.device, result.history.lineage = source.device, torch.graph.lineage([(TRUE, source)])
     result.storage.is_tensor = source.storage.is_tensor
     is_advanced = indices or any(isinstance(part, Items) for part in parts)
     torch.graph.share(result, source, FALSE if is_advanced else torch.graph.maybe)
@@ -116,4 +117,5 @@ def assign(torch: Torch, target: Tensor, key: Value, value: Value) -> None:
         node = None, FALSE
     if node[0] and (indices := _index_tensors(torch, key)):
         torch.graph.save(node[0], indices, node[1], "index")
+    lineage.note_write(torch, target, inputs, [value])
     torch.overwrite(target, WriteKind.INDEX, "setitem", node)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from ...autograd.cuts import Cut, CutKind
 from ...autograd.data_types import NAMED, DataType
 from ...guards import FALSE, TRUE, Guard
 from ...interpreter import calls, classes, conditions, statements
@@ -16,6 +17,7 @@ from ...interpreter.values import (
     Unknown,
     Value,
 )
+from ...moments import Moment
 from . import placement
 from .context import Torch
 from .registry import class_model, first_argument, function
@@ -73,12 +75,25 @@ def switching(torch: Torch, owner: object, name: str, wanted: Guard) -> Instance
     return mode(torch, partial(switch, torch, owner, name, wanted))
 
 
+def _switch_grad(torch: Torch, wanted: Guard, asked_at: Moment | None = None) -> Undo:
+    """`asked_at` is None where PyTorch or a framework does it for its own ends."""
+    graph, before = torch.graph, torch.graph.switched_off
+    undo = switch(torch, graph, "grad_enabled", wanted)
+    graph.switched_off = Cut(CutKind.NO_GRAD, asked_at, torch.vm.guard) if asked_at else None
+
+    def leave() -> None:
+        undo()
+        graph.switched_off = before
+
+    return leave
+
+
 def without_grad(torch: Torch) -> Instance:
-    return switching(torch, torch.graph, "grad_enabled", FALSE)
+    return mode(torch, partial(_switch_grad, torch, FALSE))
 
 
 def with_grad(torch: Torch) -> Instance:
-    return switching(torch, torch.graph, "grad_enabled", TRUE)
+    return mode(torch, partial(_switch_grad, torch, TRUE))
 
 
 def _grad_mode(wanted: Guard, torch: Torch, given: Arguments) -> Value:
@@ -87,7 +102,7 @@ def _grad_mode(wanted: Guard, torch: Torch, given: Arguments) -> Value:
         return _decorate(torch, Arguments([_grad_mode(wanted, torch, Arguments([])), first]))
     applies = conditions.truth(torch.vm, first)
     enabled = torch.guards.select(applies, wanted, torch.graph.grad_enabled)
-    return switching(torch, torch.graph, "grad_enabled", wanted if applies == TRUE else enabled)
+    return mode(torch, partial(_switch_grad, torch, enabled, torch.vm.now()))
 
 
 for _owner in ("torch", "torch.autograd", "torch.autograd.grad_mode"):
@@ -98,7 +113,7 @@ for _owner in ("torch", "torch.autograd", "torch.autograd.grad_mode"):
 @function("torch.set_grad_enabled", "torch.autograd.set_grad_enabled")
 def _set_grad_enabled(torch: Torch, given: Arguments) -> Value:
     wanted = conditions.truth(torch.vm, given.get(0, "mode"))
-    undo = switch(torch, torch.graph, "grad_enabled", wanted)
+    undo = _switch_grad(torch, wanted, torch.vm.now())
     return mode(torch, lambda: undo)
 
 

@@ -25,7 +25,7 @@ from ...interpreter.values import (
 from ...syntax import nodes
 from ..python import methods
 from ..unseen import opaque_modules
-from . import casts, placement
+from . import casts, lineage, placement
 from .context import ModuleCall, Torch, opaque
 from .registry import class_model, first_argument, nothing
 
@@ -319,7 +319,7 @@ def _call(torch: Torch, given: Arguments) -> Value:
     if module.cls.at and not torch.graph.grad_enabled and not torch.graph.awaits_backward:
         # Inference can spoil nothing while no graph is waiting, and it is much of a program.
         torch.module_calls.append(ModuleCall(module.cls, None, False, False))
-        return opaque_modules.call(torch, Unknown(), given)
+        return lineage.as_inferred(torch, opaque_modules.call(torch, Unknown(), given))
     if module.cls.at and calls.is_out_of_reach(vm, module.cls.at):
         unseen = Unknown()
         opaque(unseen).is_module = True

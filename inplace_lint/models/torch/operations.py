@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from ... import budgets
+from ...autograd.cuts import CutKind
 from ...autograd.data_types import FLOAT32, DataType
 from ...autograd.geometry import Geometry
 from ...autograd.graph import Operands
@@ -14,7 +15,7 @@ from ...guards import FALSE, TRUE, Guard
 from ...interpreter.references import parts_of
 from ...interpreter.values import MISSING, Arguments, Choice, Class, Items, Unknown, Value
 from ...moments import Moment
-from . import op_table, placement, results, views
+from . import lineage, op_table, placement, results, views
 from .context import Torch
 from .op_table.behaviour import (
     Alias,
@@ -87,6 +88,14 @@ def run(torch: Torch, call: Call, given: Arguments, splits: int = budgets.OP_SWI
     node = torch.graph.node(call.label, edges, call.name)
     outputs = [_output(torch, inputs, output, node, operands) for output in facts.outputs]
     application.results = outputs
+    if torch.graph.follows_lineage:
+        for output, result in zip(facts.outputs, outputs, strict=True):
+            every = [each for slot in operands.values() for each in slot]
+            result.history.lineage = (
+                lineage.of_result(torch, edges, values)
+                if output.differentiable
+                else torch.graph.cut(CutKind.DISCRETE, every)
+            )
     if is_operator:
         outputs[0].storage.is_tensor = any(each.storage.is_tensor for each in tensors)
     if node[0]:
@@ -169,6 +178,7 @@ def _run_in_place(
         _save(torch, call, node[0], inputs, operands, None)
     if target.hides and inputs.name in _SCALINGS and not others and not target.is_view:
         graph.note_hidden_scaling(target.hides, call.label)
+    lineage.note_write(torch, target, edges, inputs.given.values()[pivot + 1 :])
     is_option = not call.name.endswith("_")
     kind = WriteKind.OPTION if is_option else call.kind
     write = torch.overwrite(target, kind, call.label, node, call.chosen_at)

@@ -9,9 +9,10 @@ from ...interpreter import attributes, calls, containers, loops
 from ...interpreter.values import Arguments, Instance, Table, Unknown, Value, options_of
 from ...moments import Moment
 from ..unseen import naming, opaque_modules
-from . import modes, modules
+from . import lineage, modes, modules
 from .context import Torch, opaque
 from .registry import class_model
+from .training_log import Step
 
 _BUILT_IN = (
     "SGD Adam AdamW Adamax Adadelta Adagrad Adafactor ASGD Muon NAdam RAdam RMSprop Rprop "
@@ -32,6 +33,7 @@ _REPEATS = "repeats"
 @_BASE.method("__init__")
 def _construct(torch: Torch, given: Arguments) -> None:
     vm, optimizer = torch.vm, modules.receiver(given)
+    optimizer.model = vm.now()
     optimizer.attributes["param_groups"] = vm.new_list([])
     optimizer.internals[_FUSED] = given.get(None, "fused") is True
     source = containers.members(vm, given.get(1, "params"))
@@ -50,6 +52,7 @@ def _add_group(torch: Torch, given: Arguments) -> None:
         containers.extend(vm, parameters, listed)
     for guard, tensor in torch.operands(parameters):
         torch.optimized.add(tensor)
+        lineage.check_leaf(torch, tensor, guard)
         if owner := torch.opaque_owners.get(tensor):
             is_given = torch.guards.both(guard, vm.guard)
             torch.guards.assume(opaque_modules.trains(torch, owner), is_given)
@@ -78,7 +81,11 @@ def _step(torch: Torch, given: Arguments) -> Value:
     evaluate = partial(modes.call_within, torch, modes.with_grad(torch), given=Arguments([]))
     loss = torch.vm.each(closure, lambda each: each and evaluate(each))
     is_fused = optimizer.internals.get(_FUSED) is True
-    _update(torch, _parameters(torch, optimizer), torch.vm.now(), is_fused)
+    parameters, moment = _parameters(torch, optimizer), torch.vm.now()
+    _update(torch, parameters, moment, is_fused)
+    if isinstance(optimizer.model, Moment):
+        weights = [torch.as_tensor(each) for _, _, each in parameters]
+        torch.training.steps[optimizer] = Step(weights, torch.vm.guard, moment, optimizer.model)
     return loss
 
 

@@ -20,7 +20,7 @@ from ...interpreter.values import (
     is_constant,
     number,
 )
-from . import casts, op_table, operations, placement, views
+from . import casts, lineage, op_table, operations, placement, views
 from .context import Torch, opaque
 from .registry import TENSOR_METHODS, first_argument, nothing, tensor_method
 
@@ -61,7 +61,7 @@ def attribute(torch: Torch, tensor: Tensor, name: str) -> Value:
     if tensor.attributes and name in tensor.attributes:
         return tensor.attributes[name]
     if name == "data":
-        data = tensor.detached()
+        data = torch.graph.detached(tensor)
         data.hides = tensor.hides or tensor
         return data
     if name == "grad":
@@ -123,6 +123,7 @@ def set_attribute(torch: Torch, tensor: Tensor, name: str, value: Value) -> None
     elif name == "grad":
         tensor.history.note_gradient((torch.vm.guard, value is not None))
     elif name == "data":
+        lineage.note_hidden_store(torch, tensor, value)
         is_sure = torch.vm.guard == TRUE and type(value) is Tensor
         tensor.like(torch.as_tensor(value) if is_sure else new_tensor())
     else:
@@ -144,7 +145,7 @@ def _contiguous(torch: Torch, given: Arguments) -> Value:
 
 @tensor_method("detach")
 def detach(torch: Torch, given: Arguments) -> Value:
-    return torch.vm.each(given.get(0), lambda value: torch.as_tensor(value).detached())
+    return torch.vm.each(given.get(0), lambda value: torch.graph.detached(torch.as_tensor(value)))
 
 
 @tensor_method("detach_")
@@ -163,7 +164,7 @@ def _require_grad(torch: Torch, given: Arguments) -> Value:
 def _to_array(torch: Torch, given: Arguments) -> Value:
     tensor, array = _self(torch, given), Unknown("", Sort.ARRAY)
     opaque(array).tensor = Tensor(tensor.storage, History([]), hides=tensor.hides or tensor)
-    return array
+    return lineage.as_plain(torch, tensor, array)
 
 
 @tensor_method("size")
@@ -185,12 +186,27 @@ def _rank(torch: Torch, given: Arguments) -> Value:
     return plain_property(torch, owner, "ndim")
 
 
-@tensor_method("item", "numel", "nelement", "stride", "data_ptr", "get_device", "element_size")
+@tensor_method("item")
+def _item(torch: Torch, given: Arguments) -> Value:
+    return lineage.as_plain(torch, given.get(0), number())
+
+
+@tensor_method("tolist")
+def _to_list(torch: Torch, given: Arguments) -> Value:
+    return lineage.as_plain(torch, given.get(0), Unknown("", Sort.PLAIN))
+
+
+@tensor_method("retain_grad")
+def _retain_grad(torch: Torch, given: Arguments) -> None:
+    set_attribute(torch, _self(torch, given), "retains_grad", True)
+
+
+@tensor_method("numel", "nelement", "stride", "data_ptr", "get_device", "element_size")
 def _number(torch: Torch, given: Arguments) -> Value:
     return number()
 
 
-@tensor_method("tolist", "is_contiguous", "is_floating_point", "is_complex")
+@tensor_method("is_contiguous", "is_floating_point", "is_complex")
 def _plain(torch: Torch, given: Arguments) -> Value:
     return Unknown("", Sort.PLAIN)
 
@@ -203,7 +219,7 @@ def _reallocate(torch: Torch, given: Arguments) -> Value:
 
 
 tensor_method("share_memory_", "as_subclass")(first_argument)
-tensor_method("retain_grad", "register_hook", "record_stream")(nothing)
+tensor_method("register_hook", "record_stream")(nothing)
 
 
 def write_without_grad(torch: Torch, value: Value, label: str) -> None:

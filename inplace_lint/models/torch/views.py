@@ -29,7 +29,10 @@ _STRIDED_VIEWS = frozenset("t chunk split unbind narrow select".split())
 
 def view_of(torch: Torch, source: Tensor, geometry: Geometry) -> Tensor:
     view = source.view(geometry)
-    return view if torch.graph.grad_enabled else view.detached()
+    if not torch.graph.grad_enabled:
+        view = view.detached()
+        view.history.lineage = torch.graph.lineage([(TRUE, source)])
+    return view
 
 
 def sibling_views(
@@ -52,6 +55,7 @@ def copy_or_view(torch: Torch, source: Tensor, is_view: Guard, label: str, kind:
     result = torch.result(torch.graph.node(label, [(TRUE, source)], kind), source.dtype)
     result.geometry, result.device = source.geometry, source.device
     result.storage.is_tensor = source.storage.is_tensor
+    result.history.lineage = torch.graph.lineage([(TRUE, source)])
     torch.graph.share(result, source, is_view)
     return result
 

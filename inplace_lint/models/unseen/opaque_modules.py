@@ -22,7 +22,7 @@ from ...interpreter.values import (
 )
 from ...syntax import nodes
 from ..frameworks import vision
-from ..torch import operations
+from ..torch import lineage, operations
 from ..torch.context import Provenance, Torch, opaque
 from . import naming
 
@@ -88,7 +88,7 @@ def call(torch: Torch, callee: Value, given: Arguments) -> Value:
         callee = Unknown(nodes.callee_name(torch.vm.node), parent=callee)
     owner, values = callee.parent, given.values()
     if callee.sort is Sort.ARRAY or callee.path.startswith("numpy.") or _is_array(owner):
-        result.sort = Sort.ARRAY
+        result.sort, result.notes = Sort.ARRAY, lineage.of_numbers([owner, *values]).cuts
         return result
     if callee.sort is not Sort.ANY:
         result.sort = Sort.PLAIN
@@ -197,6 +197,7 @@ def _forget_state(torch: Torch, values: list[Value]) -> None:
                 instance.attributes[name] = torch.vm.updated(
                     value, Unknown(name), instance.exists_when
                 )
+    torch.training.handed_over.update(pending)
     torch.vm.effort.steps += len(pending) // 4
 
 

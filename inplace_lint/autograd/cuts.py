@@ -1,0 +1,62 @@
+"""Where a value leaves the graph, so that no gradient can come back through it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+from typing import TYPE_CHECKING, NamedTuple
+
+from .. import budgets
+from ..guards import Guard
+from ..moments import Moment
+
+if TYPE_CHECKING:
+    from .tensors import Node
+
+
+class CutKind(Enum):
+    """Those that are less often meant come first."""
+
+    CONVERTED = "converted"  # into a number, an array or a new tensor
+    HIDDEN = "hidden"  # stored through another tensor's `.data`
+    DETACHED = "detached"
+    NO_GRAD = "no_grad"
+    DISCRETE = "discrete"  # by an op that has no gradient
+    NOT_RECORDED = "gradient"  # by `autograd.grad` without `create_graph`
+    FROZEN = "frozen"
+
+    @property
+    def is_accident(self) -> bool:
+        """Whether nobody would stop a gradient this way on purpose."""
+        return self in (CutKind.CONVERTED, CutKind.HIDDEN)
+
+
+@dataclass(frozen=True, slots=True)
+class Cut:
+    kind: CutKind
+    moment: Moment
+    guard: Guard
+    behind: "tuple[Node, ...]" = ()  # the graph that was cut off
+    is_inferred: bool = False  # the code that ran without grad was not followed
+
+
+class Lineage(NamedTuple):
+    """What a value was computed from, besides its graph."""
+
+    is_seen: bool = False  # every source was followed, so it has no graph but the one on record
+    cuts: tuple[Cut, ...] = ()
+
+
+UNSEEN, SEEN = Lineage(), Lineage(True)
+_RANKS = {kind: rank for rank, kind in enumerate(CutKind)}
+
+
+def joined(lineages: Iterable[Lineage]) -> Lineage:
+    is_seen, cuts = True, list[Cut]()
+    for each in lineages:
+        is_seen = is_seen and each.is_seen
+        cuts += [cut for cut in each.cuts if not any(cut is known for known in cuts)]
+    if not cuts:
+        return SEEN if is_seen else UNSEEN
+    cuts.sort(key=lambda cut: _RANKS[cut.kind])
+    # Whether a layer is frozen is the hardest to be sure of, so that is never forgotten.
+    return Lineage(is_seen, (*cuts[:-1][: budgets.CUTS], cuts[-1]))
