@@ -7,6 +7,7 @@ A folder holds cases in the format of tests/cases. PYTHON must have the packages
 
 import argparse
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -19,6 +20,7 @@ from tests.runtime.running import run_file
 def names_blamed_line(bug: Path, **options: object) -> tuple[bool, bool]:
     """Whether a report names one, and whether the first stands on one."""
     with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(bug, folder, dirs_exist_ok=True)  # with its config files
         blamed = copy_unmarked(bug, Path(folder))
         reports = run_file(Path(folder, "main.py"), **options).reports
     named = {line for r in reports for line in (r.saved, r.written, r.carried, r.origin, r.place)}
