@@ -20,8 +20,33 @@ class Error(Enum):
     NO_GRAPH = (
         "does not require grad and does not have a grad_fn",
         "differentiated Tensors does not require grad",
+        "none of output has requires_grad=True",
     )
+    NOT_A_LEAF = ("can't optimize a non-leaf",)
+
+    @property
+    def codes(self) -> tuple[str, ...]:
+        """The rules whose findings may raise it."""
+        return _CODES[self]
+
+    @property
+    def stops_at_the_write(self) -> bool:
+        return self in (Error.LEAF, Error.VIEW, Error.OUT_ARGUMENT)
 
     @staticmethod
     def in_text(text: str) -> "Error | None":
         return next((error for error in Error if any(each in text for each in error.value)), None)
+
+
+_OLD_GRAPHS = ("IPL301", "IPL302")
+_CODES = {
+    Error.OVERWRITTEN: (*"IPL101 IPL102 IPL103 IPL104 IPL201 IPL202 IPL401".split(), *_OLD_GRAPHS),
+    Error.FREED: ("IPL203", *_OLD_GRAPHS),
+    Error.LEAF: ("IPL105",),
+    Error.LEAF_IN_GRAPH: ("IPL105",),
+    Error.VIEW: ("IPL106",),
+    Error.STALE_VIEW: ("IPL106",),
+    Error.OUT_ARGUMENT: ("IPL104",),
+    Error.NO_GRAPH: ("IPL601",),
+    Error.NOT_A_LEAF: ("IPL602",),
+}

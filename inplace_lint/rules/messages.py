@@ -1,13 +1,14 @@
 """Words a diagnosis as a finding: what is overwritten, who saved it and where, and the cure."""
 
-from ..autograd.hazards import Hazard, HazardKind
-from ..autograd.tensors import Role, Write, WriteKind
+from ..autograd.hazards import HazardKind
+from ..autograd.tensors import Role, WriteKind
 from ..findings import Finding, Step
+from ..moments import Moment
+from .accounts import Account, Label, operation_name
 from .config_steps import config_steps
 from .diagnosis import Diagnosis
 from .evidence import evidence_of
-from .quoting import Locator, operation_name, place_of, quote
-from .wordings import CUTS, word
+from .quoting import Locator, place_of, quote
 
 _SPECIAL_WORDINGS = {
     HazardKind.OUT_ARGUMENT: "out=",
@@ -25,47 +26,43 @@ def finding(diagnosis: Diagnosis, locator: Locator) -> Finding | None:
     if anchor is None:
         return None
     subject = quote(culprit) + ("" if anchor is culprit else f" ({locator.where(culprit)})")
-    key = _SPECIAL_WORDINGS.get(diagnosis.hazard.kind, diagnosis.code)
-    key = "hoisted" if diagnosis.is_hoisted else "stepped" if diagnosis.spans_a_step else key
-    problem, advice = word(key, _phrases(diagnosis, locator))
-    condition = diagnosis.condition.text
+    account, condition = _account(diagnosis, locator), diagnosis.condition.text
+    problem = f"{subject} {account.problem}"
     if condition:
         problem += f", when {diagnosis.condition.brief}"
-    steps, evidence = _steps(diagnosis), evidence_of(diagnosis)
+    steps, evidence = _steps(diagnosis, account), evidence_of(diagnosis)
     return Finding(
-        diagnosis.code, f"{subject} {problem}", advice, place_of(anchor), steps, evidence, condition
+        diagnosis.code, problem, account.advice, place_of(anchor), steps, evidence, condition
     )
 
 
-def _phrases(diagnosis: Diagnosis, locator: Locator) -> dict[str, str]:
-    hazard, where = diagnosis.hazard, locator.where
-    phrases = {"backward": "backward", "spoilt": "an earlier backward has freed"}
-    if hazard.backward and not hazard.backward.is_assumed:
-        phrases["backward"] = f"the backward at {where(hazard.backward.moment.node)}"
-    if hazard.freed_by:
-        phrases["freer"] = f"the backward at {where(hazard.freed_by.moment.node)}"
-    if node := hazard.node:
-        saver = f"{operation_name(node.operation)} saved for backward ({where(node.moment.node)})"
-        phrases["saved"] = f"the {_part(diagnosis)} that {saver}"
-        is_layer = node.operation[:1].isupper()  # it reads its own weights, so takes no copy
-        phrases["other_cure"] = "before that forward" if is_layer else "give that op a clone"
-    if hazard.cut:
-        phrases["cuts"], phrases["cure"] = CUTS[hazard.cut.kind.value]
-    if hazard.step:
-        phrases["optimizer"] = f"the optimizer at {where(hazard.step.node)}"
-    if view := hazard.restriction:
-        phrases["view"] = f"{operation_name(view.source)} ({where(view.moment.node)})"
-    if write := hazard.write:
-        phrases["written_at"] = where(write.moment.node)
-        phrases["spoilt"] = f"{quote(write.moment.node)} ({phrases['written_at']}) has overwritten"
-        phrases["cure"] = _cure(hazard, write)
-        is_state = write.storage.role is not Role.ACTIVATION
-        phrases["silent_cure"] = (
-            f"move it after {phrases['backward']}" if is_state else "write to a copy"
-        )
-    if (binding := diagnosis.binding) and binding.target:
-        phrases["detach"] = f"detach every tensor of the state in {quote(binding.target)}"
-    return phrases
+def _account(diagnosis: Diagnosis, locator: Locator) -> Account:
+    def at(moment: Moment | None) -> str:
+        return locator.where(moment.node) if moment else ""
+
+    hazard, binding = diagnosis.hazard, diagnosis.binding
+    saver, view, write, backward = hazard.node, hazard.restriction, hazard.write, hazard.backward
+    case = _SPECIAL_WORDINGS.get(hazard.kind, "")
+    return Account(
+        diagnosis.code,
+        "hoisted" if diagnosis.is_hoisted else "stepped" if diagnosis.spans_a_step else case,
+        part=_part(diagnosis),
+        saver=operation_name(saver.operation) if saver else "",
+        saved_at=at(saver.moment) if saver else "",
+        view=operation_name(view.source) if view else "",
+        view_at=at(view.moment) if view else "",
+        write=quote(write.moment.node) if write else "",
+        written_at=at(write.moment) if write else "",
+        carrier=quote(binding.target) if binding and binding.target else "",
+        cut=hazard.cut.kind.value if hazard.cut else "",
+        optimizer_at=at(hazard.step),
+        freed_at=at(hazard.freed_by.moment) if hazard.freed_by else "",
+        needed_at=at(backward.moment) if backward and not backward.is_assumed else "",
+        is_option=bool(write and write.kind is WriteKind.OPTION),
+        is_partial=bool(write and (write.is_on_view or write.kind is WriteKind.INDEX)),
+        is_state=bool(write and write.storage.role is not Role.ACTIVATION),
+        is_layers_own=bool(saver and saver.operation[:1].isupper()),
+    )
 
 
 def _part(diagnosis: Diagnosis) -> str:
@@ -79,37 +76,23 @@ def _part(diagnosis: Diagnosis) -> str:
     return "weight" if "weight_" in save.part else save.part
 
 
-def _cure(hazard: Hazard, write: Write) -> str:
-    """In words, for a finding that gets no edit. Code that is not planned may well fail."""
-    if hazard.restriction:
-        return "index the base instead if the write must reach it, or else work on a clone"
-    if write.kind is WriteKind.OPTION:
-        return "switch its in-place option off, and use its result"
-    if write.is_on_view or write.kind is WriteKind.INDEX:
-        return "clone the tensor where it is saved, or collect the parts and join them afterwards"
-    return "work out of place and use the result, or clone the tensor where it is saved"
-
-
-def _steps(diagnosis: Diagnosis) -> tuple[Step, ...]:
+def _steps(diagnosis: Diagnosis, account: Account) -> tuple[Step, ...]:
     hazard, write, backward = diagnosis.hazard, diagnosis.hazard.write, diagnosis.hazard.backward
     saver = hazard.node if hazard.kind is not HazardKind.RESCALED else None
-    saved = f"the {_part(diagnosis)} of {operation_name(saver.operation)}" if saver else ""
     events = {
-        f"saved here: {saved}": saver,
-        "the view is made here": hazard.restriction,
-        "overwritten here": write,
-        "the graph is cut here": hazard.cut,
-        "freed by this backward": hazard.freed_by,
-        "needed by this backward": None if backward and backward.is_assumed else backward,
+        account.save_label: saver,
+        Label.VIEW: hazard.restriction,
+        Label.WRITE: write,
+        Label.CUT: hazard.cut,
+        Label.FREED: hazard.freed_by,
+        Label.NEEDED: None if backward and backward.is_assumed else backward,
     }
     steps = [(each.moment.time, label, each.moment.node) for label, each in events.items() if each]
-    for label, moment in ("made here", hazard.made), ("the optimizer", hazard.step):
+    for label, moment in (Label.MADE, hazard.made), (Label.OPTIMIZER, hazard.step):
         steps += [(moment.time, label, moment.node)] if moment else []
     if write and write.chosen_at:
-        steps.append((0, "set up here", write.chosen_at.node))
+        steps.append((0, Label.SET_UP, write.chosen_at.node))
     if binding := diagnosis.binding:
-        steps.append(
-            (binding.moment.time, "kept for a later iteration here", diagnosis.culprits[0])
-        )
+        steps.append((binding.moment.time, Label.KEPT, diagnosis.culprits[0]))
     steps.sort(key=lambda step: step[0])
     return (*config_steps(diagnosis), *(Step(label, place_of(node)) for _, label, node in steps))

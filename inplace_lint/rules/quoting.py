@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ..places import Place
 from ..syntax import nodes
-
-_LONGEST_QUOTE = 70
+from .accounts import as_code
+from .accounts import operation_name as operation_name
 
 
 def place_of(node: nodes.Node) -> Place:
@@ -27,17 +27,8 @@ def text_of(node: nodes.Node) -> str:
     return re.sub(r"(?<=[(\[]) |,? (?=[)\]])|(?<=\d:) ", "", text)
 
 
-def code(text: str) -> str:
-    return f"`{text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + '...'}`"
-
-
 def quote(node: nodes.Node) -> str:
-    return code(text_of(node))
-
-
-def operation_name(label: str) -> str:
-    is_prose = label[:1].isupper() or label.startswith("`") or " " in label or label == "indexing"
-    return label if is_prose else f"`{label}`"
+    return as_code(text_of(node))
 
 
 class Locator:
