@@ -88,8 +88,7 @@ class Graph:
         behind = _graphs_of(inputs)
         if self.switched_off is None or (found.is_seen and not behind):
             return found if self.switched_off else UNSEEN
-        cut = replace(self.switched_off, behind=behind)
-        return joined([Lineage(True, found.cuts), Lineage(True, (cut,))])
+        return Lineage(True, (replace(self.switched_off, behind=behind),))
 
     def cut(self, kind: CutKind, inputs: Operands) -> Lineage:
         """The lineage of a value that is computed from these, and has no graph."""
