@@ -13,8 +13,9 @@ from .project.modules import Project, SourceModule
 from .project.torch_version import declared_version
 from .rules import messages
 from .rules.audit import Audit
+from .rules.bugs import Bugs
 from .rules.diagnosis import Diagnosis
-from .rules.judging import add_diagnosis, judge
+from .rules.judging import judge
 from .rules.proofs import Verdict
 from .rules.quoting import Locator, place_of
 from .syntax import nodes
@@ -26,7 +27,7 @@ _DDP_CURED_IN = (2, 12)
 @dataclass
 class _Outcome:
     audit: Audit
-    diagnoses: dict[object, Diagnosis] = field(default_factory=dict)
+    bugs: Bugs
     failures: list[Finding] = field(default_factory=list)
     give_ups: list[GiveUp] = field(default_factory=list)
     entry_points: int = 0
@@ -38,13 +39,15 @@ def analyse(
     project: Project, module: SourceModule, options: Options, describe_line: Callable[[int], str]
 ) -> Report:
     locator = Locator(module.path, describe_line)
-    outcome = _Outcome(Audit(locator))
+    outcome = _Outcome(Audit(locator), Bugs(project, module))
     for run in run_all(project, module, notes_holders=options.audit):
         _add_run(outcome, run)
         del run  # so that `run_all` can free it
     shown_elsewhere: dict[Path, set[object]] = {}
     findings: dict[tuple[int, int, str], Finding] = {}
-    for diagnosis in outcome.diagnoses.values():
+    for diagnosis in outcome.bugs.latent:
+        outcome.audit.clear(diagnosis)
+    for diagnosis in outcome.bugs.real.values():
         if diagnosis.code == "IPL401":
             version = options.torch_version or declared_version(project, module.path)
             if version and version >= _DDP_CURED_IN:
@@ -92,11 +95,7 @@ def _add_run(outcome: _Outcome, run: Run) -> None:
         judgement = judge(run.torch)
         if not run.is_superseded:
             outcome.audit.add_run(run.torch, judgement.suspicions)
-        for key, diagnosis in judgement.diagnoses.items():
-            if not run.is_superseded or diagnosis.condition.is_certain:
-                add_diagnosis(outcome.diagnoses, diagnosis)
-            elif known := outcome.diagnoses.get(key):  # it fails whatever the config
-                known.condition = known.condition.shortened_by(diagnosis.condition)
+        outcome.bugs.add(run, judgement)
     except Exception as error:  # one entry point must not cost the others their findings
         failure = failure or error
         vm.give_up(Reason.INTERNAL_ERROR)
@@ -125,8 +124,10 @@ def _is_reported_deeper(
         if any(run.vm.modules[path].package for run in diagnosis.runs if path in run.vm.modules):
             continue  # an installed package is never judged by itself
         if path not in shown:
-            runs = run_all(project, project.read(path), notes_holders=False)
-            shown[path] = {key for run in runs for key in judge(run.torch).diagnoses}
+            bugs = Bugs(project, module := project.read(path))
+            for run in run_all(project, module, notes_holders=False):
+                bugs.add(run, judge(run.torch))
+            shown[path] = set(bugs.real)
         if diagnosis.key in shown[path]:
             return True
     return False

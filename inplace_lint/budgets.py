@@ -45,6 +45,11 @@ WAYS_TO_FAIL = 6  # that one condition lists
 ASSUMPTION_ROUNDS = 2
 ASSUMPTIONS = 40  # that bear on one hazard
 
+# The callers of code that fails when it is run alone.
+CALLERS_FOUND = 150  # definitions that lead to it; then the rest have callers that are unknown
+STEPS_IN_CALLERS = 500_000  # for all their runs
+STEPS_TO_START = 10_000  # what each of those runs is charged for reading its files
+
 # Config files.
 CONFIG_BYTES = 200_000  # a larger file is data, and is not read
 CONFIG_VALUES = 20_000  # counting each alias as all that it stands for

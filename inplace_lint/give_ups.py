@@ -20,6 +20,7 @@ class Reason(Enum):
     MISSING_PACKAGE = "a package is not in the environment"
     UNREADABLE_PACKAGE = "a package's source does not parse"
     PACKAGE_CODE = "a package's code could not be followed"
+    CALLERS = "there are too many callers to run"
     RECURSION = "a recursive call was not followed to its end"
     CONDITIONS = "a condition has too many parts"
     OPTIONS = "a value may be too many things"

@@ -16,8 +16,8 @@ def concerns_pytorch(project: Project, module: SourceModule) -> bool:
     """Whether a file uses it, or is a script that runs project code which does."""
     if any(_uses_pytorch(Definition(module, top, top)) for top in module.units):
         return True
-    work = [each for each in _top_level(module) if each.unit.kind is not Kind.ASSIGNMENT]
-    return bool(work) and may_run(Definitions(project, module), _top_level(module), _uses_pytorch)
+    work = [each for each in top_level(module) if each.unit.kind is not Kind.ASSIGNMENT]
+    return bool(work) and may_run(Definitions(project, module), top_level(module), _uses_pytorch)
 
 
 def _uses_pytorch(part: Definition) -> bool:
@@ -27,7 +27,7 @@ def _uses_pytorch(part: Definition) -> bool:
     return part.unit.kind is not Kind.IMPORT and traits.mentions_pytorch(facts(part.unit))
 
 
-def _top_level(module: SourceModule) -> list[Definition]:
+def top_level(module: SourceModule) -> list[Definition]:
     kinds = (Kind.SCRIPT, Kind.OTHER, Kind.ASSIGNMENT)
     return [Definition(module, each, each) for each in module.units if each.kind in kinds]
 
@@ -35,7 +35,7 @@ def _top_level(module: SourceModule) -> list[Definition]:
 def is_worth_running(definitions: Definitions, entry: Entry, covered: Container[object]) -> bool:
     module = definitions.script
     if entry.unit is None:
-        starts = _top_level(module)
+        starts = top_level(module)
         return may_run(definitions, starts, _trains) or _may_fail_at_once(definitions, starts)
     start = Definition(module, entry.owner or entry.unit, entry.unit)
     if entry.start is Start.TRAINING:

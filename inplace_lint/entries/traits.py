@@ -1,12 +1,13 @@
 """What a definition's facts mean for PyTorch. Each answer errs towards yes."""
 
+import sys
 from functools import lru_cache
 
 from ..index.facts import Facts, Form, Target, WriteSite
 from ..models.frameworks import catalogue
 from ..models.torch import op_table
 from ..models.torch.op_table.behaviour import Argument
-from ..syntax.units import Kind
+from ..syntax.units import Kind, Unit
 
 _BACKWARDS = frozenset({"backward", "grad", "DDP", "DistributedDataParallel"})
 _TORCH_NAMES = frozenset({"torch", "nn", "F"})  # as pasted code uses them, with no import
@@ -107,6 +108,23 @@ def trains(found: Facts) -> bool:
         return False  # that of an autograd function, which only another backward runs
     defined = (each.name for each in (found, *found.nested()))
     return not (_BACKWARDS.isdisjoint(found.called_names()) and catalogue.STEPS.isdisjoint(defined))
+
+
+def starts_training(found: Facts) -> bool:
+    """Whether it runs a backward, or makes an optimizer or a trainer."""
+    called = found.called_names()
+    return (
+        trains(found)
+        or not called.isdisjoint({"zero_grad", *catalogue.STARTS, *catalogue.BUILDERS})
+        or any(".optim." in f".{each}" for each in found.calls)
+    )
+
+
+def may_register(unit: Unit, decorator: str) -> bool:
+    """For one from outside the project. Those of Python and of torch only wrap what they get."""
+    root = decorator.partition(".")[0]
+    package = unit.origins.get(root, root).partition(".")[0]
+    return package != "torch" and package not in sys.stdlib_module_names and root in unit.origins
 
 
 def mentions_training(found: Facts) -> bool:

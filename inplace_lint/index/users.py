@@ -1,77 +1,132 @@
-"""Who calls or names a definition, anywhere in its project."""
+"""Who calls or names a top-level definition, anywhere in its project."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
-from .. import budgets
-from ..project.discovery import python_files
-from ..project.modules import Dependencies, Project, SourceModule
-from ..syntax.limits import MAX_CHARACTERS, UnreadableError
+from ..project.modules import Project, SourceModule
+from ..syntax.limits import UnreadableError
+from ..syntax.units import Kind
 from .definitions import Definition, Definitions, parts_of
 from .reading import facts
+from .words import words_around
 
-_SEPARATORS = bytes(
-    each if each > 127 or f"_{each:c}".isidentifier() else 32 for each in range(256)
-)
+_IMPORTS_BY_NAME = ("import_module", "__import__")
+_READS_OWN_NAMES = frozenset({"eval", "globals", "locals"})
 
 
 class Users(NamedTuple):
     """A class is among them for its bases and decorators; its members are listed one by one."""
 
     by_name: list[Definition]  # through imports, aliases and re-exports
-    by_string: list[Definition]  # as a registry, `getattr` or `importlib` would find it
+    by_lookup: list[Definition]  # they pick names out of a module that has it, as `getattr` does
+    by_string: list[Definition]  # they spell it in a string
+    by_import: list[tuple[Definition, Path]]  # they may import, by name, this module that has it
+    is_exported: bool  # by a package's `__init__.py`
     is_complete: bool  # false if some file that may use it could not be searched
 
 
-def users_of(project: Project, used: Definition) -> Users:
-    """For a method, those that read an attribute of its name, whatever from.
+class UserSearch:
+    """In one project."""
 
-    A statement such as `MODELS = {"a": A}` is a user, whose own users can be asked for in turn.
-    """
-    words = _words_of(project, project.root_of(used.module.path))
-    project.dependencies.update(words.dependencies)
-    by_name: list[Definition] = []
-    by_string: list[Definition] = []
-    is_complete = words.is_complete
-    spellings = list(used.unit.names)
-    modules = {used.module.path: used.module}
-    for spelling in spellings:
-        for path in words.files_with(project, spelling):
-            try:
-                module = modules[path] = modules.get(path) or project.read(path)
+    def __init__(self, project: Project, near: Path) -> None:
+        self._project = project
+        self._words = words_around(project, near)
+        self._modules: dict[Path, Definitions | None] = {}
+        self._importers: dict[Path, list[Path]] = {}
+
+    def users_of(self, used: Definition, names: tuple[str, ...]) -> Users:
+        """A statement such as `MODELS = {"a": A}` is a user, with users of its own."""
+        spellings, homes, files = list(names), [used.module.path], {used.module.path: None}
+        for home in homes:
+            files.update(dict.fromkeys(self._importers_of(home)))
+            for importer in self._read(self._importers_of(home)):
+                module = importer.script
                 imports = [each for part in parts_of(module) for each in part.unit.imports]
-            except UnreadableError:
-                is_complete = False
-                modules.pop(path, None)
-                continue
-            aliases = [each.alias for each in imports if each.member == spelling and each.alias]
-            spellings += dict.fromkeys(each for each in aliases if each not in spellings)
-    for module in modules.values():
-        definitions = Definitions(project, module)
-        for part in parts_of(module):
-            if _is_same(part, used):
-                continue
-            if _names(definitions, part, used, set(spellings)):
-                by_name.append(part)
-            elif part.unit.members is None and _quotes(part, used):
-                by_string.append(part)
-    return Users(by_name, by_string, is_complete)
+                aliases = {each.alias for each in imports if each.member in spellings}
+                spellings += sorted(each for each in aliases if each and each not in spellings)
+                passes_it_on = module.is_package or _has(importer, module, spellings, used)
+                homes += [module.path] if passes_it_on and module.path not in homes else []
+        parts = [(each, part) for each in self._read(files) for part in _others(each, used)]
+        holders = [each for each in self._read(homes) if _has(each, each.script, spellings, used)]
+        return Users(
+            [part for each, part in parts if _names(each, part, used, spellings)],
+            [part for each, part in parts if _looks_up(each, part, used, spellings)],
+            list(self._quoting(used, names)),
+            [(part, e.script.path) for e in holders for part in self._loaders_of(e.script.path)],
+            any(each.script.is_package for each in holders),
+            self._words.is_complete and not any(self._is_missed(each, files) for each in homes),
+        )
+
+    def is_in_config(self, name: str) -> bool:
+        return name.encode() in self._words.of_configs(self._project)
+
+    def _read(self, paths: Iterable[Path]) -> Iterator[Definitions]:
+        """Those that parse."""
+        for path in paths:
+            if path not in self._modules:
+                self._modules[path] = None
+                with suppress(UnreadableError):
+                    if (module := self._project.read(path)).units is not None:
+                        self._modules[path] = Definitions(self._project, module)
+            if found := self._modules[path]:
+                yield found
+
+    def _files_with(self, *words: str) -> list[Path]:
+        return sorted({p for word in words for p in self._words.files_with(self._project, word)})
+
+    def _importers_of(self, home: Path) -> list[Path]:
+        if home not in self._importers:
+            paths = self._files_with(_name_of(home))
+            if home.name == "__init__.py":  # `from . import x` does not spell its name
+                paths += [p for p in self._words.paths if home.parent in p.parents]
+            found = self._read([each for each in dict.fromkeys(paths) if each.suffix == ".py"])
+            self._importers[home] = [each.script.path for each in found if _imports(each, home)]
+        return self._importers[home]
+
+    def _is_missed(self, home: Path, searched: dict[Path, None]) -> bool:
+        """Whether a file may import it in a way that cannot be followed."""
+        name = _name_of(home)
+        others = [each for each in self._files_with(name) if each not in searched]
+        if self._words.notebooks_with(name) & self._words.notebooks_with("backward"):
+            return True
+        return any(
+            module.rpartition(".")[2] == name and not each.module(each.script, module, level)
+            for each in self._read(others)
+            for module, level in each.script.imports
+            if level or home.parent.name in module.split(".") or module == name
+        )
+
+    def _quoting(self, used: Definition, names: tuple[str, ...]) -> Iterator[Definition]:
+        for each in self._read(self._files_with(*names)):
+            for part in _others(each, used):
+                strings = facts(part.unit).strings if part.unit.members is None else ()
+                last_parts = {text.replace(":", ".").rpartition(".")[2] for text in strings}
+                if part.unit.names != ("__all__",) and not last_parts.isdisjoint(names):
+                    yield part
+
+    def _loaders_of(self, home: Path) -> Iterator[Definition]:
+        """Those that import by name, in its package or in a file that spells its folder's name."""
+        folder = home.parent.parent if home.name == "__init__.py" else home.parent
+        is_package = "__init__.py" in self._project.names_in(folder)
+        for each in self._read(self._files_with(*_IMPORTS_BY_NAME)):
+            strings = (text for unit in each.script.units for text in facts(unit).strings)
+            is_spelt = any(folder.name in text.split(".") for text in strings)
+            is_beside = each.script.path.parent == folder and is_package
+            for part in parts_of(each.script) if is_spelt or is_beside else ():
+                called = facts(part.unit).called_names() if part.unit.members is None else set()
+                if each.script.path != home and not called.isdisjoint(_IMPORTS_BY_NAME):
+                    yield part
 
 
 def decorated_definitions(
     project: Project, user: SourceModule, name: str, decorator: str
 ) -> list[Definition]:
     """Those in a file's project that a decorator so called may register under a name."""
-    words = _words_of(project, project.root_of(user.path))
-    project.dependencies.update(words.dependencies)
+    words = words_around(project, user.path)
     found = []
-    for path in sorted(
-        {*words.files_with(project, name)} & {*words.files_with(project, decorator)}
-    ):
+    for path in sorted(words.files_with(project, name) & words.files_with(project, decorator)):
         with suppress(UnreadableError):
             module = project.read(path)
             found += [
@@ -83,62 +138,63 @@ def decorated_definitions(
     return found
 
 
+def _name_of(module: Path) -> str:
+    return module.parent.name if module.name == "__init__.py" else module.stem
+
+
+def _imports(importer: Definitions, home: Path) -> bool:
+    """Importing `a.b` binds `a` too."""
+    for name, level in importer.script.imports:
+        parts = name.split(".")
+        for depth, part in enumerate(parts, 1):
+            if part in (_name_of(home), ""):
+                found = importer.module(importer.script, ".".join(parts[:depth]), level)
+                if found and found.path == home:
+                    return True
+    return False
+
+
+def _others(definitions: Definitions, used: Definition) -> Iterator[Definition]:
+    parts = parts_of(definitions.script)
+    return (each for each in parts if not _is_same(each, used) and not _only_imports(each))
+
+
+def _only_imports(part: Definition) -> bool:
+    return part.unit.kind is Kind.IMPORT and not facts(part.unit).inner
+
+
 def _is_same(one: Definition, other: Definition) -> bool:
     """A module that was dropped from memory and read again has new units."""
-    return (one.unit.path, one.unit.line) == (other.unit.path, other.unit.line)
+    return (one.top.path, one.top.line) == (other.top.path, other.top.line)
+
+
+def _has(
+    definitions: Definitions, module: SourceModule, spellings: list[str], used: Definition
+) -> bool:
+    return any(_is_same(each, used) for name in spellings for each in definitions.of(module, name))
+
+
+def _means(definitions: Definitions, user: Definition, name: str, used: Definition) -> bool:
+    return any(_is_same(each, used) for each in definitions.seen_from(user, name))
 
 
 def _names(
-    definitions: Definitions, user: Definition, used: Definition, spellings: set[str]
+    definitions: Definitions, user: Definition, used: Definition, spellings: list[str]
 ) -> bool:
-    found, is_class = facts(user.unit), user.unit.members is not None
-    if used.unit.in_class:
-        return not is_class and not spellings.isdisjoint(found.attributes)
-    return any(
-        _is_same(each, used)
-        for name in ((*found.bases, *found.decorators) if is_class else found.names)
-        if not spellings.isdisjoint(name.split("."))
-        for each in definitions.seen_from(user, name)
-    )
+    found = facts(user.unit)
+    names = found.names if user.unit.members is None else (*found.bases, *found.decorators)
+    spelt = (name for name in names if any(part in spellings for part in name.split(".")))
+    return any(_means(definitions, user, name, used) for name in spelt)
 
 
-def _quotes(user: Definition, used: Definition) -> bool:
-    last_parts = {each.replace(":", ".").rpartition(".")[2] for each in facts(user.unit).strings}
-    return user.unit.names != ("__all__",) and not last_parts.isdisjoint(used.unit.names)
-
-
-class _Words:
-    """Which files hold which words. No other file can use a name, so only those are parsed."""
-
-    def __init__(self, project: Project, root: Path) -> None:
-        self.root = root
-        self.dependencies: Dependencies = {}
-        self.refreshes = project.refreshes
-        self._files: dict[bytes, list[Path]] = {}
-        paths = sorted(islice(python_files(root), budgets.FILES_SEARCHED_FOR_USERS + 1))
-        self.is_complete = len(paths) <= budgets.FILES_SEARCHED_FOR_USERS
-        for path in paths if self.is_complete else ():
-            try:
-                with path.open("rb") as file:
-                    content = file.read(4 * MAX_CHARACTERS)
-            except OSError:
-                self.is_complete = False
-                continue
-            for word in set(content.translate(_SEPARATORS).split()):
-                self._files.setdefault(word, []).append(path)
-            for each in (path, path.parent):
-                self.dependencies[each] = project.fingerprint_of(each)
-
-    def files_with(self, project: Project, name: str) -> Iterator[Path]:
-        yield from self._files.get(name.encode(), ())
-        yield from (path for path in project.buffers if self.root in path.parents)
-
-
-_KNOWN: WeakKeyDictionary[Project, dict[Path, _Words]] = WeakKeyDictionary()
-
-
-def _words_of(project: Project, root: Path) -> _Words:
-    known = _KNOWN.setdefault(project, {})
-    if root not in known or known[root].refreshes != project.refreshes:
-        known[root] = _Words(project, root)
-    return known[root]
+def _looks_up(
+    definitions: Definitions, user: Definition, used: Definition, spellings: list[str]
+) -> bool:
+    """Whether it uses a module as a value, or looks into its own."""
+    if user.unit.members is not None:
+        return False
+    found = facts(user.unit)
+    names = [name.removesuffix(".__dict__") for name in found.names]
+    prefixes = [f"{name}." for name in names if not definitions.seen_from(user, name)]
+    prefixes += [] if _READS_OWN_NAMES.isdisjoint(found.calls) else [""]
+    return any(_means(definitions, user, a + b, used) for a in prefixes for b in spellings)

@@ -79,7 +79,8 @@ def is_out_of_reach(vm: Machine, definition: nodes.Site) -> bool:
         budgets.STEPS_TO_BUILD_IN_PACKAGES if vm.packages.followed else budgets.STEPS_TO_BUILD
     )
     is_late = vm.effort.steps > vm.effort.imports_followed_until or building > to_build
-    if not is_late or definition.unit.path == vm.script.path:
+    path = definition.unit.path
+    if not is_late or path == vm.script.path or (vm.sought and path in vm.sought.names):
         return False
     vm.give_up(Reason.IMPORTED_CODE)
     return True

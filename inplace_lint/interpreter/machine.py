@@ -17,6 +17,7 @@ from ..project.modules import Project, SourceModule
 from ..syntax.nodes import Node, Site, Unmodelled
 from .bindings import Bindings
 from .configs import Configs
+from .seeking import Sought
 from .state import Answers, Effort, Loops, Packages
 from .values import (
     CONSTANT_TYPES,
@@ -90,6 +91,7 @@ class Machine:
         self.effort = Effort()
         self.packages = Packages()
         self.configs = Configs()
+        self.sought: Sought | None = None  # set if it is run as the caller of some code
         self.bindings = Bindings() if logs_bindings else None
         self.modules: dict[Path, ModuleScope] = {}
         self.externals: dict[str, Value] = {}
@@ -232,6 +234,13 @@ class Machine:
             return value if present else fallback()
         absent = self.guards.negate(present)
         return self.merge([(present, value), (absent, self.under(absent, fallback))])
+
+    def any_of(self, picks: list[Value]) -> Value:
+        """Whichever the program's user names. `MISSING` if there are none, or too many to try."""
+        picks = list({id(each): each for each in picks}.values())
+        if not picks or len(picks) > budgets.OPTIONS:
+            return MISSING
+        return reduce(lambda rest, each: self.select(self.guards.free(), each, rest), picks)
 
     def only_if(self, guard: Guard, value: Value) -> Value:
         return self.select(guard, value, MISSING)

@@ -15,6 +15,8 @@ def entry(vm: Machine, table: Table, key: Value) -> Value:
     if table.load and isinstance(key, str) and key not in table.entries:
         table.load(key)
     found = table.entries.get(key_of(key), MISSING)
+    if found is MISSING and isinstance(key, Unknown):
+        found = _sought_entry(vm, table)
     if found is not MISSING or not isinstance(key, Unknown) or table.is_open:
         return vm.narrow(found)
     if table.load:  # its entries are only those that have been asked for
@@ -26,6 +28,16 @@ def entry(vm: Machine, table: Table, key: Value) -> Value:
         return guess(table, key)
     options = [(conditions.equal(vm, key, table.key_for(k)), v) for k, v in table.entries.items()]
     return vm.merge([*options, (vm.guards.negate(conditions.contains(vm, table, key)), MISSING)])
+
+
+def _sought_entry(vm: Machine, table: Table) -> Value:
+    if vm.sought is None:
+        return MISSING
+    if table.load:
+        for name in vm.sought.all_names:
+            table.load(name)
+    entries = [vm.presence(each)[1] for each in table.entries.values()]
+    return vm.any_of([each for each in entries if vm.sought.is_in(each)])
 
 
 def guess(table: Table, key: Value) -> Unknown:

@@ -23,6 +23,7 @@ from .frameworks import catalogue, einops, peft, pretrained_models
 from .python import builtins, methods, stdlib
 from .torch import (
     distributions,
+    exporting,
     factories,
     indexing,
     kernels,
@@ -45,6 +46,7 @@ from .unseen import naming, opaque_modules, unknown_methods
 MODELS = (
     distributions,
     einops,
+    exporting,
     factories,
     kernels,
     module_containers,

@@ -37,9 +37,9 @@ def discover(
     return sorted(found)
 
 
-def python_files(folder: Path) -> Iterator[Path]:
+def source_files(folder: Path) -> Iterator[Path]:
     """Those that belong to a project, whether or not its settings have them checked."""
-    return (path for path in _Walk(folder, None, False).files() if path.suffix == ".py")
+    return _Walk(folder, None, False).files()
 
 
 @dataclass(frozen=True)

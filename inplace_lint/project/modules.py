@@ -264,11 +264,11 @@ class Project:
         return [folders[0], *takewhile(self._holds_code, folders[1:-1])][-1]
 
     def _holds_code(self, folder: Path) -> bool:
-        names = self._names_in(folder)
+        names = self.names_in(folder)
         return folder.name != "site-packages" and any(name.endswith(".py") for name in names)
 
     def _is_root(self, folder: Path) -> bool:
-        names = self._names_in(folder)
+        names = self.names_in(folder)
         return "__init__.py" not in names and any(mark in names for mark in _ROOT_MARKS)
 
     def _folders_above(self, path: Path) -> list[Path]:
@@ -294,22 +294,22 @@ class Project:
 
     def _find(self, folder: Path, parts: list[str]) -> Path | None:
         for depth, part in enumerate(parts, 1):
-            names = self._names_in(folder)
+            names = self.names_in(folder)
             is_folder = part in names
             if f"{part}.py" in names and not (
-                is_folder and "__init__.py" in self._names_in(folder / part)
+                is_folder and "__init__.py" in self.names_in(folder / part)
             ):
                 return folder / f"{part}.py" if depth == len(parts) else None
             if not is_folder:
                 return None
             folder /= part
-        holds_python = any(name.endswith(".py") for name in self._names_in(folder))
+        holds_python = any(name.endswith(".py") for name in self.names_in(folder))
         return folder / "__init__.py" if holds_python or self._listing(folder) else None
 
     def depend_on(self, path: Path) -> None:
         self.dependencies[path] = self.fingerprint_of(path)
 
-    def _names_in(self, folder: Path) -> frozenset[str]:
+    def names_in(self, folder: Path) -> frozenset[str]:
         self.depend_on(folder)
         return self._listing(folder)
 

@@ -15,7 +15,7 @@ from ..models.torch.context import Torch
 from ..project.modules import SourceModule
 from ..syntax import nodes
 from ..syntax.units import Unit
-from .diagnosis import culprits_of
+from .diagnosis import Diagnosis, culprits_of
 from .judging import Suspicion
 from .proofs import Ruling, Use, Verdict, rulings, use_of
 from .quoting import Locator, operation_name, place_of, quote
@@ -50,6 +50,7 @@ class _Site:
     operation: str = ""
     calls: list[nodes.Node] = field(default_factory=list)
     is_option: bool = False
+    is_latent: bool = False  # no write, but where a bug that no caller has would be reported
     made_by: dict[tuple[str, nodes.Site], Use] = field(default_factory=dict)
     saved_by: dict[tuple[str, nodes.Site], Use] = field(default_factory=dict)
 
@@ -94,16 +95,22 @@ class Audit:
             if at.unit.path == self._locator.path:
                 self._is_plain[at] = is_plain and self._is_plain.get(at, True)
 
-    def overrule(self, bug: object, node: nodes.Node | None, reason: str) -> None:
-        """A bug is not reported after all. `node` is where it would have stood."""
-        ruling = Ruling(Verdict.UNDECIDED, reason)
-        sites = [
-            e for e in (*self._writes.values(), *self._wrappers.values()) if e.ruling.bug == bug
-        ]
+    def clear(self, latent: Diagnosis) -> None:
+        """A bug needs a caller that the project does not have."""
+        hazard, condition = latent.hazard, latent.condition.brief
+        saver, when = (
+            use_of(hazard.node),
+            f"when {condition}" if condition else "if it were trained",
+        )
+        failure = "overwrite what {} saved" if saver and hazard.write else "fail"
+        reason = f"no caller in the project makes it fail, but it would {failure} {when}"
+        ruling = Ruling(Verdict.UNDECIDED, reason, saver)
+        judged = (*self._writes.values(), *self._wrappers.values())
+        sites = [each for each in judged if each.ruling.bug == latent.key]
         for site in sites:
             site.ruling = ruling
-        if node and not sites:
-            _ruled(self._writes, node, ruling)
+        if not sites and (node := next(filter(self._locator.is_here, latent.culprits), None)):
+            _ruled(self._writes, node, ruling).is_latent = True
 
     def count(self, module: SourceModule) -> Counter[Verdict]:
         counts = Counter(site.ruling.verdict for site in self._writes.values())
@@ -140,6 +147,8 @@ class Audit:
                 yield from ((unit, each) for place, each in spans.items() if place not in places)
 
     def _write_finding(self, site: _Site) -> Finding:
+        if site.is_latent:
+            return self._finding("IPL902", site, "may keep a graph past a write")
         if not site.is_option:
             deed = "writes a tensor that may be in a graph" if site.kind else "may write a tensor"
             return self._finding("IPL902", site, deed)

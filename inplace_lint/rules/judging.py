@@ -26,6 +26,7 @@ class Suspicion:
 class Judgement:
     diagnoses: dict[object, Diagnosis] = field(default_factory=dict)
     suspicions: dict[Write, Suspicion] = field(default_factory=dict)
+    possible: list[Hazard] = field(default_factory=list)  # those that fail, or may
 
 
 def judge(torch: Torch) -> Judgement:
@@ -38,6 +39,7 @@ def judge(torch: Torch) -> Judgement:
             event = hazard.write or hazard.backward
             torch.vm.node = event.moment.node if event else torch.vm.node
             torch.vm.give_up(Reason.HAZARDS if is_late else Reason.CONDITIONS)
+        judgement.possible += [hazard] if decision.is_possible else []
         if decision.fails:
             diagnosis = diagnose(torch, hazard)
             judgement.diagnoses.setdefault(diagnosis.key, diagnosis)
@@ -53,14 +55,3 @@ def judge(torch: Torch) -> Judgement:
         for clause in torch.vm.configs.conditions:
             diagnosis.condition = diagnosis.condition.also(clause)
     return judgement
-
-
-def add_diagnosis(diagnoses: dict[object, Diagnosis], new: Diagnosis) -> None:
-    """One bug may show in several runs. It fails under the condition of each."""
-    known = diagnoses.setdefault(new.key, new)
-    if known is not new:
-        is_plainer = len(new.condition.ways[0]) < len(known.condition.ways[0])
-        kept, other = (new, known) if is_plainer else (known, new)
-        kept.condition = kept.condition.either(other.condition)
-        kept.runs += other.runs
-        diagnoses[new.key] = kept

@@ -179,11 +179,19 @@ def _getattr(vm: Machine, given: Arguments) -> Value:
 
     def read(name: Value) -> Value:
         if not isinstance(name, str):
-            return Unknown()
+            return vm.each(owner, partial(_sought_member, vm))
         exists = TRUE if default is MISSING else attributes.has(vm, owner, name)
         return vm.select(exists, vm.under(exists, lambda: attributes.get(vm, owner, name)), default)
 
     return vm.each(given.get(1), read)
+
+
+def _sought_member(vm: Machine, module: Value) -> Value:
+    """What a name that is not known may pick from a module."""
+    if not (vm.sought and isinstance(module, Module)):
+        return Unknown()
+    members = [scopes.module_member(vm, module.scope, name) for name in vm.sought.all_names]
+    return vm.otherwise(vm.any_of(list(filter(vm.sought.matches, members))), Unknown)
 
 
 def _setattr(vm: Machine, given: Arguments) -> None:
@@ -233,7 +241,9 @@ def _super(vm: Machine, given: Arguments) -> Value:
 def _eval(vm: Machine, given: Arguments) -> Value:
     """Only a dotted name, which is how configurations choose a layer."""
     text = given.get(0)
-    parts = text.split(".") if isinstance(text, str) else [""]
+    if not isinstance(text, str):
+        return _sought_member(vm, Module(vm.frame.scope.module))
+    parts = text.split(".")
     if not all(part.isidentifier() for part in parts):
         return Unknown()
     value = scopes.lookup(vm, parts[0])

@@ -47,6 +47,9 @@ def _add_argument(vm: Machine, given: Arguments) -> None:
         value = Unknown(name, Sort.PLAIN)  # a config, for which others may be tried
         value.is_given, vm.configs.defaults[name] = True, text
         value.derived["truth"] = TRUE
+    elif isinstance(default, str) and vm.sought:
+        value = Unknown(name, Sort.PLAIN)  # to clear a finding, it must pass whatever is typed
+        value.is_given = True
     elif isinstance(default, str) and not re.search("path|dir|file|resume", name):
         value = default
     elif conditions.is_dropout_off(name, default):

@@ -30,6 +30,7 @@ from ...interpreter.values import (
     Function,
     Instance,
     Items,
+    Module,
     Native,
     Partial,
     Table,
@@ -194,13 +195,20 @@ def deep_copy(vm: Machine, value: Value, copies: dict[int, Value]) -> Value:
 def _import_module(vm: Machine, given: Arguments) -> Value:
     def load(name: Value) -> Value:
         if not isinstance(name, str) or not name:
-            return Unknown()
+            return _sought_module(vm)
         path, package = name.lstrip("."), given.get(1, "package")
         if name == f".{path}" and isinstance(package, str) and package not in ("", "__main__"):
             name = path = package + name
         return scopes.import_module(vm, vm.frame.scope.module, path, len(name) - len(path))
 
     return vm.each(given.get(0, "name"), load)
+
+
+def _sought_module(vm: Machine) -> Value:
+    unit = vm.node.at.unit
+    paths = vm.sought.imports.get((unit.path, unit.line), ()) if vm.sought else ()
+    modules: list[Value] = [Module(scopes.module_scope(vm, vm.project.read(p))) for p in paths]
+    return vm.otherwise(vm.any_of(modules), Unknown)
 
 
 def _single_dispatch(vm: Machine, given: Arguments) -> Value:

@@ -316,7 +316,8 @@ def _call(torch: Torch, given: Arguments) -> Value:
     if torch.module_depth > budgets.MODULE_DEPTH:
         vm.give_up(Reason.CALL_DEPTH)
         return Unknown()
-    if module.cls.at and not torch.graph.grad_enabled and not torch.graph.awaits_backward:
+    is_inference = not (torch.graph.grad_enabled or torch.graph.awaits_backward)
+    if module.cls.at and is_inference and not (vm.sought and vm.sought.matches(module)):
         # Inference can spoil nothing while no graph is waiting, and it is much of a program.
         torch.module_calls.append(ModuleCall(module.cls, None, False, False))
         return lineage.as_inferred(torch, opaque_modules.call(torch, Unknown(), given))

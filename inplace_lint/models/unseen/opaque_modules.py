@@ -102,6 +102,8 @@ def call(torch: Torch, callee: Value, given: Arguments) -> Value:
         callee.model.provenance = None  # what is called is not a tensor
     _forget_state(torch, [*values, owner] if _RESETS.search(callee.name) else values)
     _note_maker(callee, given, result)
+    if (sought := torch.vm.sought) and not callee.path.startswith("torch."):
+        sought.is_handed_over = sought.is_handed_over or any(map(sought.is_in, values))
     if torch.graph.grad_enabled:
         opaque(result).provenance = _provenance(
             torch, callee, [*values, owner] if has_receiver else values

@@ -1,0 +1,185 @@
+"""Finds, from the index, the programs of a project that lead to some definitions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from .. import budgets
+from ..index.definitions import Definition, Definitions
+from ..index.reading import facts
+from ..index.users import UserSearch
+from ..interpreter.seeking import Sought
+from ..project.distribution import is_installable
+from ..project.modules import Project, SourceModule
+from ..syntax.units import Kind, Unit
+from . import relevance, traits
+from .discovery import Entry, Start, entries, may_backpropagate
+from .reach import may_run
+
+
+@dataclass(eq=False)
+class Caller:
+    """A top-level definition, or a module's script."""
+
+    definitions: Definitions
+    top: Unit | None
+    users: "list[Caller]" = field(default_factory=list)
+    has_unseen_users: bool = False
+
+    @property
+    def module(self) -> SourceModule:
+        return self.definitions.script
+
+    @cached_property
+    def trains(self) -> bool:
+        """Whether it may reach a backward or an optimizer, seen or not."""
+        return may_run(self.definitions, self._parts, _starts_training)
+
+    @property
+    def _parts(self) -> list[Definition]:
+        if self.top is None:
+            return relevance.top_level(self.module)
+        return [Definition(self.module, self.top, each) for each in self.top.members or [self.top]]
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        """Where it can be run from. Of a definition, only its training is worth running alone."""
+        if self.top is None:
+            return [Entry(Start.SCRIPT)]
+        if not self.trains:
+            return []
+        if self.top.kind is Kind.FUNCTION:
+            return [Entry(Start.TRAINING, self.top, None, (facts(self.top),))]
+        own = [each for each in entries(self.module) if self.top is (each.owner or each.unit)]
+        trainers = filter(may_backpropagate, own)
+        return [each for each in trainers if relevance.is_worth_running(self.definitions, each, ())]
+
+
+def _starts_training(part: Definition) -> bool:
+    return traits.starts_training(facts(part.unit))
+
+
+class CallGraph:
+    """All that may lead to some definitions of one module."""
+
+    def __init__(self, project: Project, module: SourceModule, tops: list[Unit]) -> None:
+        self._project = project
+        self._search = UserSearch(project, module.path)
+        self._is_library = is_installable(project, module.path)
+        self._callers: dict[tuple[Path, int], Caller] = {}
+        self._pending: list[Caller] = []
+        self._imports: dict[tuple[Path, int], list[Path]] = {}
+        self.callees = [self._caller(module, each) for each in tops]
+        for count, caller in enumerate(self._pending):
+            if count >= budgets.CALLERS_FOUND:
+                caller.has_unseen_users = True
+            elif caller.top:
+                self._add_users(caller, caller.top)
+
+    def sought(self) -> Sought:
+        """A fresh one, for one run."""
+        names: dict[Path, list[str]] = {}
+        for each in self._pending:
+            if each.top and each.top.kind is not Kind.ASSIGNMENT:
+                names.setdefault(each.module.path, []).extend(_names_of(each.top))
+        return Sought(names, self._imports)
+
+    def outermost_first(self) -> list[Caller]:
+        """The programs that train, the other programs, and then the definitions in between."""
+        callers = [each for each in self._pending if each not in self.callees]
+        scripts = sorted((e for e in callers if e.top is None), key=lambda each: not each.trains)
+        return scripts + [each for each in reversed(callers) if each.top]
+
+    def _caller(self, module: SourceModule, top: Unit | None) -> Caller:
+        key = module.path, top.line if top else 0
+        if key not in self._callers:
+            self._callers[key] = Caller(Definitions(self._project, module), top)
+            self._pending.append(self._callers[key])
+        return self._callers[key]
+
+    def _add_users(self, caller: Caller, top: Unit) -> None:
+        used = Definition(caller.module, top, top)
+        users = self._search.users_of(used, _names_of(top))
+        parts = users.by_name + users.by_lookup + [part for part, _ in users.by_import]
+        if top.kind is Kind.CLASS or not parts:  # a function's name is often a common word
+            parts += users.by_string
+        for part, path in users.by_import:
+            paths = self._imports.setdefault((part.unit.path, part.unit.line), [])
+            paths += [] if path in paths else [path]
+        parts += self._registry_users(caller, top)
+        parts = [each for each in parts if not _is_test(each)]
+        found = [each for part in parts for each in self._callers_in(part)]
+        caller.users = [each for each in dict.fromkeys(found) if each is not caller]
+        if top.kind is Kind.ASSIGNMENT and _has_script(caller.module):
+            caller.users.append(self._caller(caller.module, None))
+        is_public = users.is_exported or (not caller.users and _takes_options(top))
+        caller.has_unseen_users |= (
+            not users.is_complete
+            or (self._is_library and is_public)
+            or (not caller.users and self._may_be_loaded(top))
+        )
+
+    def _callers_in(self, part: Definition) -> Iterator[Caller]:
+        module, top = part.module, part.top
+        if top.kind not in (Kind.SCRIPT, Kind.OTHER) or facts(top).inner:
+            yield self._caller(module, top)
+        if top.kind in (Kind.SCRIPT, Kind.OTHER):
+            yield self._caller(module, None)
+        if top.kind is Kind.OTHER and top.subject:  # as in `MODELS.update(a=A)`
+            holders = Definitions(self._project, module).of(module, top.subject)
+            yield from (self._caller(each.module, each.top) for each in holders)
+
+    def _registry_users(self, caller: Caller, top: Unit) -> Iterator[Definition]:
+        """A decorator may put it where others find it. An unseen one may hand it to anybody."""
+        for name in top.decorators:
+            decorators = caller.definitions.of(caller.module, name)
+            caller.has_unseen_users |= not decorators and traits.may_register(top, name)
+            for each in decorators:
+                yield from self._readers_of_registry(each)
+
+    def _readers_of_registry(self, decorator: Definition) -> Iterator[Definition]:
+        registries = [decorator]
+        if decorator.top.kind is Kind.FUNCTION:
+            definitions = Definitions(self._project, decorator.module)
+            named = (definitions.seen_from(decorator, name) for name in facts(decorator.top).names)
+            registries = [each for found in named for each in found]
+        for each in (each for each in registries if each.top.kind is not Kind.FUNCTION):
+            for user in self._search.users_of(each, each.top.names).by_name:
+                is_entry = any(
+                    name.partition(".")[0] in each.top.names for name in user.top.decorators
+                )
+                if not is_entry and user.top is not decorator.top:
+                    yield user
+
+    def _may_be_loaded(self, top: Unit) -> bool:
+        """For a definition that no code uses: whether it is a config's, or is named in one."""
+        return top.kind is Kind.ASSIGNMENT or any(map(self._search.is_in_config, _names_of(top)))
+
+
+def _names_of(top: Unit) -> tuple[str, ...]:
+    if top.kind in (Kind.FUNCTION, Kind.CLASS, Kind.ASSIGNMENT):
+        return top.names or (top.subject,)
+    return tuple(each.name for each in facts(top).inner)
+
+
+def _has_script(module: SourceModule) -> bool:
+    return any(each.start is Start.SCRIPT for each in entries(module))
+
+
+def _takes_options(top: Unit) -> bool:
+    return top.kind is Kind.CLASS or bool(facts(top).parameters)
+
+
+def _is_test(part: Definition) -> bool:
+    """By pytest's and unittest's rules. What a test passes says nothing of what users will."""
+    stem, name = part.module.path.stem, facts(part.top).name
+    return (
+        (stem.startswith("test_") or stem.endswith("_test"))
+        and name.lower().startswith("test")
+        and (
+            "tests" in part.module.path.parts[-6:]
+            or "pytest" in part.top.origins
+            or "unittest" in part.top.origins
+        )
+    )

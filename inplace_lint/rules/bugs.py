@@ -1,0 +1,43 @@
+"""Gathers the bugs that a module's entry points show, as far as its real callers bear them out."""
+
+from ..entries.running import Run
+from ..project.modules import Project, SourceModule
+from .callers import Callers
+from .diagnosis import Diagnosis
+from .judging import Judgement
+
+
+class Bugs:
+    def __init__(self, project: Project, module: SourceModule) -> None:
+        self._callers = Callers(project, module)
+        self._cleared: dict[object, Diagnosis] = {}
+        self.real: dict[object, Diagnosis] = {}
+
+    @property
+    def latent(self) -> list[Diagnosis]:
+        """Those that need a caller which the project does not have."""
+        return [each for key, each in self._cleared.items() if key not in self.real]
+
+    def add(self, run: Run, judgement: Judgement) -> None:
+        for key, diagnosis in judgement.diagnoses.items():
+            known = self.real.get(key)
+            if run.is_superseded and not diagnosis.condition.is_certain:
+                if known:  # it fails whatever the config
+                    known.condition = known.condition.shortened_by(diagnosis.condition)
+            elif known:
+                self.real[key] = _joined(known, diagnosis)
+            elif (answer := self._callers.ask(run, diagnosis)).is_cleared:
+                self._cleared.setdefault(key, diagnosis)
+            else:
+                if answer.condition and not diagnosis.condition.is_certain:
+                    diagnosis.condition = answer.condition
+                self.real[key] = diagnosis
+
+
+def _joined(known: Diagnosis, new: Diagnosis) -> Diagnosis:
+    """One bug may show in several runs. It fails under the condition of each."""
+    is_plainer = len(new.condition.ways[0]) < len(known.condition.ways[0])
+    kept, other = (new, known) if is_plainer else (known, new)
+    kept.condition = kept.condition.either(other.condition)
+    kept.runs += other.runs
+    return kept
