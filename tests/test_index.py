@@ -7,7 +7,7 @@ import pytest
 from inplace_lint.index.definitions import parts_of
 from inplace_lint.index.facts import Form, Target
 from inplace_lint.index.reading import facts, node_of, place_of
-from inplace_lint.index.users import users_of
+from inplace_lint.index.users import UserSearch
 from inplace_lint.project.modules import Project, SourceModule
 
 IMPORTS = "import operator\nimport torch.nn.functional as G\nfrom torch import relu_ as rectify\n"
@@ -86,6 +86,8 @@ PROJECT = {
     "train-v2.py": "import nets as n\ndef train():\n    n.Unit().step()\n",
     "late.py": "def load():\n    from nets import Unit as U\n    return U()\n",
     "named.py": "def build():\n    return getattr(anything, 'Block')\n",
+    "picked.py": "import nets\ndef pick(name):\n    return getattr(nets, name)\n",
+    "found.py": "import importlib\ndef find(name):\n    importlib.import_module('nets.' + name)\n",
     "namesake.py": "class Block: ...\ndef use(Unit):\n    return Block(), Unit()\n",
 }
 
@@ -95,16 +97,21 @@ def test_users_through_imports_aliases_and_strings(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
     project = Project()
-    block, step, _ = parts_of(project.read(tmp_path / "nets/blocks.py"))
+    block, _, _ = parts_of(project.read(tmp_path / "nets/blocks.py"))
 
     def names(found):
         return sorted(each.unit.names[0] for each in found)
 
-    users = users_of(project, block)
+    users = UserSearch(project, block.module.path).users_of(block, ("Block",))
     assert names(users.by_name) == ["Child", "TABLE", "load", "train"]
     assert (names(users.by_string), users.is_complete) == (["build"], True)
-    assert names(users_of(project, step).by_name) == ["train"]
+    assert (names(users.by_lookup), users.is_exported) == (["pick"], True)
+    assert {(part.unit.names[0], path.name) for part, path in users.by_import} == {
+        ("find", "blocks.py"),
+        ("find", "more.py"),
+    }
     assert tmp_path / "namesake.py" in project.dependencies
 
     project.set_buffer(tmp_path / "named.py", "import nets\ndef edited():\n    nets.Unit()\n")
-    assert "edited" in names(users_of(project, block).by_name)
+    users = UserSearch(project, block.module.path).users_of(block, ("Block",))
+    assert "edited" in names(users.by_name)

@@ -135,11 +135,7 @@ def _equals_constant(vm: Machine, value: Unknown, constant: Value) -> Guard:
         value.equalities = {}
     answers = value.equalities
     if constant not in answers:
-        verb = "is" if constant is None else "=="
-        words = [f"`{value.name} {each} {constant!r}`" for each in (verb, "!=")]
-        if constant is None:
-            words[1] = f"`{value.name}` is given"
-        answer = _new_atom(vm, value, *(words if is_constant(constant) else ()))
+        answer = _new_atom(vm, value, *_equality_words(value.name, constant))
         if constant is not None and len(answers) < budgets.EQUALITIES:
             others = value.derived.get("equal to any", FALSE)
             is_none = _equals_constant(vm, value, None)
@@ -148,6 +144,12 @@ def _equals_constant(vm: Machine, value: Unknown, constant: Value) -> Guard:
             value.derived["equal to any"] = vm.guards.either(others, answer)
         answers[constant] = answer
     return answers[constant]
+
+
+def _equality_words(name: str, other: Value) -> list[str]:
+    if other is None:
+        return [f"`{name} is None`", f"`{name}` is given"]
+    return [f"`{name} {each} {other!r}`" for each in ("==", "!=") if is_constant(other)]
 
 
 def _in_line_with_others(
