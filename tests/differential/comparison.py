@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tests.differential import program
+from tests.differential.lone import lone_model
 from tests.linting import describe, lint_source
 from tests.pytorch import AUTOGRAD_ERRORS, Outcome, run_source
 
 MIN_FOUND_RATE = 0.97
 MAX_FALSE_ALARM_RATE = 0.005
+MIN_FOUND_RATE_ALONE = 0.99
 
 
 @dataclass(frozen=True)
@@ -27,14 +29,19 @@ class Trial:
         return self.outcome.error is None
 
 
-def run_trial(seed: int) -> Trial:
-    source = program(seed)
+def program_and_harness(seed: int, is_lone: bool) -> tuple[str, str]:
+    """The linter sees only the first."""
+    return lone_model(seed) if is_lone else (program(seed), "")
+
+
+def run_trial(seed: int, is_lone: bool = False) -> Trial:
+    source, harness = program_and_harness(seed, is_lone)
     try:
         findings = lint_source(source)
     except Exception as error:
         raise RuntimeError(f"seed {seed}") from error
     analysed = all(finding.code != "IPL001" for finding in findings)
-    return Trial(seed, run_source(source), list(map(describe, findings)), analysed)
+    return Trial(seed, run_source(source + harness), list(map(describe, findings)), analysed)
 
 
 class Tally:
@@ -65,6 +72,10 @@ class Tally:
             and self.false_alarm_rate <= MAX_FALSE_ALARM_RATE
             and not self.unanalysed
         )
+
+    @property
+    def meets_targets_for_lone_models(self) -> bool:
+        return self.found_rate >= MIN_FOUND_RATE_ALONE and not self.false_alarms + self.unanalysed
 
     def rates(self) -> str:
         failing, running = len(self.failing), len(self.running)

@@ -1,0 +1,1 @@
+"""Rewrites labelled cases without changing their meaning: `python -m tests.metamorphic --help`."""
