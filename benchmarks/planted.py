@@ -1,8 +1,13 @@
 """Plants bugs in copies of library models, and prints the share that the linter finds.
 
+    python -m benchmarks.planted LIBS_DIR
+
 Silence on working code is worth little unless the same code gets a report once it is broken.
 LIBS_DIR holds package folders, as `pip install --target` leaves them. It is only read: each
 copy is handed to the linter as an editor hands over an unsaved file.
+
+The first row takes any `forward` with a ReLU, sigmoid, tanh or softmax as a site, so some of its
+misses are no bugs. The others take only sites from which gradients surely flow.
 """
 
 import argparse
@@ -13,11 +18,11 @@ from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
-from planting.plants import KINDS, MARK, Plant, possible_plants
-
+from benchmarks.planting.plants import KINDS, MARK, Plant, plant_in_each_forward, possible_plants
 from inplace_lint.engine import Engine, Options
 
-MIN_FOUND_RATE = 0.9
+MIN_FOUND_RATE = 0.95
+ANY_ACTIVATION = "after any activation"
 
 
 @dataclass(frozen=True)
@@ -40,18 +45,23 @@ class Trial:
         return any(f.code == self.plant.code and f.place.line in planted for f in findings)
 
 
-def possible_trials(libraries: Path) -> dict[str, dict[str, list[Trial]]]:
-    """Return all trials, by rule code and then by library."""
-    trials: dict[str, dict[str, list[Trial]]] = {code: defaultdict(list) for code in KINDS}
+def possible_trials(libraries: Path, seed: int) -> dict[str, dict[str, list[Trial]]]:
+    """Return all trials, by row and then by library."""
+    rows = (ANY_ACTIVATION, *KINDS)
+    trials: dict[str, dict[str, list[Trial]]] = {row: defaultdict(list) for row in rows}
     for path in sorted(libraries.glob("*/**/*.py")):
         try:
             source = path.read_text(encoding="utf-8")
-            plants = list(possible_plants(source)) if "def forward" in source else []
+            if "def forward" not in source:
+                continue
+            dice = random.Random(f"{path.relative_to(libraries)} {seed}")
+            plants = [(ANY_ACTIVATION, each) for each in plant_in_each_forward(source, dice)]
+            plants += [(each.code, each) for each in possible_plants(source)]
         except (SyntaxError, UnicodeDecodeError) as error:
             print(f"skipped {path}: {error}", file=sys.stderr)
             continue
-        for plant in plants:
-            trials[plant.code][path.relative_to(libraries).parts[0]].append(Trial(path, plant))
+        for row, plant in plants:
+            trials[row][path.relative_to(libraries).parts[0]].append(Trial(path, plant))
     return trials
 
 
@@ -74,10 +84,10 @@ def main() -> int:
     options = parse_arguments()
     planted = 0
     misses: list[Trial] = []
-    for code, by_library in possible_trials(options.libraries).items():
-        trials = sample(by_library, options.count, random.Random(f"{code} {options.seed}"))
+    for row, by_library in possible_trials(options.libraries, options.seed).items():
+        trials = sample(by_library, options.count, random.Random(f"{row} {options.seed}"))
         missed = [trial for trial in trials if not trial.is_found()]
-        print(score(f"{code} {KINDS[code]}", len(trials), len(missed)), flush=True)
+        print(score(f"{row} {KINDS.get(row, '')}", len(trials), len(missed)), flush=True)
         planted += len(trials)
         misses += missed
     print(score("all", planted, len(misses)))

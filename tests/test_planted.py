@@ -1,8 +1,10 @@
 """The benchmark's plants must be real bugs, or its figure means nothing."""
 
+import random
+
 import pytest
 
-from benchmarks.planting.plants import KINDS, TRAINER_NAME, possible_plants
+from benchmarks.planting.plants import KINDS, TRAINER_NAME, plant_in_each_forward, possible_plants
 from tests.pytorch import FREED, OLD_TORCH_MARKS, OVERWRITTEN, run_source
 
 LIBRARY = '''\
@@ -59,3 +61,27 @@ def test_plant_fails_under_pytorch(plant):
     program = plant.apply(LIBRARY) + DRIVERS.get(plant.code, BACKWARD)
     outcome = run_source(program, old_torch=plant.code == "IPL401")
     assert outcome.failed_with(FREED if plant.code == "IPL301" else OVERWRITTEN), program
+
+
+GATE = """\
+from torch import nn
+
+
+class Block(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.conv, self.größe = nn.Conv2d(width, width, 1), width
+        self.gate = nn.Sigmoid()
+
+    def forward(self, x):
+        x = self.größe * self.gate(
+            self.conv(x)
+        ) + 1
+        return x.tanh() if self.training else x
+"""
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_plant_after_any_activation_fails_under_pytorch(seed):
+    (plant,) = plant_in_each_forward(GATE, random.Random(seed))
+    assert run_source(plant.apply(GATE) + BACKWARD).failed_with(OVERWRITTEN), plant.apply(GATE)

@@ -1,10 +1,12 @@
 """The bugs, each as lines inserted into a file."""
 
 import ast
+import random
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from .activations import Activation, activations_by_forward
 from .sites import (
     SAVES_INPUT_AND_WEIGHT,
     Model,
@@ -72,9 +74,19 @@ class Plant:
     line: int
     insertions: tuple[tuple[int, str], ...]
     """Text to add, each after a line of the original."""
+    replacement: tuple[ast.expr, str] | None = None
+    """An expression, and what stands in its place."""
 
     def apply(self, source: str) -> str:
         lines = source.split("\n")
+        if self.replacement:
+            node, text = self.replacement
+            first, last = node.lineno - 1, _end(node) - 1
+            before = lines[first].encode()[: node.col_offset].decode()
+            after = lines[last].encode()[node.end_col_offset :].decode()
+            padded = f"{before}({text}" + "\n" * (last - first) + f"){after}"
+            lines[first : last + 1] = padded.split("\n")
+            lines[first] += MARK
         for after, text in sorted(self.insertions, reverse=True):
             lines[after:after] = [line + MARK for line in text.split("\n")]
         return "\n".join(lines) + "\n"
@@ -93,6 +105,29 @@ def possible_plants(source: str) -> Iterator[Plant]:
         for code in _training_bugs(model):
             insertions = (import_torch, (_end(tree.body[-1]), _trainer(model, code)))
             yield Plant(code, model.name, model.forward.lineno, insertions)
+
+
+def plant_in_each_forward(source: str, dice: random.Random) -> Iterator[Plant]:
+    """Yield one write after an activation for each `forward` that has one."""
+    tree = ast.parse(source)
+    import_torch = (_line_before_imports(tree), "import torch")
+    for model, activations in activations_by_forward(tree):
+        code, insertions, text = _after_activation(site := dice.choice(activations), dice)
+        yield Plant(code, model, site.call.lineno, (import_torch, *insertions), (site.call, text))
+
+
+def _after_activation(
+    site: Activation, dice: random.Random
+) -> tuple[str, list[tuple[int, str]], str]:
+    """Return the rule's code, the lines to insert, and what replaces the call."""
+    call = ast.unparse(site.call)
+    if site.statement is None:
+        return "IPL104", [], f"{call}.mul_(0.5)"
+    code = dice.choice(list(_WRITES))
+    write = dice.choice([each for each in _WRITES[code] if "self." not in each])
+    lines = [f"activated = {call}", write.format("activated")]
+    text = "\n".join(_indented_like(site.statement, each) for each in lines)
+    return code, [(site.statement.lineno - 1, text)], "activated"
 
 
 def _overwrite(model: Model, saved: SavedTensor, write: str) -> Iterator[tuple[int, str]]:
@@ -139,5 +174,5 @@ def _indented_like(statement: ast.stmt, text: str) -> str:
     return " " * statement.col_offset + text
 
 
-def _end(statement: ast.stmt) -> int:
-    return statement.end_lineno or statement.lineno
+def _end(node: ast.stmt | ast.expr) -> int:
+    return node.end_lineno or node.lineno

@@ -44,6 +44,8 @@ def _place_of_inplace(name: str) -> int | None:
 def writes(found: Facts) -> bool:
     if any(is_write(each) and not _only_initialises(found, each) for each in found.writes):
         return True
+    if "inplace" in found.strings:  # as a key of options, or for `setattr`
+        return True
     # As in `nn.ReLU(flag)`.
     places = ((_place_of_inplace(each.rpartition(".")[2]), n) for each, n in found.calls.items())
     return any(place is not None and place < count for place, count in places)
@@ -52,7 +54,7 @@ def writes(found: Facts) -> bool:
 def _only_initialises(found: Facts, site: WriteSite) -> bool:
     """Nothing is saved yet in a constructor, so only writing a leaf can fail there."""
     if ".init." in f".{site.operation}":
-        return True
+        return not (found.returns and found.kind is Kind.FUNCTION)
     if found.name != "__init__" or site.form in (Form.OPTION, Form.FLAG):
         return False
     return ".data." in site.operation or (site.target is not Target.STATE and not makes_leaf(found))

@@ -263,14 +263,13 @@ class _Reader:
         names, attributes = found.names, found.attributes
         for node in pending:
             kind = type(node)
-            if kind is ast.Call:
+            called = None
+            while kind is ast.Call:
                 self._call(node)
                 pending += self._sequence(node.args)
                 pending += [each.value for each in node.keywords]
-                node, called = node.func, node.func
+                node = called = node.func
                 kind = type(node)
-            else:
-                called = None
             if kind is ast.Name:
                 names[node.id] = None
                 uses_self = uses_self or node.id == receiver

@@ -55,7 +55,7 @@ SPELLINGS = (
     *("{a}.add_ (1)", "{a} . mul_(2)", "({a}\n    .clamp_(0, 1))", "torch.Tensor.mul_({a}, 2)"),
     *("{a}.__iadd__(1)", "{a}.__setitem__(0, 0)", "getattr({a}, 'mul_')(2)", "{a}.zero_()"),
     *("scale = {a}.mul_\nscale(2)", "{a}.fill_(1)", "{a}.nan_to_num_()", "{a}[0].zero_()"),
-    *("{a}.view(-1)[0] = 0", "{a}.detach().mul_(2)", "{a}.data.mul_(2)", "{a}.data[0] = 0"),
+    *("{a}.view(-1)[0] = 0", "{a}.detach().mul_(2)", "{a}.detach()[0] = 0"),
     *("{a}.index_fill_(1, torch.tensor([0]), 0)", "{a}.narrow(1, 0, 2).fill_(0)", "{a}.tril_()"),
     *("{a}.scatter_(1, {b}.argmax(1, True), 0.0)", "{a}.index_put_(({a} > 0,), torch.ones(()))"),
     *("torch.clamp_({a}, 0)", "F.relu_({a})", "F.leaky_relu_({a})", "F.threshold_({a}, 0, 0)"),
