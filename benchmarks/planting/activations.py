@@ -39,7 +39,9 @@ def _activation_layers(definition: ast.ClassDef) -> set[str]:
     return {name for name, is_layer in verdicts.items() if is_layer}
 
 
-def _activations(node: ast.AST, layers: set[str], statement: ast.stmt | None) -> Iterator[Activation]:
+def _activations(
+    node: ast.AST, layers: set[str], statement: ast.stmt | None
+) -> Iterator[Activation]:
     modes = [*getattr(node, "decorator_list", ()), *getattr(node, "items", ())]
     if any(word in ast.unparse(each) for each in modes for word in ("no_grad", "inference_mode")):
         return

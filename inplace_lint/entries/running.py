@@ -21,6 +21,7 @@ from ..interpreter.values import (
     Descriptor,
     Function,
     Instance,
+    Items,
     Sort,
     Unknown,
     Value,
@@ -372,4 +373,18 @@ def _input(torch: Torch, value: Unknown) -> Unknown:
 def _backpropagate(torch: Torch, result: Value) -> None:
     """Unless the code has run its own backward, after which its results are only for show."""
     if all(each.retains for each in torch.graph.backwards) and not torch.graph.step_times:
-        torch.graph.backward(torch.operands(result)).is_assumed = True
+        results = torch.vm.new_tuple(result, *_stored_in(result))
+        torch.graph.backward(torch.operands(results, depth=5)).is_assumed = True
+
+
+def _stored_in(result: Value) -> list[Value]:
+    """What was put into a caller's dict or list that is handed back."""
+    parts = result.items if isinstance(result, Items) else [result]
+    return [
+        item
+        for holder in parts
+        if isinstance(holder, Unknown)
+        for key, item in holder.derived.items()
+        if isinstance(key, tuple) and key[0] == "item"
+        if not (isinstance(item, Unknown) and item.parent is holder)
+    ]

@@ -66,8 +66,6 @@ def run_registrations(vm: Machine, key: str, handles: Collection[str]) -> None:
 
 
 def _registers(unit: Unit, key: str, handles: Collection[str]) -> bool:
-    if key not in unit.text:
-        return False
     if unit.decorators:
         is_handled = any(part in handles for each in unit.decorators for part in each.split("."))
         return is_handled and (key == unit.names[0] or key in facts(unit).labels)

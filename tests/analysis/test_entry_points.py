@@ -263,6 +263,42 @@ def preview(x):
     return y
 run = "preview(activation).sum().backward()"
 """,
+    "result-is-left-in-the-callers-dict": """\
+def score(x, batch):
+    y = x.sigmoid()
+    y *= 2  # bug blame IPL102
+    batch["scores"] = y
+    return batch
+run = "score(activation, {})['scores'].sum().backward()"
+""",
+    "result-is-added-to-the-callers-list": """\
+def add_level(x, levels):
+    y = torch.relu(x)
+    y *= 2  # bug blame IPL102
+    levels.extend([y])
+    return levels, len(levels)
+run = "add_level(activation, [])[0][0].sum().backward()"
+""",
+    "forward-error-needs-no-backward": """\
+x = torch.ones(4, 4, requires_grad=True)
+x[0] = 0  # bug blame IPL105
+run = ""
+""",
+    "forbidden-view-needs-no-backward": """\
+first, second = nn.Linear(4, 4)(torch.ones(2, 4)).chunk(2)
+first *= 2  # bug blame IPL106
+run = ""
+""",
+    "class-inside-a-function": """\
+def make(scale):
+    class Gate(nn.Module):
+        def forward(self, x):
+            y = x.sigmoid()
+            y *= scale  # bug blame IPL102
+            return y
+    return Gate()
+run = "make(2)(activation).sum().backward()"
+""",
     "preprocessing-before-the-loop-has-no-weights": """\
 def align(blur, warp, image, optimizer):
     smooth = blur(image).exp()

@@ -33,7 +33,9 @@ def main() -> int:
     with ProcessPoolExecutor(options.jobs) as pool:
         trials = list(pool.map(partial(run_trial, is_lone=options.lone), seeds, chunksize=20))
     total = Tally(trials)
-    kinds = ("one write", "whole networks") if options.lone else ("forward passes", "training loops")
+    kinds = (
+        ("one write", "whole networks") if options.lone else ("forward passes", "training loops")
+    )
     for parity, kind in enumerate(kinds):
         print(f"{kind + ':':15}", Tally(t for t in trials if t.seed % 2 == parity).rates())
     print("all:           ", total.rates())

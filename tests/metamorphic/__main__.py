@@ -13,11 +13,15 @@ def main() -> int:
     parser.add_argument("cases", nargs="?", type=Path, default=CASES_FOLDER)
     parser.add_argument("--only", default="*", metavar="GLOB", help="the names of the cases")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--rewrite", action="append", choices=REWRITES, help="default: half of them")
+    parser.add_argument(
+        "--rewrite", action="append", choices=REWRITES, help="default: half of them"
+    )
     parser.add_argument("--show", action="store_true", help="print each program that differs")
     options = parser.parse_args()
     programs = [
-        each for kind in ("bug", "ok") for each in sorted(options.cases.glob(f"{options.only}/{kind}"))
+        each
+        for kind in ("bug", "ok")
+        for each in sorted(options.cases.glob(f"{options.only}/{kind}"))
     ]
     changed = 0
     for program in programs:

@@ -1,6 +1,7 @@
-"""Lints a program before and after a rewrite, and names each finding by its first statement."""
+"""Lints a program before and after a rewrite, and names each finding by its statement."""
 
 import ast
+import re
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -8,6 +9,8 @@ from pathlib import Path
 
 import libcst as cst
 
+from inplace_lint.findings import Finding
+from inplace_lint.places import Place
 from tests.differential.writing import Dice
 from tests.linting import lint_file
 from tests.metamorphic.layout import LAYOUTS
@@ -39,13 +42,17 @@ class Rewritten:
             yield Path(folder)
 
     def findings(self) -> set[tuple[str, int, str]]:
-        """The file, the line on which the statement began before the rewrite, and the code."""
+        """The file and line on which each culprit's statement began at first, and the code.
+
+        A bug that shows only with a caller's arguments is reported there, and names its culprit.
+        """
+        found = set()
         with self.saved() as folder:
-            return {
-                (name, self._original_line(name, each.place.line, each.place.column), each.code)
-                for name in self.sources
-                for each in lint_file(folder / name)
-            }
+            for finding in (each for name in self.sources for each in lint_file(folder / name)):
+                place = _culprit(finding)
+                name = place.path.relative_to(folder).as_posix()
+                found.add((name, self._original_line(name, place.line, place.column), finding.code))
+        return found
 
     def _original_line(self, name: str, line: int, column: int) -> int:
         before, after = _statements(self._trees[name]), _statements(ast.parse(self.sources[name]))
@@ -55,6 +62,14 @@ class Rewritten:
             if (new.lineno, new.col_offset) <= (line, column) < (new.end_lineno, new.end_col_offset)
         ]
         return around[-1] if around else 0
+
+
+def _culprit(finding: Finding) -> Place:
+    after_subject = finding.problem.partition("` ")[2]
+    for place in (step.place for step in finding.steps):
+        if re.match(rf"\(\S*{re.escape(place.path.name)}:{place.line}\)", after_subject):
+            return place
+    return finding.place
 
 
 def _statements(tree: ast.Module) -> list[ast.stmt]:

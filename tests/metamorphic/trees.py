@@ -43,7 +43,9 @@ def annotate(trees: Trees, dice: Dice) -> None:
             match statement:
                 case ast.Assign(targets=[ast.Name() | ast.Attribute() as target]):
                     if getattr(target, "id", "") not in shared:
-                        annotated = ast.AnnAssign(target, ast.Name("Any", ast.Load()), statement.value, 1)
+                        annotated = ast.AnnAssign(
+                            target, ast.Name("Any", ast.Load()), statement.value, 1
+                        )
                         function.body[place] = ast.copy_location(annotated, statement)
     for tree in trees.values():
         _add_imports(tree, "from typing import Any")
@@ -156,11 +158,15 @@ def _quoted_words(nodes: list[ast.AST]) -> set[str]:
 def respell(trees: Trees, dice: Dice) -> None:
     """An op as a function, a method or an operator, and a flag by position."""
     for tree in trees.values():
-        _Respelling().visit(tree)
+        imports = [node for node in ast.walk(tree) if isinstance(node, ast.alias)]
+        _Respelling({each.asname or each.name.partition(".")[0] for each in imports}).visit(tree)
         _add_imports(tree, *_TORCH_IMPORTS)
 
 
 class _Respelling(ast.NodeTransformer):
+    def __init__(self, imported: set[str]):
+        self.imported = imported
+
     def visit_BinOp(self, node):
         self.generic_visit(node)
         is_product = isinstance(node.op, ast.MatMult)
@@ -177,7 +183,7 @@ class _Respelling(ast.NodeTransformer):
         if owner in ("torch", "F") and name in _FUNCTIONS_AND_METHODS and len(node.args) == 1:
             if "out" not in keywords:
                 return ast.Call(ast.Attribute(node.args[0], name, ast.Load()), [], node.keywords)
-        elif owner.partition(".")[0] not in ("torch", "F", "nn", "self", "np", "math"):
+        elif owner.partition(".")[0] not in ("self", *self.imported):
             if name == "backward" and not node.args and "gradient" not in keywords:
                 return _call("torch.autograd.backward", [node.func.value], node.keywords)
             if name in _FUNCTIONS_AND_METHODS:
@@ -187,8 +193,8 @@ class _Respelling(ast.NodeTransformer):
         return node
 
 
-def _call(callee: str, arguments: list[ast.expr], keywords: list[ast.keyword] = []) -> ast.Call:
-    return ast.Call(ast.parse(callee, mode="eval").body, arguments, keywords)
+def _call(callee: str, arguments: list[ast.expr], keywords=()) -> ast.Call:
+    return ast.Call(ast.parse(callee, mode="eval").body, arguments, list(keywords))
 
 
 # In an order in which each still recognises what it looks for.

@@ -143,6 +143,12 @@ def _contiguous(torch: Torch, given: Arguments) -> Value:
     return casts.convert(torch, given.get(0), placement.Target(), given)
 
 
+@tensor_method("__setitem__")
+def _set_item(torch: Torch, given: Arguments) -> Value:
+    containers.set_item(torch.vm, given.get(0), given.get(1), given.get(2))
+    return None
+
+
 @tensor_method("detach")
 def detach(torch: Torch, given: Arguments) -> Value:
     return torch.vm.each(given.get(0), lambda value: torch.graph.detached(torch.as_tensor(value)))

@@ -27,6 +27,13 @@ def of_framework(name: str, given: Arguments) -> Model | None:
     return None
 
 
+@unknown_method("append", "extend")
+def _added(torch: Torch, given: Arguments) -> Value:
+    """Whoever gets the list gets these too. The call itself is as unseen as any other."""
+    _self(given).derived["item", ("added", torch.vm.now().time)] = given.get(1)
+    return MISSING
+
+
 @unknown_method("autocast")
 def _autocast(torch: Torch, given: Arguments) -> Value:
     return modes.switching(torch, torch, "autocast", torch.guards.free())
