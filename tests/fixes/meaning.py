@@ -1,64 +1,57 @@
-"""Asks PyTorch whether a fixed forward pass still means what the original did."""
+"""Asks PyTorch whether a safe fix has kept a program's values, dtypes and gradients."""
 
-import json
-from dataclasses import dataclass
+from tests.differential import forward_program
+from tests.fixes.fixing import fix_source
+from tests.fixes.hostile import Program, hostile_program
+from tests.pytorch import AUTOGRAD_ERRORS, run_source
 
-from tests.pytorch import run_source
+KEPT, NOT_EDITED, NO_REFERENCE = "kept", "not edited", "no reference"
 
-# Both programs bind `model`, `x`, `output` and `loss`, and end with `loss.backward()`.
+_FORWARD_OBSERVED = "observed = [x, output, *(each.grad for each in (x, *model.parameters()))]\n"
+# The reference copies each tensor as it is saved. That is what
+# `allow_mutation_on_saved_tensors()` stands for, but it can be wrong after a write through a view.
 _COMPARISON = """\
-import contextlib, json, torch
+import contextlib, torch
 
-def run(source, context):
+def observe(source, with_copies):
     torch.manual_seed(0)
     names = {}
-    with context:
+    copies = torch.autograd.graph.saved_tensors_hooks(lambda t: t.detach().clone(), lambda t: t)
+    with copies if with_copies else contextlib.nullcontext():
         exec(source, names)
-    return names
+    return names["observed"]
 
-def gradients(names):
-    return [each.grad for each in (names["x"], *names["model"].parameters())]
-
-def agree(one, other):
-    if one is None or other is None:
-        return one is other
-    return torch.allclose(one, other, rtol=1e-4, atol=1e-6, equal_nan=True)
-
-def values(source):
-    names = run(source.removesuffix("loss.backward()\\n"), torch.no_grad())
-    return names["output"], names["x"]
-
-verdict = {"same_values": all(map(agree, values(ORIGINAL), values(FIXED)))}
-references = {
-    "same_gradients": torch.autograd.graph.allow_mutation_on_saved_tensors(),
-    "same_as_with_copies": torch.autograd.graph.saved_tensors_hooks(
-        lambda saved: saved.detach().clone(), lambda copy: copy
-    ),
-}
-for name, context in references.items():
-    with contextlib.suppress(RuntimeError, AssertionError, KeyError, TypeError):
-        expected = gradients(run(ORIGINAL, context))
-        verdict[name] = all(map(agree, expected, gradients(run(FIXED, contextlib.nullcontext()))))
-print(json.dumps(verdict))
+try:
+    expected = observe(MEANT, True)
+except Exception:
+    raise SystemExit
+try:
+    found = observe(FIXED, False)
+except RuntimeError as error:  # another bug may be left
+    if not any(text in str(error) for text in AUTOGRAD_ERRORS):
+        raise
+    found = observe(FIXED, True)
+for one, other in zip(found, expected, strict=True):
+    # Sums of gradients are rounded in another order.
+    error = 1e-4 if other is None or other.element_size() > 2 else 0.05
+    torch.testing.assert_close(one, other, rtol=error, atol=error / 10, equal_nan=True)
+print("compared")
 """
 
 
-@dataclass(frozen=True)
-class Comparison:
-    same_values: bool
-    same_gradients: bool | None = None
-    """As under `allow_mutation_on_saved_tensors`; None if that or the fixed program fails."""
-    same_as_with_copies: bool | None = None
-    """As when each tensor is copied on being saved, a second reference that shares no code."""
-
-    @property
-    def keeps_meaning(self) -> bool:
-        """The first reference is sometimes wrong after a write through a view; copies decide."""
-        copies = self.same_as_with_copies
-        return self.same_values and (self.same_gradients if copies is None else copies) is not False
+def program_for(seed: int) -> Program:
+    """One in four is a plain forward pass, which has more kinds of ops and writes."""
+    if seed % 4:
+        return hostile_program(seed)
+    source = forward_program(seed) + _FORWARD_OBSERVED
+    return Program(source, source)
 
 
-def compare(original: str, fixed: str) -> Comparison | None:
-    """None if the programs fail for a reason that has nothing to do with autograd."""
-    outcome = run_source(f"ORIGINAL = {original!r}\nFIXED = {fixed!r}\n{_COMPARISON}")
-    return None if outcome.error else Comparison(**json.loads(outcome.stdout.splitlines()[-1]))
+def verdict_on(program: Program) -> str:
+    """One of the three constants, or else what the fix changed."""
+    fixed = fix_source(program.source)
+    if fixed == program.source:
+        return NOT_EDITED
+    given = f"MEANT, FIXED, AUTOGRAD_ERRORS = {(program.meant, fixed, AUTOGRAD_ERRORS)!r}\n"
+    outcome = run_source(given + _COMPARISON)
+    return outcome.error or (KEPT if "compared" in outcome.stdout else NO_REFERENCE)
