@@ -7,13 +7,12 @@ before 2.12: set IPL_TEST_TORCH_PYTHON to a Python that has one.
 import argparse
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 from tests.case_files import BUGGY_CASES, CASES, copy_unmarked
-from tests.differential import forward_program
 from tests.fixes.cures import MIN_CURE_RATE, attempt, fix_folder
-from tests.fixes.fixing import fix_source
-from tests.fixes.meaning import compare
+from tests.fixes.meaning import KEPT, NO_REFERENCE, NOT_EDITED, program_for, verdict_on
 from tests.pytorch import old_torch_python
 
 
@@ -43,23 +42,20 @@ def measure_restraint() -> bool:
 
 
 def measure_meaning(programs: int) -> bool:
-    comparisons = {}
-    for seed in range(programs):
-        original = forward_program(seed)
-        if (fixed := fix_source(original)) != original and (result := compare(original, fixed)):
-            comparisons[seed] = result
-    print(f"random forward passes edited by --fix: {len(comparisons)} of {programs}")
-    for field in ("same_values", "same_gradients", "same_as_with_copies"):
-        answers = {seed: getattr(each, field) for seed, each in comparisons.items()}
-        judged = [answer for answer in answers.values() if answer is not None]
-        differing = [seed for seed, answer in answers.items() if answer is False]
-        print(f"{field.replace('_', ' ')}: {sum(judged)} of {len(judged)}", *differing)
-    return all(each.keeps_meaning for each in comparisons.values())
+    verdicts = {seed: verdict_on(program_for(seed)) for seed in range(programs)}
+    counts = Counter(verdicts.values())
+    harmless = KEPT, NOT_EDITED, NO_REFERENCE
+    changed = {seed: each for seed, each in verdicts.items() if each not in harmless}
+    print(
+        f"random programs: {programs}", *(f"{each}: {counts[each]}" for each in harmless), sep="; "
+    )
+    print(f"changed by a safe fix: {len(changed)}", *changed.items(), sep="\n")
+    return not changed
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--programs", type=int, default=1000, help="how many random programs")
+    parser.add_argument("--programs", type=int, default=2000, help="how many random programs")
     programs = parser.parse_args().programs
     return int(not all([measure_cures(), measure_restraint(), measure_meaning(programs)]))
 

@@ -37,6 +37,8 @@ class Overwrite:
     names: frozenset[str]  # the writing function's variables that were seen to be the tensor
     is_shared: bool  # a caller, container, closure, attribute or view may see the write too
     is_view: bool
+    is_an_option: bool  # such as `inplace=True`
+    may_be_saved_unseen: bool  # by the code that computed it, which was not followed
     is_inside_a_stack: bool  # nothing but the same call's next layer got the tensor
     is_untracked: bool  # the tensor needs grad, and grad mode is off
     is_tensor: bool  # never a number, as a total may be at first
@@ -72,6 +74,7 @@ class Evidence:
     # The operands and results through which ops saved what the write spoils. Empty unless they
     # account for every such save and are always tensors.
     saved: tuple[Place, ...] = ()
+    savers: tuple[Calls, ...] = ()  # all the ops whose saves it spoils
     is_rescaling: bool = False  # the write scales a result where autograd cannot see it
     carriers: tuple[Carrier, ...] = ()  # the culprit, then the other members of the same state
     is_hoisted: bool = False  # the old graph was made before the loop

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..evidence import Evidence
-from . import variables
+from . import calls, variables
 from .plans import UNSEEN, Plan, plan
 from .source import Nested, Simple, Source
 
@@ -15,7 +15,18 @@ def at_the_saves(source: Source, evidence: Evidence) -> Iterator[Plan]:
     found = [source.node_at(each) for each in evidence.saved]
     saved = [each for each in found if isinstance(each, ast.expr)]
     if len(saved) == len(found) and not any(variables.may_be_plain(source, each) for each in saved):
-        yield cloning(source, saved, "Clone the tensor where it is saved for backward")
+        made = cloning(source, saved, "Clone the tensor where it is saved for backward")
+        if any(_may_be_hooked(source, each) for each in saved):
+            made = replace(made.unsafe(), proviso="no forward hook needs to see the write")
+        elif evidence.write and evidence.write.may_be_saved_unseen:
+            made = replace(made.unsafe(), proviso="whatever computed it has not saved it too")
+        yield made
+
+
+def _may_be_hooked(source: Source, saved: ast.expr) -> bool:
+    """Whether it is a layer's result, which a hook gets before the clone is made."""
+    is_unknown = isinstance(saved, ast.Call) and calls.effect(source, saved) is calls.Effect.UNKNOWN
+    return is_unknown and bool(source.named(source.tree, "register_forward_hook"))
 
 
 def cloning(source: Source, nodes: list[ast.expr], title: str) -> Plan:

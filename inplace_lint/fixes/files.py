@@ -29,6 +29,11 @@ class Original:
     text: str  # with its own line endings, and without a byte order mark
 
 
+def is_installed(path: Path) -> bool:
+    """An edit there would change every project that shares the file, until it is reinstalled."""
+    return not {"site-packages", "dist-packages"}.isdisjoint(Path(os.path.realpath(path)).parts)
+
+
 def read(path: Path) -> Original:
     """Raises `OSError`, or `UnicodeError` if the file cannot be decoded."""
     content = path.read_bytes()

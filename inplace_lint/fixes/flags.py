@@ -22,10 +22,10 @@ _POSITIONS = {
 
 def inplace_off(source: Source, evidence: Evidence, privacy: Privacy) -> Iterator[Plan]:
     call = source.node_at(evidence.culprit)
-    if not (evidence.write and isinstance(call, ast.Call)):
+    if not (evidence.write and evidence.write.is_an_option and isinstance(call, ast.Call)):
         return
     is_function = evidence.culprit == evidence.write.place
-    if is_function and (calls.called_name(call).endswith("_") or not call.args):
+    if is_function and not call.args:
         return
     seen = (evidence.write, *evidence.other_uses)
     uses = [_use(source, evidence, each, privacy) for each in seen]
@@ -84,7 +84,12 @@ def _has_no_other_use(source: Source, constructor: ast.Call, uses: list[Write | 
     holder = _holder(source, constructor)
     if holder is None:
         return getattr(source.parents[constructor], "func", None) is constructor
-    return all(
+    is_looked_up = isinstance(holder, ast.Attribute) and any(
+        getattr(argument, "value", None) == holder.attr
+        for each in source.named(source.tree, "getattr")
+        for argument in getattr(source.parents[each], "args", ())
+    )
+    return not is_looked_up and all(
         source.parents[each] in seen and getattr(source.parents[each], "func", None) is each
         for each in _mentions_of_layer(source, holder)
     )

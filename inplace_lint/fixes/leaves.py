@@ -13,12 +13,12 @@ from .writes import Write
 
 
 def plans(write: Write) -> Iterator[Plan]:
-    facts, inputs = write.facts, _inputs(write)
+    facts, inputs = write.facts, write.inputs
     is_update = facts.inflow is not Inflow.OTHER and any(
         _holds_own_gradient(write, each) for each in inputs
     )
     is_constant = (
-        facts.inflow is Inflow.NONE
+        (facts.inflow is Inflow.NONE and not write.may_have_other_operands)
         or all(_is_constant(write.source, each) for each in inputs)
         or (facts.is_in_constructor and (facts.is_parameter or facts.inflow is not Inflow.OTHER))
     )
@@ -64,16 +64,6 @@ def _is_in_forward(write: Write) -> bool:
     source = write.source
     callers = filter(None, map(source.node_at, write.evidence.culprit_calls))
     return any(getattr(source.scope(each), "name", "") == "forward" for each in callers)
-
-
-def _inputs(write: Write) -> list[ast.expr]:
-    if not isinstance(write.node, ast.Call):
-        return [write.node.value]
-    links = [each for each in ast.walk(write.statement) if isinstance(each, ast.Call)]
-    given = [
-        part for call in links for part in (*call.args, *(each.value for each in call.keywords))
-    ]
-    return [each for each in given if each is not write.target]
 
 
 def _is_constant(source: Source, node: ast.expr, depth: int = 8) -> bool:

@@ -61,12 +61,13 @@ class _Planning:
         )
         on_write = [*option, *self._on_write(writes.rewrites), *self._on_write(writes.copy_first)]
         if code != "IPL106":
-            return [*on_write, *at_saves]
+            return [*on_write, *(at_saves or self._on_write(writes.clone_arguments))]
         writable = self._in_files(views.writable, evidence.save)
         base = self._sources.of(evidence.save.path) if evidence.save else None
         if base and views.is_base_in_use(base, evidence):
             return writable  # any other edit would keep the write from the base
-        return [*on_write, *writable]
+        is_lent = base and views.is_base_lent(base, evidence)
+        return [*writable, *on_write] if is_lent else [*on_write, *writable]
 
     def _in_files(self, planner: Planner, *places: Place | None) -> list[Plan]:
         paths = dict.fromkeys(each.path for each in places if each and each.path in self._editable)

@@ -48,6 +48,8 @@ class Privacy:
             made is None and name.id in variables.parameters(scope)
         ):
             return False
+        if source.named(scope, "locals"):
+            return False
         repeating = [each for each in source.loops(statement) if not source.holds(each, made)]
         first = source.start(made) if made else (0, 0)
         last = source.end(repeating[-1] if repeating else statement)

@@ -16,6 +16,8 @@ def outlived(source: Source, evidence: Evidence) -> Iterator[Plan]:
     node = source.node_at(evidence.culprit)
     if isinstance(node, ast.AugAssign):
         node = node.target
+    if isinstance(node, ast.Assign) and not evidence.is_hoisted:
+        yield from _buffer_detached(source, evidence, node)
     if not isinstance(node, ast.expr):
         return
     statement = source.statement(node)
@@ -32,6 +34,15 @@ def outlived(source: Source, evidence: Evidence) -> Iterator[Plan]:
         elif statement.targets == [node] and _is_a_tensor(evidence):
             title = f"Detach `{source.code(node)}`, which the loop uses as a constant"
             yield plan(title, False, *source.append(statement.value, ".detach()"))
+
+
+def _buffer_detached(source: Source, evidence: Evidence, write: ast.Assign) -> Iterator[Plan]:
+    """After `memory[i] = h`. Detaching `h` would also cut the links within one step."""
+    target, last = write.targets[0], steps.end_of_step(source, evidence, write)
+    if last and isinstance(target, ast.Subscript) and variables.can_rebind(source, target.value):
+        name = source.code(target.value)
+        edit = source.after(last, [f"{name} = {name}.detach()"])
+        yield plan(f"Detach `{name}` between iterations", False, edit)
 
 
 def _is_a_tensor(evidence: Evidence) -> bool:

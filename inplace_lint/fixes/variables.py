@@ -1,6 +1,7 @@
 """What a function's own text shows about its variables, on every call and every iteration."""
 
 import ast
+from collections.abc import Iterable
 
 from .source import Function, Source
 
@@ -132,8 +133,12 @@ def may_be_plain(source: Source, path: ast.expr, depth: int = 3) -> bool:
     if isinstance(path, ast.IfExp | ast.BoolOp):
         parts = path.values if isinstance(path, ast.BoolOp) else [path.body, path.orelse]
         return any(may_be_plain(source, each, depth) for each in parts)
-    if isinstance(path, ast.UnaryOp):
-        return isinstance(path.operand, ast.Constant)
+    if isinstance(path, ast.UnaryOp | ast.BinOp):
+        operands = (each for each in ast.iter_child_nodes(path) if isinstance(each, ast.expr))
+        return all(may_be_plain(source, each, depth) for each in operands)
+    if isinstance(path, ast.Call):
+        is_item = isinstance(path.func, ast.Attribute) and path.func.attr == "item"
+        return is_item or getattr(path.func, "id", "") in ("float", "int", "len")
     if not (depth and is_path(path)):
         return isinstance(path, ast.Constant)
     if isinstance(path, ast.Name) and _is_settled(source, path):
@@ -149,6 +154,23 @@ def may_be_plain(source: Source, path: ast.expr, depth: int = 3) -> bool:
             return True
     default = _default(scope, path.id) if isinstance(path, ast.Name) else None
     return isinstance(default, ast.Constant | ast.UnaryOp)
+
+
+def is_chosen_per_pass(source: Source, statement: ast.stmt, values: Iterable[ast.AST]) -> bool:
+    """Whether a branch in a loop decides what these are. The analysis may have skipped its pass."""
+    loops, pending, seen = source.loops(statement), list(values), set[str]()
+    for node in (part for value in pending if loops for part in ast.walk(value)):
+        if isinstance(node, ast.IfExp):
+            return True
+        if isinstance(node, ast.Name) and node.id not in seen:
+            seen.add(node.id)
+            for store in filter(is_stored, mentions(source, loops[-1], node)):
+                binding = source.statement(store)
+                branch = source.parents[binding]
+                if isinstance(branch, ast.If) and not source.holds(branch, statement):
+                    return True
+                pending += [binding.value] if isinstance(binding, ast.Assign) else []
+    return False
 
 
 def _is_settled(source: Source, use: ast.Name) -> bool:

@@ -17,7 +17,10 @@ def writable(source: Source, evidence: Evidence) -> Iterator[Plan]:
     """Unsafe, since `tensor_split` and `chunk` differ where the size does not divide."""
     origin = source.node_at(evidence.save)
     if isinstance(origin, ast.Call) and (code := _single_views(source, origin)):
-        yield _replacing(source, {origin: code})
+        is_halving = "tensor_split(2," in code
+        is_exact = calls.called_name(origin) != "chunk" or is_halving
+        proviso = "" if is_exact else "the size divides evenly"
+        yield replace(_replacing(source, {origin: code}), proviso=proviso)
     elif rows := _iterated(source, evidence):
         yield _replacing(source, {each: _rows(source, each, "0") for each in rows})
 
@@ -29,6 +32,14 @@ def is_base_in_use(source: Source, evidence: Evidence) -> bool:
     if isinstance(origin, ast.Call) and calls.called_name(origin) not in _WRAPPERS:
         bases = list(filter(None, [calls.subject(source, origin)]))
     return any(_is_read_later(source, base) for base in bases)
+
+
+def is_base_lent(source: Source, evidence: Evidence) -> bool:
+    """Whether it loops over the rows of an argument or attribute, whose owner will read them."""
+    owners = (calls.viewed(source, each) for each in _iterated(source, evidence))
+    return any(
+        variables.definition(source, source.statement(each), each) is None for each in owners
+    )
 
 
 def _is_read_later(source: Source, base: ast.expr) -> bool:
@@ -54,7 +65,7 @@ def _iterated(source: Source, evidence: Evidence) -> list[ast.expr]:
     written = {each.id for each in ast.walk(_written(source, write)) if isinstance(each, ast.Name)}
     statement = source.statement(origin)
     if isinstance(statement, ast.For):
-        return _feeding(statement.target, statement.iter, written)
+        return _feeding(source, statement.target, statement.iter, written)
     if isinstance(statement, ast.Assign) and hasattr(statement.targets[0], "elts"):
         return [statement.value] if variables.is_path(statement.value) else []
     return []
@@ -68,17 +79,21 @@ def _written(source: Source, write: ast.expr | ast.stmt) -> ast.AST:
     return (calls.subject(source, write) if isinstance(write, ast.Call) else None) or write
 
 
-def _feeding(target: ast.expr, iterable: ast.expr, written: set[str]) -> list[ast.expr]:
+def _feeding(
+    source: Source, target: ast.expr, iterable: ast.expr, written: set[str]
+) -> list[ast.expr]:
     parts, name = getattr(target, "elts", []), calls.called_name(iterable)
-    if not isinstance(iterable, ast.Call):
+    if not isinstance(iterable, ast.Call) or calls.effect(source, iterable) is calls.Effect.ALIAS:
         is_written = any(getattr(each, "id", "") in written for each in ast.walk(target))
-        return [iterable] if is_written and variables.is_path(iterable) else []
+        return (
+            [iterable] if is_written and variables.is_path(calls.viewed(source, iterable)) else []
+        )
     if name == "enumerate":
         parts = parts[1:]
     elif name != "zip":
         parts = [target] if name in _WRAPPERS else []
     pairs = zip(parts, iterable.args, strict=False)
-    return [each for part, argument in pairs for each in _feeding(part, argument, written)]
+    return [each for part, argument in pairs for each in _feeding(source, part, argument, written)]
 
 
 def _single_views(source: Source, call: ast.Call) -> str | None:

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..evidence import Evidence, Overwrite
@@ -46,7 +46,23 @@ class Write:
     @property
     def provisos(self) -> list[str]:
         """What is left unproven if it makes a new tensor instead."""
-        return [UNSEEN] * (not self.is_private) + [SAME_DTYPE] * (not self.facts.keeps_dtype)
+        keeps_dtype = self.facts.keeps_dtype and not self.may_have_other_operands
+        return [UNSEEN] * (not self.is_private) + [SAME_DTYPE] * (not keeps_dtype)
+
+    @property
+    def may_have_other_operands(self) -> bool:
+        """Than those that the analysis has seen."""
+        return variables.is_chosen_per_pass(self.source, self.statement, self.inputs)
+
+    @property
+    def inputs(self) -> list[ast.expr]:
+        if not isinstance(self.node, ast.Call):
+            return [self.node.value]
+        links = [each for each in ast.walk(self.statement) if isinstance(each, ast.Call)]
+        given = [
+            part for call in links for part in (*call.args, *(each.value for each in call.keywords))
+        ]
+        return [each for each in given if each is not self.target]
 
     @property
     def is_partial(self) -> bool:
@@ -135,8 +151,7 @@ def visible_rewrites(write: Write) -> Iterator[Plan]:
 
 def copy_first(write: Write) -> Iterator[Plan]:
     source, evidence, tensor = write.source, write.evidence, _whole(write)
-    saves = filter(None, map(source.node_at, (evidence.save, *evidence.saved)))
-    if any(source.holds(write.statement, each) for each in saves):  # they would save the copy
+    if _saving_calls(write):  # they would save the copy
         return
     if isinstance(write.node, ast.Call) and _out_keyword(write.node) and not evidence.save:
         return  # autograd refuses `out=`, whatever it is given
@@ -144,6 +159,30 @@ def copy_first(write: Write) -> Iterator[Plan]:
         return
     if write.can_rebind(tensor):
         yield from copies.before_the_write(source, tensor, write.is_private)
+
+
+def clone_arguments(write: Write) -> Iterator[Plan]:
+    """For `x[t + 1] = step(x[t])`, where `step` saves its argument."""
+    source = write.source
+    slices = [
+        argument
+        for call in _saving_calls(write)
+        if isinstance(call, ast.Call)
+        for argument in (*call.args, *(each.value for each in call.keywords))
+        if variables.same(calls.viewed(source, argument), write.owner)
+        and isinstance(argument, ast.Subscript)
+    ]
+    if slices:
+        made = copies.cloning(source, slices, "Clone the part that is read")
+        yield replace(made.unsafe(), proviso="the call only reads it")
+
+
+def _saving_calls(write: Write) -> list[ast.AST]:
+    """The parts of the writing statement that save the tensor, or call something that does."""
+    source = write.source
+    places = dict.fromkeys(place for each in write.evidence.savers for place in each)
+    found = filter(None, map(source.node_at, places))
+    return [each for each in found if source.holds(write.statement, each)]
 
 
 def _whole(write: Write) -> ast.expr | None:

@@ -88,6 +88,9 @@ class Repair:
 
     def open(self, path: Path) -> Draft | None:
         if path not in self._drafts:
+            if files.is_installed(path):
+                self._give_up(path, "it belongs to an installed package")
+                return None
             try:
                 original = files.read(path)
                 notebook = (

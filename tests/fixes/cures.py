@@ -3,6 +3,7 @@
 import json
 import tempfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from inplace_lint.engine import Engine, Options
@@ -72,6 +73,15 @@ def attempt(case: Case, *, unsafe: bool = True) -> Attempt:
         copy_unmarked(case.bug, folder)
         if not fix_folder(folder, unsafe=unsafe):
             return Attempt(case, is_edited=False)
-        outcome, reached = run_watched(folder, case.needs_old_torch)
-    twin, expected = run_watched(case.ok, case.needs_old_torch)
+        return outcome_of(case, folder)
+
+
+def outcome_of(case: Case, edited: Path) -> Attempt:
+    outcome, reached = run_watched(edited, case.needs_old_torch)
+    twin, expected = _run_twin(case)
     return Attempt(case, True, outcome, twin.error is None and reached == expected)
+
+
+@cache
+def _run_twin(case: Case) -> tuple[Outcome, list[str]]:
+    return run_watched(case.ok, case.needs_old_torch)

@@ -1,7 +1,9 @@
 """Only the edited bytes of a file change."""
 
 import os
+import signal
 import stat
+import tempfile
 
 import pytest
 
@@ -95,12 +97,30 @@ def test_deleted_file_is_not_brought_back(path):
     assert list(path.parent.iterdir()) == []
 
 
-def test_interrupted_write_leaves_nothing_behind(path, monkeypatch):
-    def interrupt(descriptor):
-        raise KeyboardInterrupt
+@pytest.mark.parametrize("moment", [(tempfile, "mkstemp"), (os, "fsync"), (os, "replace")])
+def test_ctrl_c_waits_for_the_file_to_be_whole(path, monkeypatch, moment):
+    step = getattr(*moment)
 
-    monkeypatch.setattr(os, "fsync", interrupt)
+    def interrupted(*arguments, **options):
+        result = step(*arguments, **options)
+        signal.raise_signal(signal.SIGINT)
+        return result
+
+    monkeypatch.setattr(*moment, interrupted)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell may ignore it
     with pytest.raises(KeyboardInterrupt):
+        files.write(files.read(path), FIXED)
+    signal.signal(signal.SIGINT, before)
+    assert list(path.parent.iterdir()) == [path]
+    assert path.read_bytes() == FIXED.encode()
+
+
+def test_failed_write_leaves_nothing_behind(path, monkeypatch):
+    def fail(descriptor):
+        raise OSError("the disk is full")
+
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(OSError, match="full"):
         files.write(files.read(path), FIXED)
     assert list(path.parent.iterdir()) == [path]
     assert path.read_bytes() == PROGRAM.encode()

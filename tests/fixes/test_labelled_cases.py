@@ -3,8 +3,9 @@
 import pytest
 
 from tests.case_files import BUGGY_CASES, CASES, copy_unmarked
-from tests.fixes.cures import MIN_CURE_RATE, attempt, fix_folder
-from tests.test_cases import on_their_torch
+from tests.fixes.cures import MIN_CURE_RATE, attempt, fix_folder, outcome_of
+from tests.fixes.typing_in import follow_advice
+from tests.test_cases import lint_folder, on_their_torch
 
 # Case name to the reason that it gets no edit. One that starts to be cured fails until removed.
 NOT_FIXED = {
@@ -28,6 +29,18 @@ def test_bug_is_cured_or_left_alone(case):
         assert not result.is_edited
     else:
         assert result.is_cured, result
+
+
+@pytest.mark.parametrize("case", on_their_torch(BUGGY_CASES))
+def test_code_in_the_message_cures_the_bug(case, tmp_path):
+    copy_unmarked(case.bug, tmp_path)
+    if followed := follow_advice(tmp_path):
+        assert outcome_of(case, tmp_path).is_cured, followed
+    else:  # the advice is words, and only names things
+        quoted = [
+            part for _, each in lint_folder(tmp_path) for part in each.advice.split("`")[1::2]
+        ]
+        assert [part for part in quoted if " " in part] == []
 
 
 def test_enough_bugs_are_cured():

@@ -5,23 +5,19 @@ import ast
 import pytest
 
 from inplace_lint.fixes.splicing import Splice
-from tests.differential import forward_program, program
+from tests.differential import program
 from tests.fixes.fixing import fix_source
-from tests.fixes.meaning import compare
+from tests.fixes.meaning import KEPT, NO_REFERENCE, NOT_EDITED, program_for, verdict_on
 from tests.fixes.mutation import mutated
 from tests.linting import lint_source
 from tests.pytorch import run_source
 
 
-def test_safe_fixes_keep_values_and_gradients():
-    comparisons = {
-        seed: compare(original, fixed)
-        for seed in range(60)
-        if (fixed := fix_source(original := forward_program(seed))) != original
-    }
-    judged = {seed: each for seed, each in comparisons.items() if each}
-    assert sum(each.same_gradients is True for each in judged.values()) >= 10
-    assert [seed for seed, each in judged.items() if not each.keeps_meaning] == []
+def test_safe_fixes_keep_values_dtypes_and_gradients():
+    verdicts = {seed: verdict_on(program_for(seed)) for seed in range(80)}
+    assert list(verdicts.values()).count(KEPT) >= 45
+    harmless = KEPT, NOT_EDITED, NO_REFERENCE
+    assert {seed: each for seed, each in verdicts.items() if each not in harmless} == {}
 
 
 def test_fixed_programs_run():

@@ -54,6 +54,16 @@ def test_only_checked_files_are_edited(project):
     assert "total = total + x" in project.read("helper.py")
 
 
+def test_installed_package_is_never_edited(project):
+    name = "env/lib/site-packages/models.py"
+    project.write(name, BUG)
+    (project.root / "link.py").symlink_to(name)
+    for given in (name, "link.py"):
+        run = project.check("--fix", given)
+        assert f"{given} was not fixed: it belongs to an installed package" in run.err
+        assert (run.codes, project.read(name)) == (["IPL102"], BUG)
+
+
 def test_diff_writes_nothing_and_applies_as_the_fix_would(project):
     forms = {f"{name}.py": content for name, content in SAVED_FORMS.items()}
     for name, content in forms.items():

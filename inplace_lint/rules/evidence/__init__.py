@@ -15,13 +15,15 @@ def evidence_of(diagnosis: Diagnosis) -> Evidence:
     trace = Trace(diagnosis.runs)
     uses = writes.uses_of(trace, hazard.write) if hazard.write and not diagnosis.outlived else []
     overwrites = [writes.summary(trace, each) for each in uses]
+    spoilt = saves.spoilt_by(trace, uses[0]) if uses and hazard.save else []
     return Evidence(
         culprit=span(diagnosis.culprits[0]),
         write=overwrites[0] if uses else None,
         other_uses=tuple(overwrites[1:]),
         operations=writes.operations(trace, [write for each in uses for write in each]),
         save=span(source.moment.node) if source else None,
-        saved=saves.spoilt_by(trace, uses[0]) if uses and hazard.save else (),
+        saved=saves.to_clone(trace, spoilt),
+        savers=saves.savers(spoilt),
         is_rescaling=hazard.kind is HazardKind.RESCALED,
         carriers=carriers.of(diagnosis),
         is_hoisted=diagnosis.is_hoisted,

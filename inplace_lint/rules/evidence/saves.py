@@ -1,31 +1,45 @@
 """Finds the expressions through which ops saved the tensor that a write spoils."""
 
-from ...autograd.tensors import Save, Storage, Write
+from ...autograd.tensors import Node, Save, Storage, Write
+from ...evidence import Calls
 from ...interpreter.values import Items, Value, options_of
 from ...models.torch import op_table
 from ...models.torch.context import Application, tensor_in
 from ...places import Place
 from ...syntax import nodes
-from .trace import Trace, span, tensors_in
+from .trace import Trace, calls_of, span, tensors_in
 from .writes import is_reflected
 
 Operand = tuple[nodes.Expression, Value]
 
 
-def spoilt_by(trace: Trace, writes: list[Write]) -> tuple[Place, ...]:
-    """Those to clone so that no save is spoilt, or none if there is no such choice."""
+def spoilt_by(trace: Trace, writes: list[Write]) -> list[tuple[Node, Save]]:
     last = {write.storage: write for write in sorted(writes, key=lambda write: write.moment.time)}
-    spoilt: dict[tuple[nodes.Site, bool], tuple[nodes.Node, set[Storage]]] = {}
-    for storage, write in last.items():
-        for node, save in trace.saves(storage):
-            if _is_before(save, write):
-                key = node.moment.node.at, save.part == "output"
-                spoilt.setdefault(key, (node.moment.node, set()))[1].add(storage)
+    return [
+        (node, save)
+        for storage, write in last.items()
+        for node, save in trace.saves(storage)
+        if _is_before(save, write)
+    ]
+
+
+def savers(spoilt: list[tuple[Node, Save]]) -> tuple[Calls, ...]:
+    return tuple(dict.fromkeys(calls_of(node.moment) for node, _ in spoilt))
+
+
+def to_clone(trace: Trace, spoilt: list[tuple[Node, Save]]) -> tuple[Place, ...]:
+    """Those to clone so that no save is spoilt, or none if there is no such choice."""
+    by_site: dict[tuple[nodes.Site, bool], tuple[nodes.Node, set[Storage]]] = {}
+    for node, save in spoilt:
+        key = node.moment.node.at, save.part == "output"
+        by_site.setdefault(key, (node.moment.node, set()))[1].add(save.storage)
     found: dict[nodes.Site, nodes.Node] = {}
-    for (site, is_result), (code, storages) in spoilt.items():
+    for (site, is_result), (code, storages) in by_site.items():
         applications = trace.applications(site)
         # A layer that works in place would write the copy.
-        if any(map(_is_layer, applications)) and trace.writes_through(site):
+        if any(map(_is_layer, applications)) and any(
+            each.storage in storages for each in trace.writes_through(site)
+        ):
             return ()
         named = _result(code, applications) if is_result else _inputs(code, applications, storages)
         if not named:
@@ -59,7 +73,7 @@ def _inputs(
 ) -> list[nodes.Node]:
     operands: list[Operand] = []
     for application in applications:
-        written = _written_slots(application)
+        written = _unsaved_slots(application)
         for slot, (expression, value) in enumerate(_paired(node, application)):
             if expression and slot not in written:
                 operands += _unpacked(expression, value)
@@ -75,8 +89,10 @@ def _inputs(
     return list(saved.values()) if are_tensors else []
 
 
-def _written_slots(application: Application) -> tuple[int, ...]:
+def _unsaved_slots(application: Application) -> tuple[int, ...]:
     """An op that makes no new tensor passes its first on, and a copy of that would be written."""
+    if application.name.endswith("setitem__"):
+        return 0, 2
     return () if application.results and not application.name.endswith("getitem__") else (0,)
 
 

@@ -4,7 +4,7 @@ from itertools import chain
 
 from ... import budgets
 from ...autograd.backward import reachable
-from ...autograd.tensors import Role, Storage, Tensor, Write
+from ...autograd.tensors import Role, Storage, Tensor, Write, WriteKind
 from ...evidence import Inflow, Operation, Overwrite
 from ...guards import FALSE, TRUE
 from ...interpreter.values import Choice, Sort, Unknown, Value, is_constant
@@ -43,6 +43,10 @@ def summary(trace: Trace, writes: list[Write]) -> Overwrite:
         names=frozenset(name for each in writes for name in each.names or ()),
         is_shared=is_shared,
         is_view=any(each.is_on_view for each in writes),
+        is_an_option=writes[0].kind is WriteKind.OPTION,
+        may_be_saved_unseen=any(
+            each.storage.is_foreign and each.history.needs_grad != FALSE for each in targets
+        ),
         is_inside_a_stack=not is_shared
         and any(each.names is not None for each in writes)
         and all(not each.names and _is_made_by_its_call(trace, each) for each in writes),
