@@ -133,6 +133,54 @@ SAFE = [
  h += x.double()
  net(h).sum().backward()
 """),
+    Example("dtype-from-the-caller", """
+ def shifted(h, bias):
+     h = h.sigmoid()
++    h = h.clone()
+     h += bias
+     return h
+ h = shifted(net(x).bfloat16(), x)
+ h.sum().backward()
+ assert h.dtype == torch.bfloat16
+"""),
+    Example("dtype-of-a-middle-pass", """
+ for i in range(7):
+     h = net(x).sigmoid()
+     bias = x.double() if i == 3 else x
++    h = h.clone()
+     h += bias
+     net(h).sum().backward()
+"""),
+    Example("gradient-is-retained", """
+-h = net(x).sigmoid()
++h = net(x).sigmoid().clone()
+ h.retain_grad()
+ h += 1
+ h.sum().backward()
+ assert h.grad is not None
+"""),
+    Example("recurrence", """
+ stack = nn.Sequential(net, nn.ReLU(inplace=True))
+ for t in range(3):
+-    x[t + 1] = stack(x[t])
++    x[t + 1] = stack(x[t].clone())
+ x.sum().backward()
+"""),
+    Example("recurrence-through-a-helper", """
+ def step(state):
+-    return net(state).tanh()
++    return net(state.clone()).tanh()
+ for t in range(3):
+     x[t + 1] = step(x[t])
+ x.sum().backward()
+"""),
+    Example("running-product", """
+ h = net(x)
+ for t in range(3):
+-    h[t + 1] *= h[t]
++    h[t + 1] *= h[t].clone()
+ h.sum().backward()
+"""),
     Example("saved-by-two-ops", """
  def rescale(h):
 -    spread = h.sin() + h.cos()
@@ -218,6 +266,44 @@ UNSAFE = [
      row[0] = 7
  h.sum().backward()
  assert h[1, 0] == 7
+"""),
+    Example("write-meant-for-the-callers-base", """
+ def banned(scores):
+-    for column in scores.t():
++    for column in [scores.t()[i] for i in range(len(scores.t()))]:
+         column[0] = 7
+         print(column)
+ h = net(x)
+ banned(h)
+ h.sum().backward()
+ assert h[0, 1] == 7
+"""),
+    Example("helper-also-takes-a-number", """
+ def scaled(value):
+     return value * net.bias
+ x[0] = scaled(2.0)
+ for t in range(3):
+-    x[t + 1] = scaled(x[t])
++    x[t + 1] = scaled(x[t].clone())
+ x.sum().backward()
+"""),
+    Example("term-in-a-middle-pass", """
+ total = torch.zeros((), requires_grad=True)
+ for i in range(7):
+     term = net(x).sum() if i == 3 else torch.ones(())
+-    total += term
++    total = total + term
+ total.backward()
+ assert net.bias.grad.any()
+"""),
+    Example("state-in-a-buffer", """
+ memory = torch.zeros(8, 4)
+ for _ in range(2):
+     rows = torch.arange(4)
+     h = net(x + memory[rows]).tanh()
+     memory[rows] = h
+     h.sum().backward()
++    memory = memory.detach()
 """),
     Example("forbidden-view", """
  a, b = net(x).chunk(2)

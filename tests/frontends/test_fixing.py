@@ -43,10 +43,9 @@ def test_only_reported_findings_are_fixed(project):
 def test_only_checked_files_are_edited(project):
     helper = "def add(total, x):\n    total += x\n    return total\n"
     project.write("helper.py", helper)
-    project.write(
-        "main.py", "from helper import add\n" + BUG.replace("out += x", "out = add(out, x)")
-    )
-    main = project.read("main.py")
+    caller = BUG.replace("out += x", "out = add(out, x)").replace("torch.relu", "torch.relu_")
+    main = f"from helper import add\n{caller}"
+    project.write("main.py", main)
     project.check("--fix", "--unsafe-fixes", "main.py")
     assert project.read("helper.py") == helper
     project.write("main.py", main)

@@ -269,7 +269,6 @@ class Torch:
         """Write a tensor, noting who else would see it, which decides whether a fix is safe."""
         hazards, storage = len(self.graph.hazards), tensor.storage
         write = self.graph.write(tensor, kind, operation, node, chosen_at)
-        write.may_promote = self.autocast != FALSE or tensor.dtype.is_float is False
         if kind is WriteKind.OPTION:
             write.held_by = references.variables_of(self.vm, lambda each: tensor_in(each) is tensor)
         was_saved = any(memory.saves for _, memory in storage.memories())

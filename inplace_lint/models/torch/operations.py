@@ -181,8 +181,7 @@ def _run_in_place(
     lineage.note_write(torch, target, edges, inputs.given.values()[pivot + 1 :])
     is_option = not call.name.endswith("_")
     kind = WriteKind.OPTION if is_option else call.kind
-    write = torch.overwrite(target, kind, call.label, node, call.chosen_at)
-    write.may_promote |= any(each.dtype.is_low_precision for each in [target, *others])
+    torch.overwrite(target, kind, call.label, node, call.chosen_at)
     if node[0]:
         _save(torch, call, node[0], inputs, operands, [target])
     _note_possible_saves(torch, call, facts, operands, [target])

@@ -7,7 +7,7 @@ from ...models.torch import op_table
 from ...models.torch.context import Application, tensor_in
 from ...places import Place
 from ...syntax import nodes
-from .trace import Trace, calls_of, span, tensors_in
+from .trace import Trace, behaviour_of, calls_of, span, tensors_in
 from .writes import is_reflected
 
 Operand = tuple[nodes.Expression, Value]
@@ -74,6 +74,8 @@ def _inputs(
     operands: list[Operand] = []
     for application in applications:
         written = _unsaved_slots(application)
+        if any(_holds(each, storages) for each in _statistics(application)):
+            return []
         for slot, (expression, value) in enumerate(_paired(node, application)):
             if expression and slot not in written:
                 operands += _unpacked(expression, value)
@@ -87,6 +89,13 @@ def _inputs(
         for _, option in options_of(value)
     )
     return list(saved.values()) if are_tensors else []
+
+
+def _statistics(application: Application) -> list[Value]:
+    """A norm updates these without raising their version, and would update the copy."""
+    facts, values = behaviour_of(application), application.given.values()
+    slots = facts.slots.items() if facts else ()
+    return [values[slot] for name, slot in slots if name.startswith("running_")]
 
 
 def _unsaved_slots(application: Application) -> tuple[int, ...]:

@@ -8,7 +8,9 @@ from itertools import chain
 from ...autograd.tensors import Node, Save, Storage, Tensor, Write
 from ...evidence import Calls
 from ...interpreter.values import Choice, Items, Value
+from ...models.torch import op_table
 from ...models.torch.context import Application, Torch, tensor_in
+from ...models.torch.op_table.behaviour import Argument, Behaviour, Given
 from ...moments import Moment
 from ...places import Place
 from ...syntax import nodes
@@ -29,6 +31,15 @@ def tensors_in(value: Value, depth: int = 3) -> list[Tensor]:
         return [tensor for part in parts for tensor in tensors_in(part, depth - 1)]
     tensor = tensor_in(value)
     return [tensor] if tensor else []
+
+
+def behaviour_of(application: Application) -> Behaviour | None:
+    def described(value: Value) -> Given:
+        return value if isinstance(value, int | float | str | None) else Argument.TENSOR
+
+    given = application.given
+    keywords = tuple((name, described(value)) for name, value in given.keywords.items())
+    return op_table.behaviour(application.name, tuple(map(described, given.positional)), keywords)
 
 
 class _Index:

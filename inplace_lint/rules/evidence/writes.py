@@ -10,11 +10,11 @@ from ...guards import FALSE, TRUE
 from ...interpreter.values import Choice, Sort, Unknown, Value, is_constant
 from ...models.torch import op_table
 from ...models.torch.context import Application, tensor_in
-from ...models.torch.op_table.behaviour import Argument
 from ...models.torch.tensors import is_gradient_read
 from ...moments import CallChain, Moment
 from ...syntax import nodes
-from .trace import Trace, span, tensors_in
+from . import dtypes
+from .trace import Trace, behaviour_of, span, tensors_in
 
 
 def uses_of(trace: Trace, write: Write) -> list[list[Write]]:
@@ -30,12 +30,9 @@ def uses_of(trace: Trace, write: Write) -> list[list[Write]]:
 def summary(trace: Trace, writes: list[Write]) -> Overwrite:
     node, storages = writes[0].moment.node, {each.storage for each in writes}
     here = trace.applications(node.at)
-    writing = [
-        (each, target)
-        for each in here
-        for target in tensors_in(each.given.get(0))
-        if target.storage in storages and not each.results and not each.name.endswith("getitem__")
-    ]
+    writing = _writing(here, storages)
+    links = {each.moment.node.at for each in _with_later_links(writes)}
+    chained = _writing([each for site in links for each in trace.applications(site)], storages)
     targets = [target for _, target in writing]
     is_shared = any(_is_shared(trace, each) for each in writes)
     return Overwrite(
@@ -53,7 +50,10 @@ def summary(trace: Trace, writes: list[Write]) -> Overwrite:
         is_untracked=any(_is_untracked(each, target) for each, target in writing),
         is_tensor=not any(is_reflected(each) for each in here),
         keeps_dtype=bool(writing)
-        and not any(each.may_promote for each in _with_later_links(writes)),
+        and all(
+            each.name.endswith("setitem__") or dtypes.is_kept(trace, each, target)
+            for each, target in chained
+        ),
         inflow=max((_inflow(each, target) for each, target in writing), default=Inflow.UNKNOWN),
         is_leaf=all(each.history.is_computed == FALSE for each in targets),
         must_stay_a_leaf=any(
@@ -64,6 +64,17 @@ def summary(trace: Trace, writes: list[Write]) -> Overwrite:
         is_parameter=any(each.role is Role.PARAMETER for each in storages),
         is_in_constructor=all(map(_is_in_constructor, writes)),
     )
+
+
+def _writing(
+    applications: list[Application], storages: set[Storage]
+) -> list[tuple[Application, Tensor]]:
+    return [
+        (each, target)
+        for each in applications
+        for target in tensors_in(each.given.get(0))
+        if target.storage in storages and not each.results and not each.name.endswith("getitem__")
+    ]
 
 
 def is_reflected(application: Application) -> bool:
@@ -122,12 +133,7 @@ def _inflow(application: Application, target: Tensor) -> Inflow:
     given = application.given
     if application.name.endswith("setitem__"):
         return _inflow_from(given.get(2), target)
-    facts = op_table.behaviour(
-        application.name,
-        (Argument.TENSOR,) * len(given.positional),
-        tuple((name, Argument.TENSOR) for name in given.keywords),
-    )
-    values = given.values()
+    facts, values = behaviour_of(application), given.values()
     taken = [values[slot] for slot in facts.gradients_to if slot] if facts else values[1:]
     return max((_inflow_from(each, target) for each in taken), default=Inflow.NONE)
 
