@@ -164,7 +164,7 @@ def copy_first(write: Write) -> Iterator[Plan]:
 def clone_arguments(write: Write) -> Iterator[Plan]:
     """For `x[t + 1] = step(x[t])`, where `step` saves its argument."""
     source = write.source
-    slices = [
+    slices: list[ast.expr] = [
         argument
         for call in _saving_calls(write)
         if isinstance(call, ast.Call)
