@@ -21,7 +21,6 @@ from ..interpreter.values import (
     Descriptor,
     Function,
     Instance,
-    Items,
     Sort,
     Unknown,
     Value,
@@ -229,7 +228,7 @@ def _start(torch: Torch, entry: Entry) -> bool:
         skipped = int(kind != "staticmethod")
     vm.node = definition
     if entry.start is Start.FORWARD:
-        _backpropagate(torch, calls.call(vm, callee, _arguments(torch, definition, skipped, True)))
+        _train(torch, callee, _arguments(torch, definition, skipped, True))
     else:
         _repeat_step(torch, callee, definition, skipped)
         graph = torch.graph
@@ -279,7 +278,7 @@ def _train_module(torch: Torch, cls: Class) -> bool:
         if definition
         else Arguments([_input(torch, Unknown())])
     )
-    _backpropagate(torch, calls.call(vm, module, arguments))
+    _train(torch, module, arguments)
     if not _has_weights(torch):
         # It may be a transform or a post-processing step, so it vouches only for its own lines.
         torch.graph.hazards = [
@@ -370,19 +369,19 @@ def _input(torch: Torch, value: Unknown) -> Unknown:
     return value
 
 
-def _backpropagate(torch: Torch, result: Value) -> None:
-    """Unless the code has run its own backward, after which its results are only for show."""
+def _train(torch: Torch, callee: Value, arguments: Arguments) -> None:
+    """Backpropagate its results, unless it runs its own backward: they are then only for show."""
+    result = calls.call(torch.vm, callee, arguments)
     if all(each.retains for each in torch.graph.backwards) and not torch.graph.step_times:
-        results = torch.vm.new_tuple(result, *_stored_in(result))
+        results = torch.vm.new_tuple(result, *_stored_in(arguments))
         torch.graph.backward(torch.operands(results, depth=5)).is_assumed = True
 
 
-def _stored_in(result: Value) -> list[Value]:
-    """What was put into a caller's dict or list that is handed back."""
-    parts = result.items if isinstance(result, Items) else [result]
+def _stored_in(arguments: Arguments) -> list[Value]:
+    """What a call has put into its caller's dicts and lists."""
     return [
         item
-        for holder in parts
+        for holder in arguments.values()
         if isinstance(holder, Unknown)
         for key, item in holder.derived.items()
         if isinstance(key, tuple) and key[0] == "item"

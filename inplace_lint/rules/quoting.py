@@ -1,11 +1,11 @@
 """The user's code and its places, as a one-line message gives them."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 
 from ..places import Place
 from ..syntax import nodes
+from ..syntax.quotes import on_one_line
 from .accounts import as_code
 from .accounts import operation_name as operation_name
 
@@ -22,9 +22,7 @@ def place_of(node: nodes.Node) -> Place:
 
 
 def text_of(node: nodes.Node) -> str:
-    text = " ".join(re.sub(r"\\\n|\s#[^\n'\"]*\n", " ", node.at.unit.quote(node.at)).split())
-    # Editors take `:1:2: ` in a message for its location.
-    return re.sub(r"(?<=[(\[]) |,? (?=[)\]])|(?<=\d:) ", "", text)
+    return on_one_line(node.at.unit.quote(node.at))
 
 
 def quote(node: nodes.Node) -> str:

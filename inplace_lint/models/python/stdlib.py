@@ -257,6 +257,12 @@ _STACK: dict[str, Model] = {
     "close": _unwind,
     "enter_context": _enter_context,
 }
+
+
+def _operate(name: str, in_place: bool, vm: Machine, given: Arguments) -> Value:
+    return operators.binary(vm, name, given.get(0), given.get(1), in_place)
+
+
 _FUNCTIONS: dict[str, Model] = {
     "importlib.import_module": _import_module,
     "sys.exit": lambda vm, given: builtins.leave(vm, given),
@@ -282,9 +288,12 @@ _FUNCTIONS: dict[str, Model] = {
     ),
     **dict.fromkeys(("tqdm.tqdm", "tqdm.auto.tqdm", "tqdm.notebook.tqdm"), _first),
     **{
-        f"operator.{name}": partial(
-            lambda name, vm, given: operators.binary(vm, name, given.get(0), given.get(1)), name
-        )
-        for name in ("add", "sub", "mul")
+        f"operator.{prefix}{name}": partial(_operate, name, bool(prefix))
+        for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
+        for prefix in ("", "i")
     },
+    "operator.getitem": lambda vm, given: containers.get_item(vm, given.get(0), given.get(1)),
+    "operator.setitem": lambda vm, given: containers.set_item(
+        vm, given.get(0), given.get(1), given.get(2)
+    ),
 }

@@ -27,9 +27,9 @@ def of_framework(name: str, given: Arguments) -> Model | None:
     return None
 
 
-@unknown_method("append", "extend")
+@unknown_method("append", "extend", "update")
 def _added(torch: Torch, given: Arguments) -> Value:
-    """Whoever gets the list gets these too. The call itself is as unseen as any other."""
+    """Whoever gets the list or dict gets these too. The call itself is as unseen as any other."""
     _self(given).derived["item", ("added", torch.vm.now().time)] = given.get(1)
     return MISSING
 
