@@ -60,6 +60,12 @@ def _monai(cls: str, options: str) -> Model:
     return Model("monai", cls, setup)
 
 
+def _geometric(cls: str, options: str) -> Model:
+    graph = "x, edges = torch.randn(3, 4), torch.tensor([[0, 1, 2], [1, 2, 0]])"
+    setup = f"from torch_geometric.nn import {cls}\nmodel = {cls}({options})\n{graph}"
+    return Model("geometric", cls, setup, "model(x, edges)")
+
+
 _BERT = _transformers("BertModel", "BertConfig", _TEXT, "model(x).pooler_output")
 _LLAMA = _transformers("LlamaForCausalLM", "LlamaConfig", _TEXT, "model(input_ids=x).logits")
 _VIT = _transformers(
@@ -161,4 +167,7 @@ MODELS = [
     _monai("UNet", "2, 3, 2, channels=(4, 8, 8), strides=(2, 2), num_res_units=1"),
     _monai("SegResNet", "spatial_dims=2, in_channels=3"),
     _monai("AttentionUnet", "2, 3, 2, channels=(4, 8, 8), strides=(2, 2)"),
+    _geometric("GCNConv", "4, 4"),
+    _geometric("GraphSAGE", "4, 4, num_layers=2"),
+    _geometric("GAT", "4, 4, num_layers=2, act='elu'"),
 ]  # fmt: skip
