@@ -11,7 +11,7 @@ from ..give_ups import Reason
 from ..index.reading import facts
 from ..interpreter import references
 from ..interpreter.state import Use
-from ..interpreter.values import Class, Function, Instance, Partial, Unknown, Value
+from ..interpreter.values import Class, Function, Instance, Partial, Unknown, Value, options_of
 from ..models.torch.context import Torch, tensor_in
 from ..syntax.nodes import Site
 
@@ -42,10 +42,14 @@ def wanted(torch: Torch) -> frozenset[str]:
 
 def _meets_write(torch: Torch, use: Use, written: dict[Storage, int]) -> bool:
     """Whether what a recorded call took or gave is overwritten afterwards."""
-    if not (written and _is_recorded(use)):
+    changed, time = torch.vm.packages.written, use.moment.time
+    if not ((written or changed) and _is_recorded(use)):
         return False
-    tensors = map(tensor_in, _within([use.result, *use.arguments.values()]))
-    return any(written.get(each.storage, 0) > use.moment.time for each in tensors if each)
+    given = list(_within(use.arguments.values()))
+    if any(changed.get(each, 0) > time for each in given if isinstance(each, Unknown)):
+        return True
+    tensors = map(tensor_in, [*given, *_within([use.result])])
+    return any(written.get(each.storage, 0) > time for each in tensors if each)
 
 
 def _is_recorded(use: Use) -> bool:
@@ -73,11 +77,19 @@ def _may_bring_write(torch: Torch, use: Use) -> bool:
     if subject.name.startswith("register_") and subject.name.endswith("hook"):
         return True
     if _is_recorded(use):
-        # Between the layers of a list, the program sees tensors that the next may overwrite.
-        is_layer = subject.parent is not None and not (subject.is_attribute or subject.is_keyed)
-        return is_layer or (subject.name == "forward" and _holds_write(torch, subject.parent))
-    receiver = [subject.parent] if subject.is_attribute and not given.values() else []
+        # A layer that was taken out of its model may overwrite what the program has saved.
+        is_layer = subject.parent is not None and not subject.path
+        return (is_layer and _is_saved_before(given.get(0), use.moment.time)) or (
+            subject.name == "forward" and _holds_write(torch, subject.parent)
+        )
+    is_factory = isinstance(subject.parent, Class)  # as `from_pretrained` is
+    receiver = [subject.parent] if is_factory or not given.values() else []
     return any(_holds_write(torch, each) for each in [*given.values(), *receiver])
+
+
+def _is_saved_before(value: Value, time: int) -> bool:
+    tensors = (tensor_in(option) for _, option in options_of(value))
+    return any(node.moment.time < time for t in tensors if t for node, _ in t.storage.saves)
 
 
 def _holds_write(torch: Torch, value: Value) -> bool:

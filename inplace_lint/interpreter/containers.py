@@ -6,7 +6,7 @@ from .. import budgets
 from ..give_ups import Reason
 from ..guards import FALSE, TRUE, Guard
 from ..syntax.nodes import Node
-from . import calls, classes, conditions, numbers, positions, tables
+from . import calls, classes, conditions, numbers, packages, positions, tables
 from .machine import Machine
 from .values import (
     MISSING,
@@ -213,6 +213,9 @@ def _store(vm: Machine, owner: Value, key: Value, value: Value) -> None:
             new = vm.select(guard, value, owner.items[slot])
             owner.items[slot] = vm.updated(owner.items[slot], new, owner.exists_when)
     elif isinstance(owner, Unknown) and value is not MISSING:
+        packages.note_assignment(vm, owner, "", value)
+        if not isinstance(key, str):
+            vm.packages.written[owner] = vm.now().time
         old = part_of(owner, key_of(key))
         owner.derived["item", key_of(key)] = vm.updated(old, value, TRUE)
 

@@ -52,6 +52,9 @@ class Packages:
     entered_under: Guard = TRUE  # where the project's code last called into one of them
     makers: dict[Unknown, frozenset[str]] = field(default_factory=dict)  # of unseen results
     uses: list[Use] = field(default_factory=list)
+    # When each unseen value was last changed, as a list may be. A package may show it is a tensor.
+    written: dict[Unknown, int] = field(default_factory=dict)
+    saved: dict[Value, dict[str, Value]] = field(default_factory=dict)  # configs, by their folder
 
 
 @dataclass(slots=True)

@@ -27,6 +27,7 @@ from .values import (
     Counter,
     Generator,
     Slice,
+    Sort,
     Unknown,
     Value,
     options_of,
@@ -113,6 +114,8 @@ def _augmented_assign(vm: Machine, node: n.AugmentedAssign) -> None:
     operand = expressions.evaluate(vm, node.value)
     vm.node = node
     vm.note_write(old)
+    if isinstance(old, Unknown) and old.sort is Sort.ANY:
+        vm.packages.written[old] = vm.now().time
     new = operators.binary(vm, node.operator, old, operand, in_place=True)
     if type(new) is int and node.operator == "add":
         new = _counted(vm, new, operand)

@@ -19,7 +19,15 @@ from ..interpreter.values import (
     Unknown,
     Value,
 )
-from .frameworks import catalogue, einops, peft, pretrained_models
+from .frameworks import (
+    catalogue,
+    diffusers,
+    einops,
+    hugging_face_arguments,
+    peft,
+    pretrained_models,
+    vision,
+)
 from .python import builtins, methods, stdlib
 from .torch import (
     distributions,
@@ -44,15 +52,18 @@ from .unseen import naming, opaque_modules, unknown_methods
 
 # Importing these is what registers their models.
 MODELS = (
+    diffusers,
     distributions,
     einops,
     exporting,
     factories,
+    hugging_face_arguments,
     kernels,
     module_containers,
     module_paths,
     peft,
     pretrained_models,
+    vision,
 )
 
 _IMPLIED = {

@@ -234,30 +234,6 @@ def test_a_keyword_of_newer_releases_shows_that_the_broadcast_is_harmless():
 
 
 @pytest.mark.parametrize(
-    ("builder", "is_reported"),
-    [
-        ("models.resnet50(weights=None)", True),
-        ("models.video.r3d_18()", True),
-        ("models.segmentation.deeplabv3_resnet50()", True),
-        ("models.vgg16_bn()", True),
-        ("models.maxvit_t()", True),
-        ("models.video.s3d()", True),
-        ('models.get_model("densenet121")', True),
-        ("nn.Sequential(*list(models.resnet18().children())[:-1])", True),
-        ("models.vgg16()", False),
-        ("models.vit_b_16()", False),
-        ("models.convnext_tiny()", False),
-        ("models.resnet50(norm_layer=FrozenBatchNorm2d)", False),
-        ("models.detection.fasterrcnn_resnet50_fpn(weights='DEFAULT')", False),
-        ("nn.SyncBatchNorm.convert_sync_batchnorm(models.resnet50())", False),
-    ],
-)
-def test_torchvision_builders_that_hold_batch_norm_are_known(builder, is_reported):
-    findings = lint_source("from torchvision import models\n" + script(builder))
-    assert codes(findings) == ["IPL401"] * is_reported
-
-
-@pytest.mark.parametrize(
     ("file", "text", "setting", "is_reported"),
     [
         ("requirements.txt", "torch>=2.12", None, False),

@@ -3,72 +3,108 @@
 from functools import partial
 
 from ...autograd.tensors import Role
-from ...guards import FALSE, Guard
+from ...guards import FALSE
 from ...interpreter import attributes, calls, conditions, operators
-from ...interpreter.values import Arguments, Instance, Items, Native, Unknown, Value, untracked
+from ...interpreter.values import (
+    Arguments,
+    Instance,
+    Items,
+    Native,
+    Unknown,
+    Value,
+    number,
+    untracked,
+)
 from ..python import patterns, records
 from ..torch import modules
-from ..torch.context import Torch, opaque
-from ..torch.registry import class_model, function, nothing
+from ..torch.context import Torch
+from ..torch.registry import class_model, function, nothing, unknown_method
+from . import training
 
 _MODULE = "torch.nn.Module"
 _MODEL = class_model("peft.PeftModel", "peft.peft_model.PeftModel", base=_MODULE)
 _TUNER = class_model("<peft tuner>", base=_MODULE)
+_LINEAR = "torch.nn.Linear"
+_DEFAULTS: dict[str, Value] = {
+    "target_modules": None,
+    "modules_to_save": None,
+    "task_type": None,
+    "lora_dropout": 0.0,
+}
 _CLASSIFIERS = ("classifier", "score", "qa_outputs")  # trained in full for the tasks that add one
 
 
 @function("peft.LoraConfig", "peft.tuners.lora.LoraConfig")
 def _configure(torch: Torch, given: Arguments) -> Value:
-    options = dict.fromkeys(
-        ("target_modules", "modules_to_save", "task_type"), Unknown() if given.is_open else None
-    )
+    options = {name: Unknown() if given.is_open else each for name, each in _DEFAULTS.items()}
     return records.namespace(torch.vm, Arguments([], options | given.keywords, is_open=True))
 
 
 @function("peft.get_peft_model", "peft.mapping.get_peft_model", "peft.mapping_func.get_peft_model")
 def _get_peft_model(torch: Torch, given: Arguments) -> Value:
-    adapt = partial(_adapted, torch, given.get(1, "peft_config"), True)
-    return torch.vm.each(given.get(0, "model"), adapt)
+    wrap = partial(_wrapped, torch, given.get(1, "peft_config"), True)
+    return torch.vm.each(given.get(0, "model"), wrap)
 
 
 @_MODEL.class_method("from_pretrained")
 def _load(torch: Torch, given: Arguments) -> Value:
-    adapt = partial(_adapted, torch, Unknown(), given.get(4, "is_trainable", False))
-    return torch.vm.each(given.get(1, "model"), adapt)
+    wrap = partial(_wrapped, torch, Unknown(), given.get(4, "is_trainable", False))
+    return torch.vm.each(given.get(1, "model"), wrap)
 
 
-def _adapted(torch: Torch, config: Value, is_trained: Value, model: Value) -> Value:
-    vm = torch.vm
+@function("peft.inject_adapter_in_model", "peft.mapping.inject_adapter_in_model")
+def _inject(torch: Torch, given: Arguments) -> Value:
+    adapt = partial(_adapt, torch, given.get(0, "peft_config"), True)
+    torch.vm.each(given.get(1, "model"), adapt)
+    return given.get(1, "model")
+
+
+@function("transformers.*.add_adapter", "diffusers.*.add_adapter")
+@unknown_method("add_adapter")
+def _add_to_model(torch: Torch, given: Arguments) -> None:
+    _inject(torch, Arguments([given.get(1, "adapter_config"), given.get(0)]))
+    attributes.assign(torch.vm, given.get(0), "_hf_peft_config_loaded", True)
+
+
+def _wrapped(torch: Torch, config: Value, is_trained: Value, model: Value) -> Value:
+    _adapt(torch, config, is_trained, model)
     if not isinstance(model, Instance):
         return model
-    targets, saved = (
-        attributes.get(vm, config, name) for name in ("target_modules", "modules_to_save")
-    )
+    _enable_input_grads(torch, model)
+    tuner = Instance(torch.modelled(_TUNER.name), torch.vm.guard, {"model": model})
+    return Instance(torch.modelled(_MODEL.name), torch.vm.guard, {"base_model": tuner})
+
+
+def _adapt(torch: Torch, config: Value, is_trained: Value, model: Value) -> None:
+    vm = torch.vm
+    targets, saved, task, dropout = (attributes.get(vm, config, name) for name in _DEFAULTS)
     layers = modules.descendants(torch, model)
     for _, path, layer in layers:
-        if isinstance(layer, Instance):  # those that we cannot see may hold adapters
-            for _, _, parameter in modules.state(torch, layer, Role.PARAMETER, recurse=False):
-                torch.graph.set_requires_grad(torch.as_tensor(parameter), FALSE)
-            if _is_target(torch, targets, path, layer):
-                _add_adapter(torch, layer, conditions.truth(vm, is_trained))
+        if not isinstance(layer, Instance):  # one that we cannot see may hold adapters
+            modules.require_grad(torch, Arguments([layer, is_trained]))
+            continue
+        for _, _, parameter in modules.state(torch, layer, Role.PARAMETER, recurse=False):
+            torch.graph.set_requires_grad(torch.as_tensor(parameter), FALSE)
+        is_target = _is_target(torch, targets, path, layer)
+        # Whichever the targets are, the gradient then passes through every block.
+        if is_target or (is_target is None and _is_dense(torch, layer) and "." in path):
+            _add_adapter(torch, layer, dropout if is_target else untracked(), is_trained)
     for _, path, layer in layers:
-        is_head = path in _CLASSIFIERS and attributes.get(vm, config, "task_type") is not None
-        if is_head or _is_listed(saved, path):
+        if (path in _CLASSIFIERS and task is not None) or _is_listed(saved, path):
             modules.require_grad(torch, Arguments([layer]))
-    _enable_input_grads(torch, model)
-    tuner = Instance(torch.modelled(_TUNER.name), vm.guard, {"model": model})
-    return Instance(torch.modelled(_MODEL.name), vm.guard, {"base_model": tuner})
 
 
-def _is_target(torch: Torch, targets: Value, path: str, layer: Instance) -> bool:
+def _is_target(torch: Torch, targets: Value, path: str, layer: Instance) -> bool | None:
+    """None if that cannot be seen."""
     if isinstance(targets, Items) and all(isinstance(each, str) for each in targets.items):
         return _is_listed(targets, path)
-    is_pattern = isinstance(targets, str) and targets != "all-linear"
-    if is_pattern and (matches := patterns.matches_whole(torch.vm, str(targets), path)) is not None:
-        return matches
-    # Whichever they are, the gradient then passes through every block.
-    is_dense = layer.cls.inherits(torch.modelled("torch.nn.Linear")) or layer.cls.name == "Conv1D"
-    return is_dense and "." in path
+    if isinstance(targets, str) and targets != "all-linear":
+        return patterns.matches_whole(torch.vm, targets, path)
+    return (_is_dense(torch, layer) and "." in path) if targets == "all-linear" else None
+
+
+def _is_dense(torch: Torch, layer: Instance) -> bool:
+    return layer.cls.inherits(torch.modelled(_LINEAR)) or layer.cls.name == "Conv1D"
 
 
 def _is_listed(names: Value, path: str) -> bool:
@@ -76,16 +112,21 @@ def _is_listed(names: Value, path: str) -> bool:
     return any(f".{path}".endswith(f".{each}") for each in listed if isinstance(each, str))
 
 
-def _add_adapter(torch: Torch, layer: Instance, is_trained: Guard) -> None:
-    """What it saves of its input is not known: dropout or a cast may come first."""
-    vm, adapter = torch.vm, Unknown("lora")
-    opaque(adapter).is_module, opaque(adapter).trains = True, is_trained
-    forward = attributes.get(vm, layer, "forward")
+def _add_adapter(torch: Torch, layer: Instance, rate: Value, is_trained: Value) -> None:
+    """One dense layer stands for both factors. It saves the input, after a cast and dropout."""
+    vm, forward = torch.vm, attributes.get(torch.vm, layer, "forward")
+    dropout = calls.call_with(vm, torch.modelled("torch.nn.Dropout"), rate)
+    adapter = calls.call_with(vm, torch.modelled(_LINEAR), number(), number(), False)
+    modules.require_grad(torch, Arguments([adapter, is_trained]))
 
     def run(torch: Torch, given: Arguments) -> Value:
         plain = calls.call(vm, forward, given)
-        return operators.binary(vm, "add", plain, calls.call_with(vm, adapter, given.get(0)))
+        cast = training.send(torch, given.get(0), "type_as", attributes.get(vm, adapter, "weight"))
+        change = calls.call_with(vm, adapter, calls.call_with(vm, dropout, cast))
+        total = operators.binary(vm, "add", plain, change)
+        return training.send(torch, total, "type_as", plain)
 
+    attributes.assign(vm, layer, "lora_dropout", dropout)
     attributes.assign(vm, layer, "lora_A", adapter)
     attributes.assign(vm, layer, "forward", Native(run, torch))
 

@@ -1,31 +1,15 @@
-"""torchvision, where its source is not part of the project."""
+"""The parts of torchvision that running its source would not show."""
 
-import re
-
-from ...interpreter import attributes, calls, loops, scopes
-from ...interpreter.values import Arguments, Value
+from ...interpreter import attributes, calls, containers, loops, tables
+from ...interpreter.values import Arguments, Instance, Items, Native, Table, Unknown, Value
+from ..torch import modules
 from ..torch.context import Torch
 from ..torch.registry import class_model, function
+from . import training
 
-# The builders whose models hold BatchNorm, and the parts of those models that do.
-HOLDS_BATCH_NORM = re.compile(
-    r"torchvision\.models\.(?:\w+\.)?(?:resnet\d|resnext\d|wide_resnet\d|densenet\d|mobilenet_v|"
-    r"efficientnet_|regnet_|shufflenet_|mnasnet\d|inception_v3|googlenet|vgg\d+_bn|deeplabv3_|"
-    r"fcn_|lraspp_|r3d_|mc3_|r2plus1d_|maxvit_t|s3d)"
-)
-PARTS_WITH_BATCH_NORM = re.compile(r"layer\d|bn\d|features|backbone")
-
-# In these, each stage ends in a ReLU.
-RESIDUAL_NETWORK = re.compile(r"torchvision\.models\.(?:\w+\.)?(?:wide_)?resnex?t\d")
-STAGE = re.compile(r"layer\d")
-
+# It runs the program's own transforms, so it is known even where torchvision is not installed.
 _COMPOSE = class_model("torchvision.transforms.Compose", "torchvision.transforms.v2.Compose")
-
-
-@function("torchvision.models.get_model")
-def _get_model(torch: Torch, given: Arguments) -> Value:
-    builder = scopes.external(torch.vm, f"torchvision.models.{given.get(0, 'name')!s}")
-    return calls.call(torch.vm, builder, given.rest())
+_EXTRACTOR = class_model("<feature extractor>", base="torch.nn.Module")
 
 
 @_COMPOSE.method("__init__")
@@ -44,3 +28,42 @@ def _apply_transforms(torch: Torch, given: Arguments) -> Value:
     before = vm.guard
     loops.for_each(vm, attributes.get(vm, given.get(0), "transforms"), apply)
     return results[-1]
+
+
+@function("torchvision.models.feature_extraction.create_feature_extractor")
+def _create_extractor(torch: Torch, given: Arguments) -> Value:
+    """The real one rewrites the model with `torch.fx`. This one hooks the layers that it names."""
+    vm, model, wanted = torch.vm, given.get(0, "model"), given.get(1, "return_nodes")
+    if not (isinstance(model, Instance) and isinstance(wanted, Items | Table)):
+        return model if isinstance(model, Unknown) else Unknown()
+    layers = vm.new_table({})
+    for path in containers.members(vm, wanted).items:
+        layer = training.send(torch, model, "get_submodule", path)
+        if not torch.is_module(layer):
+            return Unknown()  # a node for some op inside a layer
+        name = tables.entry(vm, wanted, path) if isinstance(wanted, Table) else path
+        tables.store(vm, layers, name, layer)
+    extractor = Instance(torch.modelled(_EXTRACTOR.name), vm.guard, {"model": model})
+    extractor.internals["layers"] = layers
+    return extractor
+
+
+@_EXTRACTOR.method("forward")
+def _extract(torch: Torch, given: Arguments) -> Value:
+    vm, extractor = torch.vm, modules.receiver(given)
+    layers, outputs = extractor.internals["layers"], vm.new_table({})
+    assert isinstance(layers, Table)
+
+    def keep(name: object, called: Arguments) -> Value:
+        outputs.entries.setdefault(name, called.get(2))
+        # What follows the last of them is never run, so it must not touch them.
+        return Unknown() if len(outputs.entries) == len(layers.entries) else None
+
+    handles = [
+        training.send(torch, layer, "register_forward_hook", Native(keep, name))
+        for name, layer in layers.entries.items()
+    ]
+    calls.call(vm, extractor.attributes["model"], given.rest())
+    for handle in handles:
+        training.send(torch, handle, "remove")
+    return outputs

@@ -49,7 +49,6 @@ class Opaque:
     is_module: bool = False  # it is used as one, so gradients pass through it
     trains: Guard | None = None  # whether it has parameters that need grad
     parameters: Tensor | None = None  # one tensor stands for all of them
-    buffers: Tensor | None = None  # BatchNorm's, where it is known to have some
     is_evaluated: bool = False
     is_zeroed: bool = False
     owns: dict[Value, Guard] | None = None  # as an optimizer, by network

@@ -154,6 +154,4 @@ def _synchronise(torch: Torch, given: Arguments) -> Value:
     for _, _, module in modules.descendants(torch, model):
         if torch.is_module(module):
             modules.receiver(Arguments([module])).internals[IS_SYNCHRONISED] = True
-        elif learnt := getattr(module, "model", None):
-            learnt.buffers = None
     return model

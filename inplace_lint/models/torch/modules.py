@@ -24,7 +24,7 @@ from ...interpreter.values import (
 )
 from ...syntax import nodes
 from ..python import methods
-from ..unseen import opaque_modules
+from ..unseen import batches, opaque_modules
 from . import casts, lineage, placement
 from .context import ModuleCall, Torch, opaque
 from .registry import class_model, first_argument, nothing
@@ -326,6 +326,8 @@ def _call(torch: Torch, given: Arguments) -> Value:
         opaque(unseen).is_module = True
         return opaque_modules.call(torch, unseen, arguments)
     forward = attributes.get(vm, module, "forward")
+    if arguments.is_open:
+        arguments = batches.spread(vm, module, arguments)
     torch.module_depth += 1
     has_hooks = not _HOOKS.isdisjoint(module.internals)
     if has_hooks:

@@ -7,7 +7,7 @@ backpropagating a result that could get its gradient from nowhere else.
 
 import re
 
-from ...autograd.tensors import History, Role, Storage, Tensor
+from ...autograd.tensors import Role, Storage, Tensor
 from ...guards import FALSE, TRUE, Guard
 from ...interpreter import references
 from ...interpreter.values import (
@@ -21,8 +21,7 @@ from ...interpreter.values import (
     is_constant,
 )
 from ...syntax import nodes
-from ..frameworks import vision
-from ..torch import lineage, operations
+from ..torch import lineage
 from ..torch.context import Provenance, Torch, opaque
 from . import naming
 
@@ -56,14 +55,6 @@ def parameters(torch: Torch, module: Unknown) -> Tensor:
     return learnt.parameters
 
 
-def _buffers(module: Unknown) -> Tensor | None:
-    owner, part = module.parent, module.name
-    is_part = isinstance(owner, Unknown) and vision.PARTS_WITH_BATCH_NORM.fullmatch(part)
-    if is_part and isinstance(owner, Unknown) and owner.model:
-        return _buffers(owner)
-    return opaque(module).buffers
-
-
 def called_parts(module: Unknown) -> list[Unknown]:
     """Its submodules and methods that have been run, each of which has parameters of its own."""
     parts = [module]
@@ -75,8 +66,7 @@ def called_parts(module: Unknown) -> list[Unknown]:
 
 def state(torch: Torch, module: Unknown, role: Role) -> list[Tensor]:
     if role is Role.BUFFER:
-        buffers = _buffers(module)
-        return [buffers] if buffers else []
+        return []
     parts = [module, *called_parts(module)]
     torch.vm.spend(len(parts))
     return [parameters(torch, each) for each in parts]
@@ -96,45 +86,22 @@ def call(torch: Torch, callee: Value, given: Arguments) -> Value:
     has_receiver = callee.is_attribute and torch.is_tensor_like(owner)
     if _QUERIES.match(callee.name) and all(map(is_constant, values)) and not has_receiver:
         result = callee.derived.setdefault(("call", *values), result)
-    if _is_residual_stage(callee):
-        opaque(callee).is_module = True
     if callee.model:
         callee.model.provenance = None  # what is called is not a tensor
     _forget_state(torch, [*values, owner] if _RESETS.search(callee.name) else values)
-    _note_maker(callee, given, result)
+    if callee.path:
+        opaque(result).maker, result.is_given = callee.path, True
     if (sought := torch.vm.sought) and not callee.path.startswith("torch."):
         sought.is_handed_over = sought.is_handed_over or any(map(sought.is_in, values))
     if torch.graph.grad_enabled:
         opaque(result).provenance = _provenance(
             torch, callee, [*values, owner] if has_receiver else values
         )
-    if _is_residual_stage(callee):
-        return operations.run(
-            torch,
-            operations.Call("torch.relu", f"the ReLU that ends `{callee.name}`"),
-            Arguments([result]),
-        )
     return result
-
-
-def _is_residual_stage(callee: Unknown) -> bool:
-    network = callee.parent
-    if not (isinstance(network, Unknown) and network.model and vision.STAGE.fullmatch(callee.name)):
-        return False
-    return bool(vision.RESIDUAL_NETWORK.match(network.model.maker))
 
 
 def _is_array(value: Value) -> bool:
     return isinstance(value, Unknown) and value.sort is Sort.ARRAY
-
-
-def _note_maker(callee: Unknown, given: Arguments, result: Unknown) -> None:
-    if callee.path:
-        learnt = opaque(result)
-        learnt.maker, result.is_given = callee.path, True
-        if vision.HOLDS_BATCH_NORM.match(callee.path) and "norm_layer" not in given.keywords:
-            storage = Storage(role=Role.BUFFER, name="running statistics")
-            learnt.buffers, learnt.is_module = Tensor(storage, History([])), True
 
 
 def _provenance(torch: Torch, callee: Unknown, values: list[Value]) -> Provenance | None:
@@ -167,8 +134,6 @@ def _provenance(torch: Torch, callee: Unknown, values: list[Value]) -> Provenanc
         # Under autocast most layers save casts of their weights.
         weights = [(guards.either(guards.negate(torch.autocast), graph.maybe), weights[0][1])]
         graph.save(node, weights, kept, "weights")
-    if buffers := _buffers(callee):
-        graph.save(node, [(TRUE, buffers)], recorded, "running statistics")
     holds = recorded if is_loss else node.holds_tensors
     return Provenance(node.moment, node.operation, recorded, node.edges, node.saves, holds)
 

@@ -92,11 +92,10 @@ unknown_method("load_state_dict")(modules.load_state_dict)
 
 @unknown_method("children")
 def _children(torch: Torch, given: Arguments) -> Value:
-    learnt = opaque(_self(given))
     parts: list[Value] = [Unknown("", parent=given.get(0)) for _ in range(2)]
     for part in parts:
         assert isinstance(part, Unknown)
-        opaque(part).is_module, opaque(part).buffers = True, learnt.buffers
+        opaque(part).is_module = True
     result = torch.vm.new_list(parts)
     result.mark_sampled()
     return result
