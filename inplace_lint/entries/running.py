@@ -10,6 +10,7 @@ from .. import budgets
 from ..give_ups import CUT_SHORT, Reason
 from ..guards import TRUE
 from ..index.definitions import Definitions
+from ..index.reading import evident_writes, facts
 from ..interpreter import attributes, calls, classes, conditions, loops, scopes
 from ..interpreter.configs import Pick, Question
 from ..interpreter.machine import BudgetError, Frame, Machine
@@ -194,8 +195,22 @@ def _covered_by(torch: Torch, entry: Entry) -> set[Unit | nodes.Site]:
     if not is_really_trained:
         # A hazard that is lost in the doubts of a large model may be plain in its own class.
         writers = {each.write.moment.node.at.unit for each in torch.graph.hazards if each.write}
+        writers |= _with_writes_left_out(torch)
         covered = {at for at in covered if writers.isdisjoint([at.unit, *(at.unit.members or ())])}
     return {*covered, *(at.unit for at in covered)}
+
+
+def _with_writes_left_out(torch: Torch) -> set[Unit]:
+    """The file's functions in which a write was not reached, for want of some option."""
+    vm = torch.vm
+    reached = {each.moment.node.at for each in torch.graph.writes}.union(vm.plain_writes)
+    units = {at.unit for at in vm.functions_run if at.unit.path == vm.script.path}
+    return {
+        unit
+        for unit in units
+        if unit.names != ("__init__",) and facts(unit).writes
+        if any(each.at not in reached for each in evident_writes(unit))
+    }
 
 
 def _start(torch: Torch, entry: Entry) -> bool:

@@ -1,7 +1,7 @@
 """Gathers a unit's facts in one walk over the host's `ast`, when they are first asked for."""
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -19,6 +19,7 @@ _OPERATORS = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshi
 _SPECIAL_WRITES = frozenset({"__setitem__", *(f"__i{each}__" for each in _OPERATORS)})
 _ADDS_ITEMS = frozenset({"append", "extend", "insert", "add"})
 _LONGEST_NAME = 200
+_MAY_WRITE = (nodes.Call, nodes.Assign, nodes.AugmentedAssign)
 
 
 def facts(unit: Unit) -> Facts:
@@ -39,6 +40,13 @@ def node_of(unit: Unit, write: WriteSite) -> nodes.Node | None:
     wanted = place_of(unit, write)
     candidates = (each for each in nodes.walk(unit.statements) if isinstance(each, kinds))
     return next((each for each in candidates if unit.place(each.at) == wanted), None)
+
+
+def evident_writes(unit: Unit) -> Iterator[nodes.Node]:
+    """The lowered statements and calls that are spelt as writes. It needs no positions."""
+    for node in nodes.walk(unit.statements):
+        if isinstance(node, _MAY_WRITE) and _lowered_form(node) not in (None, Form.FLAG):
+            yield node
 
 
 def _read(unit: Unit) -> Facts:
@@ -76,7 +84,7 @@ def _from_lowered(unit: Unit) -> Facts:
             found.keywords.add(node.keyword)
         elif isinstance(node, nodes.Call):
             found.calls[expanded(_lowered_name(node.function), unit.origins)] = len(node.arguments)
-        if isinstance(node, nodes.Call | nodes.Assign | nodes.AugmentedAssign):
+        if isinstance(node, _MAY_WRITE):
             form = _lowered_form(node)
             if form:
                 at = unit.place(node.at)
@@ -97,9 +105,11 @@ def _lowered_form(node: nodes.Call | nodes.Assign | nodes.AugmentedAssign) -> Fo
     if isinstance(node, nodes.Assign):
         has_item = any(isinstance(each, nodes.Subscript) for each in nodes.walk(node.targets))
         return Form.ITEM if has_item else None
-    if any(each.keyword in _OPTIONS or each.value[1:] == (True,) for each in node.arguments):
+    if any(each.keyword in _OPTIONS for each in node.arguments):
         return Form.OPTION
-    return Form.METHOD if _is_in_place(nodes.callee_name(node)) else None
+    if _is_in_place(nodes.callee_name(node)):
+        return Form.METHOD
+    return Form.FLAG if any(each.value[1:] == (True,) for each in node.arguments) else None
 
 
 def _is_in_place(name: str) -> bool:

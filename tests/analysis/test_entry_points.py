@@ -148,6 +148,27 @@ class Block(nn.Module):
         return self.net(x)
 OPTIONS = {}
 """,
+    "option-that-the-files-own-model-leaves-off": """\
+class Block(nn.Module):
+    def __init__(self, gated=False):
+        super().__init__()
+        self.gate = nn.Linear(4, 4) if gated else None
+    def forward(self, x):
+        if self.gate is None:
+            return x
+        gate = self.gate(x).sigmoid()
+        gate *= 2  # bug blame IPL102
+        return x * gate
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.block = Block()
+    def forward(self, x):
+        x = self.block(x) * 2
+        x += 1
+        return x
+OPTIONS = {"gated": True}
+""",
     "last-layer-of-an-unknown-number": """\
 class Block(nn.Module):
     def __init__(self, depth):
