@@ -43,6 +43,29 @@ out = launcher.unwrap_model(net, False)(torch.ones(4)).exp()
 out += 1  # bug blame IPL102
 launcher.backward(loss=out.sum())
 """,
+    "accelerate-casts-back-only-low-precision": """
+from accelerate import Accelerator
+
+class Head(nn.Linear):
+    def forward(self, x):
+        return super().forward(x).float().exp()  # bug
+        return super().forward(x).tanh()  # safe
+
+launcher = Accelerator(cpu=True, mixed_precision="bf16")
+out = launcher.prepare(Head(4, 4))(torch.ones(4))
+out += 1  # blame IPL102
+launcher.backward(out.sum())
+""",
+    "accelerate-gathers-on-one-process": """
+from accelerate import Accelerator
+
+launcher = Accelerator()
+out = net(torch.ones(4)).exp()
+(shown,) = launcher.gather((out,))  # bug
+(shown,) = launcher.reduce((out,))  # safe
+shown /= 2  # blame IPL102
+launcher.backward(out.sum())
+""",
     "accelerate-accumulates": """
 from accelerate import Accelerator
 

@@ -6,7 +6,7 @@ share may list several codes. The linter must report a blamed line and no other,
 no blamed line is safe.
 
 `=== name` starts a program, and `--- path` starts another of its files. Every Python file starts
-by importing `torch` and `nn`.
+by importing `torch` and `nn`, but for the configs under `conf/`.
 """
 
 import re
@@ -67,7 +67,8 @@ def twin(program: str, kind: str) -> Program:
     files, blamed = {}, set()
     for name, text in _sections(f"--- {MAIN}\n{program}", "---").items():
         lines = []
-        for line in (_IMPORTS + text if name.endswith(".py") else text).splitlines():
+        is_code = name.endswith(".py") and not name.startswith("conf/")
+        for line in (_IMPORTS + text if is_code else text).splitlines():
             tag = _TAG.search(line)
             if not tag or tag[1] in (None, kind):
                 lines.append(_TAG.sub("", line))

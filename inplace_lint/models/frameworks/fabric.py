@@ -18,13 +18,20 @@ FABRIC = class_model(
 FRAMEWORK = Framework(packages=("lightning_fabric",), named_objects={"fabric": FABRIC})
 
 FABRIC.method("backward")(gradients.backward_of_argument)
+FABRIC.method(
+    *"barrier clip_gradients init_module init_tensor log log_dict print rank_zero_first save "
+    "seed_everything sharded_model".split()
+)(training.harmless)
+FABRIC.method("to_device")(lambda torch, given: given.get(1, "obj"))
 
 
 @FABRIC.method("__init__")
 def _keep_options(torch: Torch, given: Arguments) -> None:
+    strategy, devices = given.get(None, "strategy", "auto"), given.get(None, "devices")
     modules.receiver(given).internals.update(
         precision=given.get(None, "precision"),
-        strategy=given.get(None, "strategy"),
+        is_ddp=(isinstance(strategy, str) and strategy.startswith("ddp"))
+        or (strategy == "auto" and isinstance(devices, int) and devices > 1),
         callbacks=given.get(None, "callbacks"),
     )
 
@@ -63,12 +70,11 @@ def _set_up_each(torch: Torch, given: Arguments) -> Value:
 
 @FABRIC.method("setup_module")
 def _set_up_module(torch: Torch, given: Arguments) -> Value:
-    strategy = training.option(given.get(0), "strategy")
+    is_ddp = training.option(given.get(0), "is_ddp")
 
     def wrap(module: Value) -> Value:
         if not torch.is_module(module):
             return module
-        is_ddp = isinstance(strategy, str) and strategy.startswith("ddp")
         wrapper = Instance(torch.modelled(_WRAPPER.name), torch.vm.guard, {"module": module})
         wrapper.internals["forward"] = distributed.wrap(torch, module) if is_ddp else module
         wrapper.internals["precision"] = training.option(given.get(0), "precision")

@@ -3,16 +3,26 @@
 from functools import partial
 
 from ...guards import Guard
-from ...interpreter import attributes, calls, classes, conditions, containers, scopes, tables
+from ...interpreter import (
+    attributes,
+    calls,
+    classes,
+    conditions,
+    containers,
+    scopes,
+    tables,
+)
 from ...interpreter.values import (
     Arguments,
     Class,
+    Counter,
     Function,
     Instance,
     Items,
     Table,
     Unknown,
     Value,
+    number,
 )
 from ..torch import modules, optimizers
 from ..torch.context import Torch
@@ -34,19 +44,31 @@ _ARGUMENTS = class_model(
     "transformers.training_args.TrainingArguments",
     "transformers.Seq2SeqTrainingArguments",
     "transformers.training_args_seq2seq.Seq2SeqTrainingArguments",
-    "trl.SFTConfig",
-    "trl.trainer.sft_config.SFTConfig",
     is_open=True,
 )
 _ARGUMENTS.constants.update(
-    fp16=False, bf16=False, gradient_checkpointing=False, ddp_broadcast_buffers=None
+    fp16=False,
+    bf16=False,
+    gradient_checkpointing=False,
+    activation_checkpointing=False,  # its newer name
+    gradient_checkpointing_kwargs=None,
+    gradient_accumulation_steps=1,
+    ddp_broadcast_buffers=None,
+)
+class_model("trl.SFTConfig", "trl.trainer.sft_config.SFTConfig", base=_ARGUMENTS.name)
+CALLBACK = class_model(
+    "transformers.TrainerCallback", "transformers.trainer_callback.TrainerCallback"
 )
 
 _EVENTS = (
-    "on_train_begin on_epoch_begin on_step_begin on_pre_optimizer_step on_optimizer_step "
-    "on_step_end on_epoch_end on_train_end"
+    "on_init_end on_train_begin on_epoch_begin on_step_begin on_substep_end on_pre_optimizer_step "
+    "on_optimizer_step on_step_end on_log on_save on_epoch_end on_train_end on_prediction_step "
+    "on_evaluate on_predict"
 ).split()
 _STEPS = ("training_step", "compute_loss")
+_OVERRIDDEN = ("create_optimizer", "create_optimizer_and_scheduler", "prediction_step")
+
+CALLBACK.method(*_EVENTS)(nothing)
 
 
 @_ARGUMENTS.method("__init__")
@@ -79,6 +101,7 @@ def _keep_parts(torch: Torch, given: Arguments) -> None:
     )
     for callback in training.listed(torch, given.get(None, "callbacks")):
         vm.each(callback, lambda each: _add_callback(torch, Arguments([trainer, each])))
+    _notify(torch, trainer, "on_init_end")
 
 
 def _is_set(torch: Torch, options: Value, name: str) -> Guard:
@@ -101,10 +124,24 @@ def _add_callback(torch: Torch, given: Arguments) -> None:
     containers.append(torch.vm, _callbacks(torch, modules.receiver(given)), made)
 
 
-TRAINER.method("log", "log_metrics", "save_metrics", "save_model", "save_state")(nothing)
+def _notify(torch: Torch, trainer: Instance, event: str) -> None:
+    parts = {name: trainer.attributes.get(name) for name in ("model", "optimizer")}
+    values = trainer.attributes.get("args"), Unknown("state"), Unknown("control")
+    more = {"on_log": "logs", "on_evaluate": "metrics", "on_predict": "metrics"}.get(event)
+    parts.update({more: Unknown(more)} if more else {})
+    training.notify(torch, _callbacks(torch, trainer).items, event, *values, **parts)
+
+
 TRAINER.method("_prepare_inputs", "_prepare_input")(lambda torch, given: given.get(1))
-TRAINER.method("compute_loss_context_manager", "autocast_smart_context_manager")(
-    lambda torch, given: Unknown()
+TRAINER.method(
+    *"autocast_smart_context_manager compute_loss_context_manager create_model_card "
+    "create_scheduler floating_point_ops get_decay_parameter_names get_learning_rates "
+    "get_num_trainable_parameters init_hf_repo is_local_process_zero is_world_process_zero log "
+    "log_metrics metrics_format num_examples push_to_hub save_metrics save_model save_state "
+    "store_flos".split()
+)(training.harmless)
+TRAINER.method("create_optimizer_and_scheduler")(
+    lambda torch, given: training.send(torch, given.get(0), "create_optimizer")
 )
 
 
@@ -127,39 +164,73 @@ def _train(torch: Torch, given: Arguments) -> Value:
 
 
 def _run_loop(torch: Torch, trainer: Instance) -> None:
-    vm = torch.vm
+    vm, notify = torch.vm, partial(_notify, torch, trainer)
     model, options = (attributes.get(vm, trainer, name) for name in ("model", "args"))
-    checkpoints = conditions.truth(vm, attributes.get(vm, options, "gradient_checkpointing"))
-    vm.under(checkpoints, partial(training.send, torch, model, "gradient_checkpointing_enable"))
-    training.send(torch, trainer, "create_optimizer")
+    _enable_checkpointing(torch, model, options)
+    training.send(torch, trainer, "create_optimizer_and_scheduler", number())
     optimizer = attributes.get(vm, trainer, "optimizer")
     training.send(torch, attributes.get(vm, trainer, "accelerator"), "prepare_model", model)
     wrapped = training.launched(torch, model, _broadcasts(torch, options))
     trainer.attributes["model_wrapped"] = wrapped
+    parts = attributes.get(vm, options, "gradient_accumulation_steps")
 
-    def notify(event: str) -> None:
-        def tell(callback: Value) -> None:
-            if isinstance(callback, Instance) and classes.has_member(callback.cls, event):
-                values = (options, Unknown("state"), Unknown("control"))
-                training.send(torch, callback, event, *values, model=model, optimizer=optimizer)
-
-        for callback in _callbacks(torch, trainer).items:
-            vm.each(callback, tell)
+    def run_part(index: Value) -> None:
+        training.send(torch, trainer, "training_step", wrapped, _batch(torch, model), number())
+        if isinstance(index, Counter) and not index.is_last:
+            notify("on_substep_end")
 
     def run_batch(index: Value) -> None:
         notify("on_step_begin")
-        training.send(torch, trainer, "training_step", wrapped, _batch(torch, model))
+        if isinstance(parts, int) and parts > 1:
+            training.repeat(torch, run_part)
+        else:
+            run_part(0)
         notify("on_pre_optimizer_step")
         optimizers.step(torch, optimizer)
         notify("on_optimizer_step")
         training.send(torch, model, "zero_grad")
         notify("on_step_end")
+        for event in ("on_log", "on_save"):
+            vm.under(vm.guards.in_time(), partial(notify, event))
 
     notify("on_train_begin")
     notify("on_epoch_begin")
     training.repeat(torch, run_batch)
     notify("on_epoch_end")
     notify("on_train_end")
+
+
+def _enable_checkpointing(torch: Torch, model: Value, options: Value) -> None:
+    read = partial(attributes.get, torch.vm, options)
+    is_on = torch.guards.either(
+        conditions.truth(torch.vm, read("gradient_checkpointing")),
+        _is_set(torch, options, "activation_checkpointing"),
+    )
+    keywords = {"gradient_checkpointing_kwargs": read("gradient_checkpointing_kwargs")}
+    torch.vm.under(
+        is_on, lambda: training.send(torch, model, "gradient_checkpointing_enable", **keywords)
+    )
+
+
+def _run_evaluation(event: str, torch: Torch, given: Arguments) -> Value:
+    trainer = modules.receiver(given)
+    model = attributes.get(torch.vm, trainer, "model")
+    training.send(torch, model, "eval")
+    training.send(torch, trainer, "prediction_step", model, _batch(torch, model), False)
+    _notify(torch, trainer, "on_prediction_step")
+    _notify(torch, trainer, event)
+    return Unknown()
+
+
+TRAINER.method("evaluate")(partial(_run_evaluation, "on_evaluate"))
+TRAINER.method("predict")(partial(_run_evaluation, "on_predict"))
+
+
+@TRAINER.method("prediction_step")
+def _prediction_step(torch: Torch, given: Arguments) -> Value:
+    values = given.get(0), "compute_loss", given.get(1, "model"), given.get(2, "inputs")
+    training.without_grad(torch, lambda: training.send(torch, *values, return_outputs=True))
+    return torch.vm.new_tuple(Unknown("loss"), Unknown("logits"), Unknown("labels"))
 
 
 def _broadcasts(torch: Torch, options: Value) -> Guard:
@@ -192,7 +263,9 @@ def _batch(torch: Torch, model: Value) -> Table:
 def _training_step(torch: Torch, given: Arguments) -> Value:
     trainer, model = modules.receiver(given), given.get(1, "model")
     training.send(torch, model, "train")
-    loss = training.send(torch, trainer, "compute_loss", model, given.get(2, "inputs"))
+    inputs = training.send(torch, trainer, "_prepare_inputs", given.get(2, "inputs"))
+    count = given.get(3, "num_items_in_batch")
+    loss = training.send(torch, trainer, "compute_loss", model, inputs, num_items_in_batch=count)
     with training.at_return_of(torch, trainer, "compute_loss"):
         training.send(torch, attributes.get(torch.vm, trainer, "accelerator"), "backward", loss)
     return training.send(torch, loss, "detach")
@@ -223,8 +296,10 @@ def _loss_in(torch: Torch, outputs: Value) -> Value:
 _LOOP = Loop(
     TRAINER,
     steps=frozenset(_STEPS),
-    hooks=frozenset({*_STEPS, *_EVENTS, "create_optimizer"}),
+    hooks=frozenset({*_STEPS, *_EVENTS, *_OVERRIDDEN}),
     train=_run_loop,
     signatures=dict.fromkeys(_STEPS, ("self", "model", "inputs")),
 )
-FRAMEWORK = Framework(loops=(_LOOP,), starts=("train",))
+FRAMEWORK = Framework(
+    loops=(_LOOP,), starts=("train",), builders=("Trainer", "Seq2SeqTrainer", "SFTTrainer")
+)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeGuard
 
 from ...autograd.tensors import Role, Tensor
 from ...guards import FALSE, TRUE, Guard
@@ -12,7 +13,6 @@ from ...interpreter import (
     conditions,
     containers,
     references,
-    statements,
 )
 from ...interpreter.values import (
     MISSING,
@@ -59,41 +59,61 @@ _AROUND_UPDATE = (
     "on_before_optimizer_step on_train_batch_end"
 ).split()
 _AROUND_EPOCH = ("on_train_epoch_start", "on_train_epoch_end")
-_VALIDATION = (
-    "on_validation_start on_validation_epoch_start on_validation_batch_start "
-    "on_validation_batch_end on_validation_epoch_end on_validation_end"
-).split()
+_STAGES = {"validate": "validation", "test": "test", "predict": "predict"}  # as hooks spell them
+_EVALUATION = [
+    f"on_{stage}_{each}"
+    for stage in _STAGES.values()
+    for each in ("start", "epoch_start", "batch_start", "batch_end", "epoch_end", "end")
+]
 _AFTER_FIT = ("on_train_end", "on_fit_end", "teardown")
-_SHARED_HOOKS = ("setup", *_BEFORE_FIT, *_AROUND_UPDATE, *_AROUND_EPOCH, *_VALIDATION, *_AFTER_FIT)
+_SHARED_HOOKS = ("setup", *_BEFORE_FIT, *_AROUND_UPDATE, *_AROUND_EPOCH, *_EVALUATION, *_AFTER_FIT)
 _TRANSFER = ("on_before_batch_transfer", "transfer_batch_to_device", "on_after_batch_transfer")
 _MODULE_HOOKS = (
     "configure_callbacks prepare_data configure_sharded_model configure_model configure_optimizers "
     "training_step optimizer_step optimizer_zero_grad backward configure_gradient_clipping "
     "on_validation_model_zero_grad on_validation_model_eval validation_step "
-    "on_validation_model_train"
+    "on_validation_model_train lr_scheduler_step on_test_model_eval test_step on_test_model_train "
+    "on_predict_model_eval predict_step"
 ).split()
+
+for _model in (MODULE, CALLBACK):
+    _model.method(*_SHARED_HOOKS)(nothing)
 
 
 @dataclass(slots=True)
 class _Fit:
-    """One call of `Trainer.fit`. It is the module's `model` while it runs."""
+    """One call of `Trainer.fit`, or of `test` and its like. It is the module's `model`."""
 
     torch: Torch
     module: Instance
     trainer: Value
     callbacks: list[Value]
-    validates: Guard
+    validates: Guard = FALSE
+    data_module: Value = None
 
-    def run(self) -> None:
-        torch, module = self.torch, self.module
+    def run(self, stage: str = "fit") -> None:
+        module = self.module
         module.model, module.attributes["trainer"] = self, self.trainer
+        if isinstance(self.trainer, Instance):
+            self.trainer.attributes.update(model=module, lightning_module=module)
         if (own := self._call("configure_callbacks")) is not MISSING:
-            self.callbacks += training.listed(torch, own)
+            self.callbacks += training.listed(self.torch, own)
         self._call("prepare_data")
-        self.notify("setup", "fit")
+        self.notify("setup", stage)
         self._call("configure_sharded_model")
         self._call("configure_model")
-        _optimizers_of(torch, module)
+        if stage == "fit":
+            self._train()
+        else:
+            self._evaluate(_STAGES[stage])
+        self.notify("teardown", stage)
+
+    def _train(self) -> None:
+        torch = self.torch
+        found = _optimizers_of(torch, self.module)
+        if isinstance(self.trainer, Instance):
+            bare = [each.attributes.get("optimizer", each) for each in found if _is_wrapped(each)]
+            self.trainer.attributes["optimizers"] = torch.vm.new_list(bare) if bare else Unknown()
         self.notify("on_fit_start")
         if training.option(self.trainer, "sanity_steps") != 0:
             torch.vm.under(self.validates, self._check_sanity)
@@ -104,20 +124,17 @@ class _Fit:
             self._run_epoch(0)
         self.notify("on_train_end")
         self.notify("on_fit_end")
-        self.notify("teardown", "fit")
 
     def notify(self, hook: str, *values: Value) -> None:
-        vm, extended = self.torch.vm, (self.trainer, self.module, *values)
-        for callback in self.callbacks:
-            vm.each(callback, lambda each: classes.call_method(vm, each, hook, *extended))
+        training.notify(self.torch, self.callbacks, hook, self.trainer, self.module, *values)
         self._call(hook, *values)
 
     def _call(self, hook: str, *values: Value) -> Value:
         return classes.call_method(self.torch.vm, self.module, hook, *values)
 
     def _is_heard(self, hook: str) -> bool:
-        listeners = [v for each in (self.module, *self.callbacks) for _, v in options_of(each)]
-        return any(isinstance(v, Instance) and classes.has_member(v.cls, hook) for v in listeners)
+        listeners = (self.module, *self.callbacks)
+        return any(training.defines(self.torch, each, hook) for each in listeners)
 
     def _takes(self, method: str, parameter: str) -> bool:
         found = classes.find(self.torch.vm, self.module.cls, method)
@@ -133,30 +150,49 @@ class _Fit:
 
     def _check_sanity(self) -> None:
         self.notify("on_sanity_check_start")
-        self._validate()
+        self._evaluate("validation")
         self.notify("on_sanity_check_end")
 
     def _validate(self) -> None:
-        def run(_: Value) -> None:
-            self._call("on_validation_model_eval")
-            self.notify("on_validation_start")
-            self.notify("on_validation_epoch_start")
-            batch, index = self._next_batch(), number()
-            self.notify("on_validation_batch_start", batch, index)
-            outputs = self._step("validation_step", batch, index)
-            self.notify("on_validation_batch_end", outputs, batch, index)
-            self.notify("on_validation_epoch_end")
-            self.notify("on_validation_end")
-            self._call("on_validation_model_train")
-
         self._call("on_validation_model_zero_grad")
-        statements.within(self.torch.vm, modes.without_grad(self.torch), run)
+        self._evaluate("validation")
+
+    def _evaluate(self, stage: str) -> None:
+        """Each layer gets its earlier mode back, so a frozen teacher stays in `eval`."""
+        torch = self.torch
+        layers = [each for _, _, each in modules.descendants(torch, self.module)]
+        before = {
+            each: each.attributes.get("training", True)
+            for each in layers
+            if isinstance(each, Instance)
+        }
+
+        def run() -> None:
+            self._call(f"on_{stage}_model_eval")
+            self.notify(f"on_{stage}_start")
+            self.notify(f"on_{stage}_epoch_start")
+            batch, index = self._next_batch(), number()
+            self.notify(f"on_{stage}_batch_start", batch, index)
+            outputs = self._step(f"{stage}_step", batch, index)
+            self.notify(f"on_{stage}_batch_end", outputs, batch, index)
+            self.notify(f"on_{stage}_epoch_end")
+            self.notify(f"on_{stage}_end")
+            if training.defines(torch, self.module, f"on_{stage}_model_train"):
+                self._call(f"on_{stage}_model_train")
+            else:
+                for layer, mode in before.items():
+                    layer.attributes["training"] = mode
+
+        training.without_grad(torch, run)
 
     def _next_batch(self) -> Value:
+        """A data module's hook takes the place of the module's."""
         batch: Value = Unknown("batch")
         for hook in _TRANSFER:
-            device = [Unknown("device")] if self._takes(hook, "device") else []
-            moved = self._call(hook, batch, *device, 0)
+            is_datas = training.defines(self.torch, self.data_module, hook)
+            owner = self.data_module if is_datas else self.module
+            device = [Unknown("device")] if hook == "transfer_batch_to_device" else []
+            moved = classes.call_method(self.torch.vm, owner, hook, batch, *device, 0)
             batch = batch if moved is MISSING or moved is None else moved
         return batch
 
@@ -170,6 +206,8 @@ class _Fit:
             vm.under(automatic, partial(self._optimise, batch, index)),
             vm.under(vm.guards.negate(automatic), manual),
         )
+        if training.defines(self.torch, self.module, "lr_scheduler_step"):
+            vm.under(automatic, partial(self._call, "lr_scheduler_step", Unknown(), None))
         if self._is_heard("on_train_batch_end"):
             self.notify("on_train_batch_end", vm.each(result, self._outputs), batch, index)
 
@@ -233,6 +271,10 @@ class _Fit:
         self.notify("on_after_backward")
 
 
+def _is_wrapped(optimizer: Value) -> TypeGuard[Instance]:
+    return isinstance(optimizer, Instance) and optimizer.cls.name == "LightningOptimizer"
+
+
 def _fit_of(module: Value) -> _Fit | None:
     return module.model if isinstance(module, Instance) and type(module.model) is _Fit else None
 
@@ -260,22 +302,36 @@ def _keep_options(torch: Torch, given: Arguments) -> None:
     )
 
 
-@TRAINER.method("fit")
-def _fit(torch: Torch, given: Arguments) -> None:
-    trainer = given.get(0)
+def _run_stage(stage: str, torch: Torch, given: Arguments) -> Value:
+    trainer, is_fit = given.get(0), stage == "fit"
     callbacks = training.listed(torch, attributes.get(torch.vm, trainer, "callbacks"))
-    data = given.get(3, "val_dataloaders", given.get(4, "datamodule"))
+    second = given.get(2, "train_dataloaders" if is_fit else "dataloaders")
+    is_data_module = training.defines(torch, second, "train_dataloader")
+    data = second if is_data_module else given.get(4 if is_fit else None, "datamodule")
 
-    def train(module: Value) -> None:
+    def run(module: Value) -> None:
         if isinstance(module, Instance) and classes.has_member(module.cls, "training_step"):
-            _Fit(torch, module, trainer, list(callbacks), _validates(torch, module, data)).run()
-            training.note_trained(torch, module)
+            held_out = given.get(3, "val_dataloaders", data)
+            validates = _validates(torch, module, held_out) if is_fit else FALSE
+            _Fit(torch, module, trainer, list(callbacks), validates, data).run(stage)
+            if is_fit:
+                training.note_trained(torch, module)
 
-    torch.vm.each(given.get(1, "model"), train)
+    torch.vm.each(given.get(1, "model") or modules.receiver(given).attributes.get("model"), run)
+    return Unknown()
 
+
+for _stage in ("fit", *_STAGES):
+    TRAINER.method(_stage)(partial(_run_stage, _stage))
+TRAINER.method("init_module", "print", "save_checkpoint")(training.harmless)
 
 MODULE.constants["automatic_optimization"] = True
 MODULE.method("log", "log_dict", "print", "clip_gradients", "configure_gradient_clipping")(nothing)
+MODULE.method("lr_schedulers", "remove_ignored_hparams")(training.harmless)
+MODULE.method(*_TRANSFER)(lambda torch, given: given.get(1, "batch"))
+MODULE.method("predict_step")(
+    lambda torch, given: calls.call_with(torch.vm, given.get(0), given.get(1, "batch"))
+)
 MODULE.method("backward")(gradients.backward_of_argument)
 
 
@@ -305,8 +361,8 @@ def _on_self(method: str, *values: Value) -> Model:
 
 
 MODULE.method("on_validation_model_zero_grad")(_on_self("zero_grad"))
-MODULE.method("on_validation_model_eval")(_on_self("eval"))
-MODULE.method("on_validation_model_train")(_on_self("train"))
+MODULE.method(*[f"on_{stage}_model_eval" for stage in _STAGES.values()])(_on_self("eval"))
+MODULE.method("on_validation_model_train", "on_test_model_train")(_on_self("train"))
 
 
 def _set_trainable(is_trainable: bool, torch: Torch, given: Arguments) -> Value:
@@ -336,7 +392,7 @@ def _optimizer_step(torch: Torch, given: Arguments) -> None:
     # Before Lightning 2, the optimizer's index stood between it and the closure.
     closure = next((each for each in given.values() if isinstance(each, Native)), None)
     optimizer = given.get(3, "optimizer")
-    if isinstance(optimizer, Instance) and optimizer.cls is torch.modelled(OPTIMIZER.name):
+    if _is_wrapped(optimizer):
         training.send(torch, optimizer, "step", closure)
     else:
         _step_after(torch, given.get(0), optimizer, closure)
@@ -461,5 +517,6 @@ FRAMEWORK = Framework(
     packages=("lightning", "pytorch_lightning"),
     loops=(_LOOP,),
     starts=("fit", "manual_backward"),
+    builders=("Trainer",),
     implied_imports={"pl": "pytorch_lightning"},
 )

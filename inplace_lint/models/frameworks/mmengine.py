@@ -10,7 +10,6 @@ from ...index.users import decorated_definitions
 from ...interpreter import (
     attributes,
     calls,
-    classes,
     conditions,
     containers,
     registries,
@@ -328,6 +327,10 @@ _HOOKS = (
     "after_train_epoch after_train after_run"
 ).split()
 
+RUNNER.method("dump_config", "get_hooks_info", "save_checkpoint", "set_randomness", "setup_env")(
+    training.harmless
+)
+
 
 @MODULE.method("__init__")
 def _keep_initialisation(torch: Torch, given: Arguments) -> None:
@@ -384,7 +387,9 @@ def _optimizer(torch: Torch, given: Arguments) -> Value:
 
 WRAPPER.method("backward")(gradients.backward_of_argument)
 WRAPPER.method("scale_loss")(lambda torch, given: given.get(1, "loss"))
-WRAPPER.method("optim_context")(lambda torch, given: Unknown())
+WRAPPER.method("optim_context", "get_lr", "get_momentum", "initialize_count_status", "should_sync")(
+    training.harmless
+)
 _AMP_WRAPPER.method("optim_context")(lambda torch, given: training.autocasting(torch, TRUE))
 WRAPPER.method("step")(lambda torch, given: optimizers.step(torch, _optimizer(torch, given)))
 WRAPPER.method("zero_grad")(
@@ -420,7 +425,11 @@ def _update_parameters(torch: Torch, given: Arguments) -> None:
         optimizers.step(torch, wrapper)
         training.send(torch, wrapper, "zero_grad")
 
-    gradients.backward(torch, Arguments([given.get(1, "loss")]))
+    loss = given.get(1, "loss")
+    if isinstance(wrapper, Instance):  # a subclass may have its own ways
+        training.send(torch, wrapper, "backward", training.send(torch, wrapper, "scale_loss", loss))
+    else:
+        gradients.backward(torch, Arguments([loss]))
     torch.vm.under(conditions.truth(torch.vm, _should_update(torch, given)), step)
 
 
@@ -433,8 +442,13 @@ def _keep_parts(torch: Torch, given: Arguments) -> None:
         optim_wrapper=given.get(None, "optim_wrapper"),
     )
     runner.internals["hooks"] = torch.vm.new_list([])
-    for hook in training.listed(torch, given.get(None, "custom_hooks")):
-        _register_hook(torch, Arguments([runner, hook]))
+    _register_hooks(torch, Arguments([runner, given.get(None, "custom_hooks")]))
+
+
+@RUNNER.method("register_custom_hooks")
+def _register_hooks(torch: Torch, given: Arguments) -> None:
+    for hook in training.listed(torch, given.get(1, "hooks")):
+        _register_hook(torch, Arguments([given.get(0), hook]))
 
 
 @RUNNER.method("register_hook")
@@ -492,12 +506,7 @@ def _run_loop(
     torch: Torch, model: Instance, wrapper: Value, runner: Value, hooks: list[Value]
 ) -> None:
     def notify(event: str, **keywords: Value) -> None:
-        def tell(hook: Value) -> None:
-            if isinstance(hook, Instance) and classes.has_member(hook.cls, event):
-                training.send(torch, hook, event, runner, **keywords)
-
-        for hook in hooks:
-            torch.vm.each(hook, tell)
+        training.notify(torch, hooks, event, runner, **keywords)
 
     def run_batch(index: Value) -> None:
         data = Unknown("data")
@@ -505,12 +514,14 @@ def _run_loop(
         outputs = training.send(torch, model, "train_step", data, wrapper)
         notify("after_train_iter", batch_idx=index, data_batch=data, outputs=outputs)
 
-    for event in _HOOKS[:3]:
-        notify(event)
+    notify("before_run")
+    notify("before_train")
+    notify("before_train_epoch")
     training.send(torch, model, "train")
     training.repeat(torch, run_batch)
-    for event in _HOOKS[-3:]:
-        notify(event)
+    notify("after_train_epoch")
+    notify("after_train")
+    notify("after_run")
 
 
 def _train_alone(torch: Torch, model: Instance) -> None:
@@ -531,7 +542,7 @@ _LOOP = Loop(
 FRAMEWORK = Framework(
     loops=(_LOOP,),
     starts=("train", "update_params"),
-    builders=("build", "build_from_cfg", "from_cfg"),
+    builders=("build", "build_from_cfg", "from_cfg", "Runner"),
     objects={
         **{
             path: partial(_root, name)

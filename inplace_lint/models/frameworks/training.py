@@ -1,21 +1,37 @@
 """The parts that training frameworks have in common."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
+from ... import budgets
+from ...autograd.data_types import FLOAT32
 from ...autograd.tensors import Tensor
 from ...guards import Guard
-from ...interpreter import attributes, calls, classes, containers, loops
+from ...interpreter import (
+    attributes,
+    calls,
+    classes,
+    conditions,
+    containers,
+    loops,
+    statements,
+    tables,
+)
 from ...interpreter.values import (
     Arguments,
     Choice,
     Function,
     Instance,
     Items,
+    Missing,
+    Native,
     Range,
     Table,
+    Unknown,
     Value,
     number,
+    options_of,
 )
 from ...syntax import nodes
 from ..torch import modes, modules
@@ -70,28 +86,83 @@ def at_return_of(torch: Torch, instance: Instance, step: str) -> Iterator[None]:
     vm.node = caller
 
 
+def notify(
+    torch: Torch, listeners: Iterable[Value], event: str, *values: Value, **keywords: Value
+) -> None:
+    """Call a hook of each callback that has it."""
+
+    def tell(listener: Value) -> None:
+        if isinstance(listener, Instance) and classes.has_member(listener.cls, event):
+            send(torch, listener, event, *values, **keywords)
+
+    for listener in listeners:
+        torch.vm.each(listener, tell)
+
+
+def defines(torch: Torch, value: Value, method: str) -> bool:
+    """Whether an object may have this method from the program's code, and not from a model."""
+    objects = [each for _, each in options_of(value) if isinstance(each, Instance)]
+    found = (classes.find(torch.vm, each.cls, method) for each in objects)
+    return any(not isinstance(each, Missing | Native) for each in found)
+
+
+def harmless(torch: Torch, given: Arguments) -> Value:
+    """For a call that bears on no tensor, but whose result is used: a context, a count, a path."""
+    return Unknown()
+
+
+def without_grad(torch: Torch, run: Callable[[], object]) -> None:
+    def body(_: Value) -> None:
+        run()
+
+    statements.within(torch.vm, modes.without_grad(torch), body)
+
+
 def autocasting(torch: Torch, is_mixed: Guard) -> Instance:
     return modes.switching(torch, torch, "autocast", is_mixed)
 
 
 def call_mixed(forward: Value, is_mixed: Guard, torch: Torch, given: Arguments) -> Value:
     """Call under autocast, and give the results in float32."""
+
+    def cast_back(tensor: Tensor) -> Value:
+        if tensor.dtype.is_float is False or tensor.dtype is FLOAT32:
+            return tensor
+        copy = torch.computed("float", torch.operands(tensor))
+        if tensor.dtype.is_low_precision:
+            return copy
+        return torch.vm.select(torch.guards.doubtful("the dtype under autocast"), copy, tensor)
+
     result = modes.call_within(torch, autocasting(torch, is_mixed), forward, given)
-    return torch.vm.select(is_mixed, _cast_back(torch, result), result)
+    return torch.vm.select(is_mixed, with_each_tensor(torch, result, cast_back), result)
 
 
-def _cast_back(torch: Torch, result: Value) -> Value:
+def with_each_tensor(torch: Torch, whole: Value, change: Callable[[Tensor], Value]) -> Value:
+    """New lists and dicts of the same form, with each tensor in them changed."""
     vm = torch.vm
 
-    def cast(value: Value) -> Value:
-        if isinstance(value, Items) and value.cls is None:
-            return vm.new_list([_cast_back(torch, v) for v in value.items], value.kind, value)
-        if isinstance(value, Table):
-            value.entries = {key: _cast_back(torch, v) for key, v in value.entries.items()}
-        is_float = type(value) is Tensor and value.dtype.is_float is not False
-        return torch.computed("float", torch.operands(value)) if is_float else value
+    def changed(depth: int, value: Value) -> Value:
+        vm.spend()
+        inner = partial(changed, depth - 1)
+        if isinstance(value, Items) and value.cls is None and depth:
+            return vm.new_list([vm.each(each, inner) for each in value.items], value.kind, value)
+        if isinstance(value, Table) and depth:
+            table = tables.copy(vm, value)
+            table.entries = {key: vm.each(each, inner) for key, each in value.entries.items()}
+            return table
+        tensor = torch.known_tensor(value)
+        return change(tensor) if tensor else value
 
-    return vm.each(result, cast)
+    return vm.each(whole, partial(changed, budgets.RECURSION))
+
+
+def is_on_several_processes(torch: Torch) -> Guard:
+    """How the program is launched is one question for the whole run."""
+    vm, key = torch.vm, "<several processes>"
+    if key not in vm.externals:
+        words = "it runs on several processes", "it runs on one process"
+        vm.externals[key] = vm.boolean(vm.guards.free(*words, default=False))
+    return conditions.truth(vm, vm.externals[key])
 
 
 def unwrapped(torch: Torch, model: Value) -> Value:
@@ -109,8 +180,7 @@ def unwrapped(torch: Torch, model: Value) -> Value:
 def launched(torch: Torch, model: Value, broadcasts: Guard) -> Value:
     """A model that is in DDP if the program is launched on several processes, and bare if not."""
     vm = torch.vm
-    several = vm.guards.free("it runs on several processes", default=False)
-    option = vm.boolean(vm.guards.both(several, broadcasts))
+    option = vm.boolean(vm.guards.both(is_on_several_processes(torch), broadcasts))
     wrapper = torch.modelled(_LAUNCHED.name)
     return calls.call(vm, wrapper, Arguments([model], {"broadcast_buffers": option}))
 

@@ -1,5 +1,7 @@
 """yacs, and the nodes of fvcore and Detectron2 that derive from its `CfgNode`."""
 
+import ast
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -61,7 +63,8 @@ def _read(vm: Machine, outer: tuple[Path, ...], path: Path) -> Value:
     if path in outer or len(outer) > budgets.CONFIG_INCLUDES:
         vm.give_up(Reason.UNREADABLE_CONFIG, f"{path.name}: {config_loaders.CIRCULAR}")
         return Unknown()
-    own = config_loaders.read_file(vm, path, YAML)
+    config = config_loaders.parsed(vm, path, YAML)
+    own = config_loaders.value_of(vm, _decoded(config.data)) if config else Unknown()
     name = own.entries.pop("_BASE_", None) if isinstance(own, Table) else None
     if not isinstance(name, str):
         return own
@@ -69,6 +72,16 @@ def _read(vm: Machine, outer: tuple[Path, ...], path: Path) -> Value:
     base = _read(vm, (*outer, path), found) if found else Unknown()
     attribute_dicts.merge(vm, base, own)
     return base
+
+
+def _decoded(data: object) -> object:
+    """A string that is a Python literal stands for its value, as `(10, 20)` does."""
+    if isinstance(data, dict):
+        return {key: _decoded(each) for key, each in data.items()}
+    if isinstance(data, str) and len(data) <= budgets.TEXT_LENGTH:
+        with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+            return ast.literal_eval(data)
+    return data
 
 
 @NODE.method("merge_from_list")
@@ -82,7 +95,6 @@ def _merge_list(torch: Torch, given: Arguments) -> None:
             node = given.get(0)
             for part in outer:
                 node = containers.get_item(vm, node, part)
-            is_literal = isinstance(value, str) and isinstance(
-                containers.get_item(vm, node, last), int | float
-            )
-            containers.set_item(vm, node, last, Unknown(last) if is_literal else value)
+            if isinstance(value, str):
+                value = config_loaders.value_of(vm, _decoded(value))
+            containers.set_item(vm, node, last, value)

@@ -58,10 +58,11 @@ def value_of(vm: Machine, data: Any, key: str = "") -> Value:
     if isinstance(data, dict):
         entries = {k: value_of(vm, v, str(k)) for k, v in data.items() if is_constant(k)}
         return vm.new_table(entries)
-    if isinstance(data, list):
+    if isinstance(data, list | tuple):
         is_long = len(data) > budgets.PASSES
         items = vm.new_list(
-            [value_of(vm, v) for v in (data[:: len(data) - 1] if is_long else data)]
+            [value_of(vm, v) for v in (data[:: len(data) - 1] if is_long else data)],
+            type(data).__name__,
         )
         if is_long:
             items.mark_sampled()
