@@ -80,7 +80,8 @@ def _dtype(torch: Torch, inputs: Inputs, output: Output, needs_grad: bool) -> Da
         if facts.autocasts and torch.autocast == TRUE:
             return torch.autocast_dtype
         is_widened = is_upcast(torch, facts)
-        if is_widened or facts.autocasts:
+        is_wide = all(each.dtype is FLOAT32 for each in tensors)
+        if (is_widened and not is_wide) or facts.autocasts:
             return FLOAT32 if is_widened == TRUE else DataType(is_float=True)
     floats = [each.dtype for each in tensors if each.dtype.is_float]
     if floats and (facts.autocasts or inputs.name in ("embedding", "Embedding")):
