@@ -11,6 +11,8 @@ from . import traits
 from .discovery import Entry, Start, may_backpropagate
 from .reach import Reach, may_run
 
+_LOADERS = frozenset({"importlib.import_module", "__import__", "pydoc.locate"})
+
 
 def concerns_pytorch(project: Project, module: SourceModule) -> bool:
     """Whether a file uses it, or is a script that runs project code which does."""
@@ -45,7 +47,10 @@ def is_worth_running(definitions: Definitions, entry: Entry, covered: Container[
 
 def _trains(part: Definition) -> bool:
     found = facts(part.unit)
-    return traits.trains(found) or not catalogue.BUILDERS.isdisjoint(found.called_names())
+    called = found.called_names()
+    # What it trains may be named only in a config, and the index cannot follow that.
+    is_open = not catalogue.BUILDERS.isdisjoint(called) or not _LOADERS.isdisjoint(found.calls)
+    return traits.trains(found) or is_open
 
 
 def _may_fail_at_once(definitions: Definitions, starts: list[Definition]) -> bool:

@@ -117,30 +117,3 @@ class Definitions:
 def _defines(unit: Unit, name: str) -> bool:
     """Whether a block of imports also has a fallback of its own for a name."""
     return any(each.name == name for each in facts(unit).inner)
-
-
-def decorated_as(
-    project: Project, script: SourceModule, home: SourceModule, key: str
-) -> Iterator[Definition]:
-    """The definitions in a program that have a decorator from `home`, and `key` for a name."""
-    definitions, key = Definitions(project, script), key.lower()
-    for module in definitions.imported_modules(budgets.MODULES_SEARCHED_FOR_REGISTRY):
-        try:
-            decorated = [unit for unit in module.units if unit.decorators]
-        except UnreadableError:
-            continue
-        for unit in decorated:
-            origins = (each for name in unit.decorators for each in definitions.of(module, name))
-            if any(_uses(definitions, each, home) for each in origins) and (
-                key == unit.names[0].lower() or key in map(str.lower, facts(unit).labels)
-            ):
-                yield Definition(module, unit, unit)
-
-
-def _uses(definitions: Definitions, decorator: Definition, home: SourceModule) -> bool:
-    """Whether it is defined in `home`, or names something that is."""
-    return decorator.module is home or any(
-        each.module is home
-        for name in facts(decorator.unit).names
-        for each in definitions.seen_from(decorator, name)
-    )

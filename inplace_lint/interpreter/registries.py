@@ -6,12 +6,12 @@ Nothing is imported in full, so the statements that register a key run when it i
 from collections.abc import Collection
 from functools import partial
 
-from ..index.definitions import decorated_as
 from ..index.reading import facts
+from ..index.registrations import registered_as
 from ..syntax.units import Kind, Unit
 from . import packages, scopes
 from .machine import Machine
-from .values import Instance, Module, Table, Value
+from .values import Instance, Module, Table, Value, contents_of
 
 
 def may_register(scope: "scopes.ModuleScope", unit: Unit) -> bool:
@@ -24,10 +24,11 @@ def may_register(scope: "scopes.ModuleScope", unit: Unit) -> bool:
 def fill(vm: Machine, scope: "scopes.ModuleScope", name: str, value: Value) -> None:
     """Run the statements of a module that add to one of its containers."""
     is_registry = isinstance(value, Instance) or (isinstance(value, Table) and not value.entries)
-    for table in value.attributes.values() if isinstance(value, Instance) else [value]:
+    parts = [value.contents, *value.attributes.values()] if isinstance(value, Instance) else [value]
+    for table in parts:
         if isinstance(table, Table) and not table.entries:
             # Other modules may add to it too. Those of a package are all searched.
-            table.is_open |= table is value and not scope.package
+            table.is_open |= table is contents_of(value) and not scope.package
             table.load = table.load or partial(_load, vm, scope, name, set())
     units = own = scope.source.extenders.get(name, [])
     if is_registry and scope.package:
@@ -43,12 +44,12 @@ def _load(vm: Machine, home: "scopes.ModuleScope", name: str, asked: set[str], k
     if key in asked:
         return
     asked.add(key)
+    functions = [each for each in home.source.units if each.kind is Kind.FUNCTION]
+    handles = [name, *[each.names[0] for each in functions if name in _roots(facts(each).names)]]
     if home.package:
-        functions = [each for each in home.source.units if each.kind is Kind.FUNCTION]
-        users = [each.names[0] for each in functions if name in _roots(facts(each).names)]
-        run_registrations(vm, key, [name, *users])
+        run_registrations(vm, key, handles)
         return
-    for source, unit, _ in decorated_as(vm.project, vm.script, home.source, key):
+    for source, unit, _ in registered_as(vm.project, vm.script, home.source, key, handles):
         scope = scopes.module_scope(vm, source)
         if unit not in scope.done:
             scopes.run_aside(vm, scope, [unit])

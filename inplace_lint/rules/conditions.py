@@ -45,7 +45,7 @@ class Condition:
         rest = [" and ".join(each for each in way if each not in shared) for way in self.ways]
         if len(rest) > 1:
             separator = ", or " if any(" and " in each for each in rest) else " or "
-            shared.append("either " * bool(shared) + separator.join(rest))
+            shared.append("either " * bool(shared) + separator.join(_abridged(rest)))
         return " and ".join(shared) + ("" if self.is_whole else ", among other cases")
 
     @property
@@ -58,6 +58,14 @@ class Condition:
             kept = plainest[: _READABLE_CLAUSES - 1]
             plainest = (*kept, f"{len(plainest) - len(kept)} more conditions hold")
         return Condition((plainest,), self.is_whole and len(self.ways) == 1).text
+
+
+def _abridged(ways: list[str]) -> list[str]:
+    """Ways that differ in one quoted word say the rest once: the config is `a` or `b`."""
+    subject = ways[0].partition("`")[0]
+    are_alike = all(each.partition("`")[0] == subject and each.count("`") == 2 for each in ways)
+    is_plain = are_alike and all(each.endswith("`") for each in ways)
+    return [ways[0], *[each.removeprefix(subject) for each in ways[1:]]] if is_plain else ways
 
 
 def condition_of(cover: Cover) -> Condition:

@@ -95,7 +95,7 @@ def _other_options(torch: Torch, folder: Value, name: Value) -> list[Pick]:
     vm.configs.is_partial |= len(groups) > budgets.CONFIGS_COMPARED
     read, others = (
         [found for each in listed if (found := config_choices.outline(vm, each, YAML))]
-        for listed in (vm.configs.read, groups[: budgets.CONFIGS_COMPARED])
+        for listed in (vm.configs.read, config_choices.spread(groups))
     )
     traits = frozenset(trait for each in read for trait in each.traits)
     first = config_choices.Outline(Path(folder), frozenset(), traits)

@@ -30,8 +30,7 @@ from ...interpreter.values import (
     Value,
 )
 from ...project.config_files import JSON, PYTHON, YAML, locate
-from ...syntax.limits import UnreadableError
-from ..python import attribute_dicts, config_loaders
+from ..python import attribute_dicts, config_loaders, python_configs
 from ..python.attribute_dicts import table_of
 from ..torch import gradients, modes, modules, optimizers
 from ..torch.context import Torch
@@ -90,11 +89,8 @@ def _read(torch: Torch, included: list[Path], path: Path) -> Value:
         vm.give_up(Reason.UNREADABLE_CONFIG, f"{included[0].name}: {config_loaders.CIRCULAR}")
         return Unknown()
     if path.suffix in PYTHON:
-        try:
-            return _run_file(torch, included, path)
-        except UnreadableError as refusal:
-            vm.give_up(Reason.UNREADABLE_CONFIG, f"{path.name}: {refusal}")
-            return Unknown()
+        scope = python_configs.opened(vm, path)
+        return _run_file(torch, included, scope) if scope else Unknown()
     own = config_loaders.read_file(vm, path, JSON if path.suffix in JSON else YAML)
     names = own.entries.pop(_BASES, None) if isinstance(own, Table) else None
     merged = _bases(torch, included, path, training.listed(torch, names))
@@ -110,28 +106,24 @@ def _bases(torch: Torch, included: list[Path], path: Path, names: list[Value]) -
     return merged
 
 
-def _run_file(torch: Torch, included: list[Path], path: Path) -> Value:
+def _run_file(torch: Torch, included: list[Path], scope: scopes.ModuleScope) -> Value:
     """Its bases are what `_base_` lists, or in the newer style the files that it star-imports."""
-    vm, source = torch.vm, torch.vm.project.read(path)
-    vm.configs.read[path] = source.text
-    scope = scopes.ModuleScope(source)
-    names = training.listed(
-        torch, vm.otherwise(scopes.module_member(vm, scope, _BASES), lambda: None)
-    )
+    vm, source = torch.vm, scope.source
+    scopes.run_aside(vm, scope, source.binders.get(_BASES, []))
+    names = training.listed(torch, scope.variables.get(_BASES))
     for each in (each for each in source.star_imports if each.level):
         names.append(f"{'../' * (each.level - 1)}{each.module.replace('.', '/')}.py")
     base = attribute_dicts.converted(
-        vm, torch.modelled(CONFIG.name), _bases(torch, included, path, names)
+        vm, torch.modelled(CONFIG.name), _bases(torch, included, source.path, names)
     )
     inherited = (table_of(base) or Table({})).entries
     scope.variables[_BASES] = base
     if source.star_imports:
         scope.variables.update({str(key): value for key, value in inherited.items()})
-    scopes.run_aside(vm, scope, [each for each in source.units if each not in scope.done])
     own = {
         name: _without_braces(torch, value)
-        for name, value in scope.variables.items()
-        if name in source.binders and name != _BASES and value is not inherited.get(name)
+        for name, value in python_configs.run_rest(vm, scope).items()
+        if name != _BASES and value is not inherited.get(name)
     }
     if source.star_imports:
         inherited.update(own)
@@ -322,6 +314,11 @@ _WRAPPERS = class_model(
 )
 RUNNER = class_model(*_paths("Runner", "mmengine.runner.runner"), is_open=True)
 
+_SECTIONS = (
+    "model work_dir optim_wrapper param_scheduler auto_scale_lr default_hooks custom_hooks "
+    "data_preprocessor load_from resume env_cfg visualizer default_scope randomness train_cfg "
+    "val_cfg test_cfg train_dataloader val_dataloader test_dataloader val_evaluator test_evaluator"
+).split()
 _HOOKS = (
     "before_run before_train before_train_epoch before_train_iter after_train_iter "
     "after_train_epoch after_train after_run"
@@ -462,6 +459,7 @@ def _register_hook(torch: Torch, given: Arguments) -> None:
 @RUNNER.class_method("from_cfg")
 def _from_config(torch: Torch, given: Arguments) -> Value:
     config, names = given.get(1, "cfg"), ("model", "optim_wrapper", "custom_hooks")
+    torch.vm.configs.keys.update(_SECTIONS)
     parts = {name: training.send(torch, config, "get", name) for name in names}
     return calls.call(torch.vm, given.get(0), Arguments([], parts))
 

@@ -252,6 +252,17 @@ def _eval(vm: Machine, given: Arguments) -> Value:
     return value
 
 
+def _import(vm: Machine, given: Arguments) -> Value:
+    """Without a `fromlist`, it gives the outermost package."""
+    is_inner = conditions.truth(vm, given.get(3, "fromlist")) == TRUE
+
+    def load(name: Value) -> Value:
+        wanted = name.partition(".")[0] if isinstance(name, str) and not is_inner else name
+        return calls.call_with(vm, scopes.external(vm, "importlib.import_module"), wanted)
+
+    return vm.each(given.get(0, "name"), load)
+
+
 def leave(vm: Machine, given: Arguments) -> None:
     """Callers are taken to go on, since ruling the path out would hide what went before."""
     vm.leave(Unknown())
@@ -293,6 +304,7 @@ _FUNCTIONS: dict[str, Model] = {
     "callable": _callable,
     "super": _super,
     "eval": _eval,
+    "__import__": _import,
     "open": paths.open_file,
     "globals": lambda vm, given: Module(vm.frame.scope.module),
     **dict.fromkeys(("exit", "quit"), leave),

@@ -5,13 +5,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ...guards import FALSE, TRUE
-from ...interpreter import attributes, conditions
+from ...interpreter import attributes, calls, conditions
 from ...interpreter.machine import Machine
 from ...interpreter.values import Arguments, Class, Instance, Items, Native, Sort, Unknown, Value
 from ...project.config_files import SUFFIXES
 from . import paths, records
 
 Model = Callable[[Machine, Arguments], Value]
+
+_FILE_TYPES = ("Path", "open")
 
 
 def parser_class(vm: Machine) -> Class:
@@ -35,6 +37,7 @@ def _add_argument(vm: Machine, given: Arguments) -> None:
         None, "default", {"store_true": False, "store_false": True}.get(str(action))
     )
     choices = given.get(None, "choices")
+    is_required = given.get(None, "required", flag[:1] != "-" and "nargs" not in given.keywords)
     value: Value
     if isinstance(default, bool):
         value = _switch(vm, parser, name, default)
@@ -56,6 +59,11 @@ def _add_argument(vm: Machine, given: Arguments) -> None:
         value = conditions.dropout_rate(vm, name)
     else:
         value = Unknown(name, Sort.NUMBER if isinstance(default, int | float) else Sort.ANY)
+        value.is_given |= is_required is True
+    kind = given.get(None, "type")
+    if isinstance(value, Unknown) and isinstance(kind, Class | Native) and kind.name in _FILE_TYPES:
+        is_absent = conditions.equal(vm, value, None)
+        value = vm.select(is_absent, None, calls.call_with(vm, kind, value))
     parser.attributes[name] = value
 
 

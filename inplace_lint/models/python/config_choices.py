@@ -46,14 +46,31 @@ def _project_files(vm: Machine, default: str | None, suffixes: tuple[str, ...]) 
         return [_pick(first, root)]  # its run says why it cannot be read
     paths = config_files.files_under(project, first.parent if first else root, suffixes)
     if suffixes == config_files.PYTHON:  # any other module would pass for one
-        paths = [each for each in paths if "config" in str(each.relative_to(root.anchor)).lower()]
+        paths = [each for each in paths if _is_python_config(each, first.parent if first else root)]
     paths = [each for each in paths if each != first and each not in vm.modules]
     words = usual.keys if usual else _words_run(vm)
-    outlines = (outline(vm, each, suffixes) for each in paths[: budgets.CONFIGS_COMPARED])
-    fitting = [each for each in outlines if each and 2 * len(each.keys & words) >= len(each.keys)]
+    outlines = (outline(vm, each, suffixes) for each in spread(paths))
+    fitting = [each for each in outlines if each and _fits(each, words)]
     fitting.sort(key=lambda each: -len(each.keys & words))
     vm.configs.is_partial |= len(paths) > budgets.CONFIGS_COMPARED
     return [_pick(each.path, root) for each in most_distinct([usual] * bool(usual), fitting)]
+
+
+def _fits(config: Outline, words: frozenset[str]) -> bool:
+    """A Python config has variables of its own beside the settings."""
+    known = len(config.keys & words)
+    return known * (4 if config.path.suffix in config_files.PYTHON else 2) >= len(config.keys)
+
+
+def _is_python_config(path: Path, top: Path) -> bool:
+    """By OpenMMLab's custom, the parts that configs share are under `_base_`."""
+    name = path.relative_to(top.parent).as_posix().lower()
+    return ("conf" in name or "cfg" in name) and "/_" not in name
+
+
+def spread(paths: list[Path]) -> list[Path]:
+    """As many as are compared, from all over the list."""
+    return paths[:: -(-len(paths) // budgets.CONFIGS_COMPARED) or 1]
 
 
 def _pick(path: Path, root: Path) -> Pick:

@@ -10,7 +10,17 @@ from ... import budgets
 from ...give_ups import Reason
 from ...interpreter import attributes, scopes
 from ...interpreter.machine import Machine
-from ...interpreter.values import Arguments, Module, Unknown, Value, is_constant, number
+from ...interpreter.values import (
+    Arguments,
+    Class,
+    Instance,
+    Module,
+    Native,
+    Unknown,
+    Value,
+    is_constant,
+    number,
+)
 from ...project import config_files
 from ...project.config_files import JSON, TOML, YAML
 from ...syntax.limits import UnreadableError
@@ -69,6 +79,9 @@ def value_of(vm: Machine, data: Any, key: str = "") -> Value:
         return items
     if isinstance(data, int) and data.bit_length() > 64:
         return number(key)
+    if isinstance(data, str) and data[:1].isdigit() and "e-" in data:
+        with suppress(ValueError):
+            return float(data)  # a number in YAML 1.2, which OmegaConf follows in this
     is_long = isinstance(data, str | bytes) and len(data) > budgets.TEXT_LENGTH
     value: Value = data if is_constant(data) and data is not ... and not is_long else Unknown(key)
     return value
@@ -123,6 +136,13 @@ def _load_toml(vm: Machine, given: Arguments) -> Value:
     return load(vm, paths.file_behind(source) or source, TOML)
 
 
+def _yaml_reader(vm: Machine, given: Arguments) -> Value:
+    def read(_: object, asked: Arguments) -> Value:
+        return load(vm, paths.file_behind(asked.get(1)) or asked.get(1), YAML)
+
+    return Instance(Class("YAML", [], {"load": Native(read, None)}, is_open=True))
+
+
 FUNCTIONS: dict[str, Callable[[Machine, Arguments], Value]] = {
     **{
         f"{package}.{name}": partial(_load_stream, YAML)
@@ -140,4 +160,6 @@ FUNCTIONS: dict[str, Callable[[Machine, Arguments], Value]] = {
         for name in ("load", "loads")
     },
     "toml.load": _load_toml,
+    "ruamel.yaml.YAML": _yaml_reader,
+    "pydoc.locate": lambda vm, given: vm.each(given.get(0, "path"), partial(object_named, vm)),
 }

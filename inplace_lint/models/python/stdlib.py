@@ -50,6 +50,7 @@ from . import (
     mappings,
     paths,
     patterns,
+    python_configs,
     records,
 )
 
@@ -280,6 +281,8 @@ _FUNCTIONS: dict[str, Model] = {
     "collections.deque": _deque,
     **iteration_tools.FUNCTIONS,
     **config_loaders.FUNCTIONS,
+    **python_configs.FUNCTIONS,
+    "argparse.FileType": lambda vm, given: Native(paths.open_file, vm, "open", binds=False),
     "copy.copy": _shallow_copy,
     "copy.deepcopy": lambda vm, given: deep_copy(vm, given.get(0), {}),
     "typing.cast": lambda vm, given: given.get(1),
