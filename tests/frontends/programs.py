@@ -89,3 +89,16 @@ def code_cell(source):
 def notebook(*cells, language="python"):
     """As Jupyter saves it."""
     return json.dumps(notebook_of(*cells, language=language), indent=1, ensure_ascii=False) + "\n"
+
+
+CONFIGURED = """\
+import sys
+
+import torch
+import yaml
+
+config = yaml.safe_load(open("config.yaml"))
+out = getattr(torch.nn, config["act"])()(torch.nn.Linear(2, 2)(torch.ones(2)))
+out += 1
+out.sum().backward()
+"""

@@ -11,6 +11,7 @@ from tests.frontends.programs import (
     BUG,
     CELLS,
     CONDITIONAL_BUG,
+    CONFIGURED,
     HARMLESS_LAYER,
     IMPORTER,
     REPAIRED,
@@ -68,6 +69,16 @@ async def test_importers_are_refreshed(project, editor):
     event = types.FileEvent(editor.uri("layers.py"), types.FileChangeType.Changed)
     editor.client.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([event]))
     assert codes(await editor.diagnostics("main.py")) == ["IPL102"]
+
+
+async def test_a_changed_config_is_noticed(project, editor):
+    project.write("config.yaml", "act: GELU\n")
+    assert await editor.open("main.py", CONFIGURED) == []
+    project.write("config.yaml", "act: Tanh\n")
+    event = types.FileEvent(editor.uri("config.yaml"), types.FileChangeType.Changed)
+    editor.client.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([event]))
+    (found,) = await editor.diagnostics("main.py")
+    assert found.related_information[0].location.uri == editor.uri("config.yaml")
 
 
 async def test_severity_tells_certain_from_conditional_and_audit(project, editor):

@@ -4,6 +4,7 @@ Interpolations are worked out whenever a config changes, and each node keeps the
 """
 
 from ... import budgets
+from ...give_ups import Reason
 from ...interpreter import calls, containers, numbers
 from ...interpreter.machine import Machine
 from ...interpreter.values import (
@@ -176,6 +177,7 @@ class _Resolver:
     def __init__(self, vm: Machine, root: Instance) -> None:
         self._vm = vm
         self._root = root
+        self._depth = 0
         self._above: dict[Instance, Instance] = {}
         self._waiting: dict[tuple[Instance, object], Value] = {}
 
@@ -211,7 +213,12 @@ class _Resolver:
         if isinstance(node, Instance) and (node, key) in self._waiting:
             template = self._waiting.pop((node, key))
             contents.entries[key] = Unknown(str(key))  # for one that refers to itself
-            contents.entries[key] = self._filled(node, template)
+            self._depth += 1
+            if self._depth <= budgets.CONFIG_DEPTH:
+                contents.entries[key] = self._filled(node, template)
+            else:
+                self._vm.give_up(Reason.UNREADABLE_CONFIG, "its interpolations nest too deep")
+            self._depth -= 1
         return contents.entries.get(key, Unknown(str(key)))
 
     def _filled(self, node: Instance, template: Value) -> Value:
