@@ -149,6 +149,8 @@ def _numeric(name: str, vm: Machine, given: Arguments) -> Value:
             return number()
     if name == "abs" and (result := vm.library.operate("abs", values)) is not MISSING:
         return result
+    if name == "float" and values:
+        return vm.library.number_from(values[0])
     is_numeric = name in ("int", "float", "round") or any(map(is_number, values))
     return number() if is_numeric else Unknown()
 
