@@ -26,6 +26,7 @@ class Caller:
     top: Unit | None
     users: "list[Caller]" = field(default_factory=list)
     has_unseen_users: bool = False
+    is_public: bool = False  # a library offers it, with its options, to users of its own
 
     @property
     def module(self) -> SourceModule:
@@ -52,7 +53,9 @@ class Caller:
         if self.top.kind is Kind.FUNCTION:
             return [Entry(Start.TRAINING, self.top, None, (facts(self.top),))]
         own = [each for each in entries(self.module) if self.top is (each.owner or each.unit)]
-        trainers = filter(may_backpropagate, own)
+        trainers = sorted(
+            filter(may_backpropagate, own), key=lambda e: not traits.trains(e.path[-1])
+        )
         return [each for each in trainers if relevance.is_worth_running(self.definitions, each, ())]
 
 
@@ -85,12 +88,6 @@ class CallGraph:
                 names.setdefault(each.module.path, []).extend(_names_of(each.top))
         return Sought(names, self._imports)
 
-    def outermost_first(self) -> list[Caller]:
-        """The programs that train, the other programs, and then the definitions in between."""
-        callers = [each for each in self._pending if each not in self.callees]
-        scripts = sorted((e for e in callers if e.top is None), key=lambda each: not each.trains)
-        return scripts + [each for each in reversed(callers) if each.top]
-
     def _caller(self, module: SourceModule, top: Unit | None) -> Caller:
         key = module.path, top.line if top else 0
         if key not in self._callers:
@@ -113,12 +110,10 @@ class CallGraph:
         caller.users = [each for each in dict.fromkeys(found) if each is not caller]
         if top.kind is Kind.ASSIGNMENT and _has_script(caller.module):
             caller.users.append(self._caller(caller.module, None))
-        is_public = users.is_exported or (not caller.users and _takes_options(top))
-        caller.has_unseen_users |= (
-            not users.is_complete
-            or (self._is_library and is_public)
-            or (not caller.users and self._may_be_loaded(top))
-        )
+        is_offered = users.is_exported or (not caller.users and _takes_options(top))
+        caller.is_public = self._is_library and is_offered
+        caller.has_unseen_users |= not users.is_complete
+        caller.has_unseen_users |= not caller.users and self._may_be_loaded(top)
 
     def _callers_in(self, part: Definition) -> Iterator[Caller]:
         module, top = part.module, part.top

@@ -107,13 +107,12 @@ class UserSearch:
                     yield part
 
     def _loaders_of(self, home: Path) -> Iterator[Definition]:
-        """Those that import by name, in its package or in a file that spells its folder's name."""
+        """Those that import by name, in its `__init__.py` or in a file that spells its folder."""
         folder = home.parent.parent if home.name == "__init__.py" else home.parent
-        is_package = "__init__.py" in self._project.names_in(folder)
         for each in self._read(self._files_with(*_IMPORTS_BY_NAME)):
             strings = (text for unit in each.script.units for text in facts(unit).strings)
             is_spelt = any(folder.name in text.split(".") for text in strings)
-            is_beside = each.script.path.parent == folder and is_package
+            is_beside = each.script.path == folder / "__init__.py"
             for part in parts_of(each.script) if is_spelt or is_beside else ():
                 called = facts(part.unit).called_names() if part.unit.members is None else set()
                 if each.script.path != home and not called.isdisjoint(_IMPORTS_BY_NAME):

@@ -3,7 +3,7 @@
 Where the program's user picks a model or a function by name, the pick that matters is that one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..syntax import nodes
@@ -17,6 +17,7 @@ class Sought:
     imports: dict[tuple[Path, int], list[Path]]
     is_handed_over: bool = False  # to code that is not seen, which may train it
     is_exported: bool = False
+    _tried: set[Value] = field(default_factory=set)
 
     @property
     def all_names(self) -> list[str]:
@@ -32,6 +33,12 @@ class Sought:
         if isinstance(value, Function):
             return self._leads_there(value.node)
         return isinstance(value, Module) and value.scope.source.path in self.names
+
+    def is_untried(self, value: Value) -> bool:
+        """True the first time that it is asked about one that matches."""
+        is_new = value not in self._tried
+        self._tried.add(value)
+        return is_new and self.matches(value)
 
     def is_in(self, value: Value) -> bool:
         pending, seen = [value], {id(value)}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import IntEnum
 from pathlib import Path
 
 from .. import budgets
@@ -11,8 +11,10 @@ from ..entries.callers import Caller, CallGraph
 from ..entries.discovery import Entry
 from ..entries.running import Run, run_with_configs
 from ..give_ups import CUT_SHORT, Reason
+from ..guards import FALSE, Guard
 from ..interpreter.machine import Machine
 from ..models.torch.context import Torch
+from ..models.unseen import opaque_modules
 from ..moments import Moment
 from ..project.distribution import is_installed
 from ..project.modules import Project, SourceModule
@@ -23,16 +25,20 @@ from .diagnosis import Diagnosis, diagnose
 from .judging import Judgement, judge
 
 _Code = tuple[Path, int]  # a function, by its file and line, which outlast its parse
-_SKIPS_CODE = frozenset({Reason.IMPORTED_CODE, Reason.MODELS, Reason.RECURSION, Reason.OPTIONS})
+_MAY_HIDE_HAZARDS = CUT_SHORT - {Reason.PASSES, Reason.STEPS}
+_MAY_SKIP_CODE = frozenset(
+    {Reason.IMPORTED_CODE, Reason.MODELS, Reason.OPTIONS, Reason.PASSES, Reason.RECURSION}
+)
 
 
-class _Testimony(Enum):
+class _Testimony(IntEnum):
     """What one run of a caller says. The later ones prevail."""
 
-    SILENT = "it did not run the code, or only for show"
-    CLEARS = "it trained the code, ran it without grad or exported it, and nothing can fail"
-    UNSURE = "it may do what fails, out of sight"
-    FAILS = "it fails in the same way"
+    SILENT = 0  # it did not run the code, or only for show
+    CLEARS = 1  # it trained the code, ran it without grad or exported it, and nothing can fail
+    UNSURE = 2  # it may do what fails, out of sight
+    FAILS = 3  # in the same way
+    LOST = 4  # it is too long to follow, and so are its own callers
 
 
 @dataclass(slots=True)
@@ -97,8 +103,8 @@ class Callers:
         if key not in self._inquiries:
             graph = CallGraph(self._project, self._module, list(key))
             self._inquiries[key] = _Inquiry(self._project, graph)
-        hearing = _Hearing(self._inquiries[key], diagnosis, list(ways_in.values()))
-        answer = hearing.answer()
+        hearing = _Hearing(self._inquiries[key], diagnosis)
+        answer = hearing.answer([{(e.path, e.line) for e in way} for way in ways_in.values()])
         if hearing.is_over_budget:
             run.torch.vm.give_up(Reason.CALLERS)
         return answer
@@ -117,104 +123,129 @@ def _path_to(hazard: Hazard) -> list[Unit]:
 
 
 class _Hearing:
-    """About one bug."""
+    """About one bug. The nearest callers come first, since their runs are the shortest.
 
-    def __init__(self, inquiry: _Inquiry, diagnosis: Diagnosis, ways_in: list[list[Unit]]) -> None:
+    One that clears it alone may still be made to fail by a script, but that script's run shows so.
+    """
+
+    def __init__(self, inquiry: _Inquiry, diagnosis: Diagnosis) -> None:
         self._inquiry = inquiry
         self._diagnosis = diagnosis
-        self._ways_in = [{(each.path, each.line) for each in way} for way in ways_in]
-        # What each caller says of each of the definitions, in the order of `ways_in`.
-        self._said: dict[Caller, list[_Testimony]] = {}
-        self._cleared: list[tuple[_Trial, list[_Testimony]]] = []
         self._condition: Condition | None = None
+        self._is_heard = False  # some caller has cleared it
         self.is_over_budget = False
 
-    def answer(self) -> Answer:
-        graph = self._inquiry.graph
-        for caller in graph.outermost_first():
-            if self._condition and (caller.top or self._is_whole(self._condition)):
-                break
-            self._hear(caller)
-        if self._condition:
-            return Answer(condition=self._condition)
-        is_heard = any(said[0] is _Testimony.CLEARS for _, said in self._cleared)
-        settled = (self._is_settled(each, which) for which, each in enumerate(graph.callees))
-        return Answer(is_cleared=is_heard and all(settled))
+    def answer(self, ways_in: list[set[_Code]]) -> Answer:
+        """Each of the graph's callees counts as run when one of its ways in is."""
+        for callee, functions in zip(self._inquiry.graph.callees, ways_in, strict=True):
+            if not (self._is_settled(callee, functions) and self._is_heard):
+                return Answer(condition=self._condition)
+        return Answer(is_cleared=True)
 
-    def _is_whole(self, condition: Condition) -> bool:
-        return condition.is_certain or self._diagnosis.condition.is_certain
-
-    def _hear(self, caller: Caller) -> None:
-        is_demo = caller.module is self._inquiry.graph.callees[0].module and not caller.trains
-        heard = [
-            said for entry in caller.entries if not is_demo for said in self._of(caller, entry)
-        ]
-        if heard:
-            self._said[caller] = [max(each, key=_rank) for each in zip(*heard, strict=True)]
-
-    def _of(self, caller: Caller, entry: Entry) -> list[list[_Testimony]]:
-        if entry.unit:
-            own = {(each.path, each.line) for each in entry.unit.members or [entry.unit]}
-            if outer := [said for trial, said in self._cleared if own & trial.functions]:
-                return outer
-        trials = self._inquiry.trials_of(caller, entry)
-        if trials is None:
-            self.is_over_budget = True
-            return [[_Testimony.UNSURE] * len(self._ways_in)]
-        return [self._weigh(each) for each in trials if not each.run.is_superseded]
-
-    def _weigh(self, trial: _Trial) -> list[_Testimony]:
-        if same := trial.judgement.diagnoses.get(self._diagnosis.key):
-            known = self._condition
-            self._condition = known.either(same.condition) if known else same.condition
-            return [_Testimony.FAILS] * len(self._ways_in)
-        if _leaves_doubt(trial, self._diagnosis):
-            return [_Testimony.UNSURE] * len(self._ways_in)
-        said = [_use_of(trial, functions) for functions in self._ways_in]
-        if _Testimony.CLEARS in said:
-            self._cleared.append((trial, said))
-        return said
-
-    def _is_settled(self, callee: Caller, which: int) -> bool:
+    def _is_settled(self, callee: Caller, functions: set[_Code]) -> bool:
         """Whether each way up ends in a caller that clears it, or in one that does not count."""
-        pending = [callee]
+        is_settled, pending = True, [callee]
         for caller in pending:
-            said = self._said[caller][which] if caller in self._said else _Testimony.SILENT
+            if caller.is_public:
+                return False
+            said = _Testimony.SILENT if caller is callee else self._hear(caller, functions)
+            self._is_heard |= said is _Testimony.CLEARS
             if said is _Testimony.CLEARS:
                 continue
-            counts = said is _Testimony.UNSURE or (caller.top is None and caller.trains)
-            counts |= (
-                bool(caller.entries and caller.top) and caller not in self._inquiry.graph.callees
-            )
-            if caller.has_unseen_users or (counts and not caller.users):
+            if said is _Testimony.LOST or caller.has_unseen_users:
                 return False
+            counts = said is not _Testimony.SILENT or (caller is not callee and caller.trains)
+            is_settled &= bool(caller.users) or not counts
             pending += [each for each in caller.users if each not in pending]
-        return True
+            if not (is_settled or self._may_learn_more()):
+                break
+        return is_settled
+
+    def _may_learn_more(self) -> bool:
+        """Another caller may fail on other conditions."""
+        known = self._condition
+        return bool(known and not known.is_certain and not self._diagnosis.condition.is_certain)
+
+    def _hear(self, caller: Caller, functions: set[_Code]) -> _Testimony:
+        if caller.module is self._inquiry.graph.callees[0].module and not caller.trains:
+            return _Testimony.SILENT  # a demo
+        said, covered = _Testimony.SILENT, set[_Code]()
+        for entry in caller.entries:
+            if entry.unit and (entry.unit.path, entry.unit.line) in covered:
+                continue
+            trials = self._inquiry.trials_of(caller, entry)
+            if trials is None:
+                self.is_over_budget = True
+                return _Testimony.LOST
+            for trial in trials:
+                said = max(said, self._weigh(trial, functions, is_outermost=not caller.users))
+                covered |= trial.functions if trial.run.torch.graph.backwards else set()
+        return said
+
+    def _weigh(self, trial: _Trial, functions: set[_Code], is_outermost: bool) -> _Testimony:
+        run, known = trial.run, self._condition
+        same = trial.judgement.diagnoses.get(self._diagnosis.key)
+        if run.is_superseded:
+            if same and known:  # it fails whatever the config
+                self._condition = known.shortened_by(same.condition)
+            return _Testimony.SILENT
+        if same:
+            if is_outermost:
+                self._condition = known.either(same.condition) if known else same.condition
+            return _Testimony.FAILS
+        if Reason.STEPS in _gaps_in(run.torch) and not _has_gone_round(run.torch):
+            return _Testimony.LOST
+        if run.entry.unit and not run.torch.graph.backwards:
+            return _Testimony.SILENT  # only a whole program shows that something is never trained
+        if _leaves_doubt(trial, self._diagnosis):
+            return _Testimony.UNSURE
+        return _use_of(trial, functions)
 
 
-def _rank(testimony: _Testimony) -> int:
-    return list(_Testimony).index(testimony)
+def _gaps_in(torch: Torch) -> set[Reason]:
+    return {reason for reason, *_ in torch.vm.effort.give_ups}
+
+
+def _has_gone_round(torch: Torch) -> bool:
+    """Whether a whole pass of a training loop was run, and the next as far as its backward."""
+    first_passes: dict[int, int] = {}
+    for backward in torch.graph.backwards:
+        iteration = backward.moment.iteration
+        while iteration:
+            started = first_passes.setdefault(iteration.loop_started, iteration.started)
+            if started != iteration.started and iteration.repeats:
+                return True
+            iteration = iteration.outer
+    return False
 
 
 def _leaves_doubt(trial: _Trial, diagnosis: Diagnosis) -> bool:
     """Whether a run that did not fail might have, had all of it been seen."""
-    torch, write = trial.run.torch, diagnosis.hazard.write
-    reasons = {reason for reason, *_ in torch.vm.effort.give_ups}
-    if trial.run.failure or not reasons.isdisjoint(CUT_SHORT):
+    torch, lone = trial.run.torch, diagnosis.hazard
+    if trial.run.failure or not _gaps_in(torch).isdisjoint(_MAY_HIDE_HAZARDS):
         return True
-    cause = _cause_of(diagnosis.hazard)
+    cause, plain = _cause_of(lone), opaque_modules.doubts_about_plain_calls(torch)
+
+    def is_plausible(guard: Guard) -> bool:
+        return torch.guards.denied(guard, plain) != FALSE
+
     for hazard in trial.judgement.possible:
-        if _cause_of(hazard) == cause or diagnose(torch, hazard).key == diagnosis.key:
+        is_same = _cause_of(hazard) == cause or diagnose(torch, hazard).key == diagnosis.key
+        if is_same and is_plausible(hazard.guard):
             return True
-    if write is None or write not in diagnosis.runs[0].graph.writes:
+    if lone.write is None or lone.write not in diagnosis.runs[0].graph.writes:
         return False
     writes = [each for each in torch.graph.writes if _place(each.moment.node) == cause]
     if not writes:
-        return not reasons.isdisjoint(_SKIPS_CODE)
-    return any(
-        each.is_tracked and each.in_graph and (each.storage.is_foreign or each.storage.unseen_use)
-        for each in writes
-    )
+        return not _gaps_in(torch).isdisjoint(_MAY_SKIP_CODE)
+    for write in (each for each in writes if each.is_tracked or each.is_hidden):
+        edges = write.made_by.edges if write.made_by and write.storage.is_foreign else ()
+        unseen = write.storage.unseen_use
+        if any(is_plausible(guard) for guard, _ in edges):
+            return True  # unseen code made it, and may have saved it
+        if unseen and lone.node and _place(unseen.moment.node) == _place(lone.node.moment.node):
+            return unseen.operation != lone.node.operation  # unseen code is in the saver's place
+    return False
 
 
 def _use_of(trial: _Trial, functions: set[_Code]) -> _Testimony:

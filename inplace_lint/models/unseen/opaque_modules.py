@@ -46,6 +46,15 @@ def trains(torch: Torch, module: Unknown) -> Guard:
     return learnt.trains
 
 
+def doubts_about_plain_calls(torch: Torch) -> int:
+    """The atoms that say a callee has weights, where nothing suggests that it is a module."""
+    atoms = 0
+    for callee in torch.opaque_owners.values():
+        if not may_be_one(callee):
+            atoms |= torch.guards.supports[trains(torch, callee)]
+    return atoms
+
+
 def parameters(torch: Torch, module: Unknown) -> Tensor:
     learnt = opaque(module)
     if learnt.parameters is None:
@@ -91,7 +100,8 @@ def call(torch: Torch, callee: Value, given: Arguments) -> Value:
     _forget_state(torch, [*values, owner] if _RESETS.search(callee.name) else values)
     if callee.path:
         opaque(result).maker, result.is_given = callee.path, True
-    if (sought := torch.vm.sought) and not callee.path.startswith("torch."):
+    sought = torch.vm.sought
+    if sought and torch.graph.grad_enabled and not callee.path.startswith("torch."):
         sought.is_handed_over = sought.is_handed_over or any(map(sought.is_in, values))
     if torch.graph.grad_enabled:
         opaque(result).provenance = _provenance(

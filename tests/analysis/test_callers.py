@@ -1,0 +1,244 @@
+"""Code that fails when it is run alone is reported only if its real callers may make it fail."""
+
+import pytest
+
+from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
+from tests.linting import lint_file
+
+# It fails only if its input needs grad.
+FORECASTER = """\
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.head = nn.Linear(4, 4)
+    def forward(self, x):
+        x = x - x.mean()
+        x /= x.std()  # blame IPL102
+        return self.head(x)
+"""
+TRAINS = """\
+stem = nn.Linear(4, 4)  # bug
+stem = nn.Identity()  # safe
+model(stem(torch.randn(3, 4))).sum().backward()
+"""
+OPTIONS = """\
+import argparse, importlib
+parser = argparse.ArgumentParser()
+parser.add_argument("--model", default="plain")
+args = parser.parse_args(["--model", "Model"])
+"""
+PLAIN = "def plain():\n    return nn.Linear(4, 4)\n"
+CROWD = ", ".join(f"'plain{number}': plain" for number in range(12))
+
+WAYS_TO_BUILD = {
+    "by-its-name": "from zoo.series import Model\nmodel = Model()\n",
+    "through-an-alias": "from zoo import series as s\nmodel = s.Model()\n",
+    "from-a-dict": f"from zoo.series import *\n{PLAIN}MODELS = {{{CROWD}, 'Model': Model}}\n"
+    "model = MODELS[args.model]()\n",
+    "from-a-dict-of-lambdas": f"from zoo import series\n{PLAIN}"
+    f"model = {{{CROWD}, 'Model': lambda: series.Model()}}[args.model]()\n",
+    "from-a-dict-of-modules": "from zoo import series\n"
+    "model = {'Model': series}[args.model].Model()\n",
+    "by-getattr": "from zoo import series\nmodel = getattr(series, args.model)()\n",
+    "from-a-modules-dict": "import zoo.series as nets\nmodel = nets.__dict__[args.model]()\n",
+    "by-eval": "from zoo.series import *\nmodel = eval(args.model)()\n",
+    "imported-by-name": "name = args.model.lower().replace('model', 'series')\n"
+    "model = importlib.import_module('zoo.' + name).Model()\n",
+}
+
+
+@twins(
+    {
+        name: f"{OPTIONS}{build}{TRAINS}--- zoo/series.py\n{FORECASTER}"
+        for name, build in WAYS_TO_BUILD.items()
+    }
+)
+def test_callers_are_found_however_they_build_the_model(program):
+    assert_pytorch_agrees(program)
+    assert_linter_agrees(program)
+
+
+@twins(f"""
+=== from-a-registry
+{OPTIONS}
+import series
+from registry import build
+model = build(args.model)
+{TRAINS}
+--- registry.py
+MODELS = {{}}
+def register(cls):
+    MODELS[cls.__name__] = cls
+    return cls
+def build(name):
+    return MODELS[name]()
+--- series.py
+from registry import register
+@register
+{FORECASTER}
+=== another-value-of-an-option
+import argparse
+from series import Model
+parser = argparse.ArgumentParser()
+parser.add_argument("--stem", default="none")
+args = parser.parse_args(["--stem", "linear"])
+stem = nn.Linear(4, 4) if args.stem == "linear" else nn.Identity()  # bug
+stem = nn.Flatten() if args.stem == "linear" else nn.Identity()  # safe
+Model()(stem(torch.randn(3, 4))).sum().backward()
+--- series.py
+{FORECASTER}
+=== one-of-two-programs
+import attack
+--- train.py
+from series import Model
+Model()(torch.randn(3, 4)).sum().backward()
+--- attack.py
+from series import Model
+x = torch.randn(3, 4, requires_grad=True)  # bug
+x = torch.randn(3, 4)  # safe
+Model()(x).sum().backward()
+--- series.py
+{FORECASTER}
+=== a-script-that-borrows-a-trainers-model
+from trainer import Trainer
+trainer = Trainer()
+trainer.step(torch.randn(3, 4))
+trainer.model(torch.randn(3, 4, requires_grad=True)).sum().backward()  # bug
+--- trainer.py
+from series import Model
+class Trainer:
+    def __init__(self):
+        self.model = Model()
+    def step(self, batch):
+        self.model(batch).sum().backward()
+--- series.py
+{FORECASTER}
+=== a-default-that-the-caller-replaces
+from blocks import Block
+Block()(torch.randn(3, 4)).sum().backward()  # bug
+Block(nn.GELU)(torch.randn(3, 4)).sum().backward()  # safe
+--- blocks.py
+class Block(nn.Module):
+    def __init__(self, activation=nn.ReLU):
+        super().__init__()
+        self.body = nn.Sequential(nn.Linear(4, 4), activation())
+    def forward(self, x):
+        out = self.body(x)
+        out += x  # blame IPL102
+        return out
+=== a-metric
+from metrics import dice
+net = nn.Linear(4, 4)
+net(torch.randn(3, 4)).sum().backward()
+dice(net(torch.randn(3, 4))).backward()  # bug
+print(dice(net(torch.randn(3, 4))).item())  # safe
+--- metrics.py
+def dice(logits):
+    mask = torch.sigmoid(logits)
+    mask[mask < 0.5] = 0  # blame IPL103
+    return mask.mean()
+=== an-export
+from heads import Decode
+model = nn.Sequential(nn.Linear(4, 5), Decode())
+model(torch.randn(2, 4)).sum().backward()  # bug
+torch.jit.trace(model, torch.randn(2, 4), check_trace=False)  # safe
+--- heads.py
+class Decode(nn.Module):
+    def forward(self, raw):
+        scores = raw.sigmoid()
+        scores *= 2  # blame IPL102
+        return scores
+=== a-frozen-encoder
+from probe import fit
+encoder, classifier = nn.Linear(4, 4), nn.Linear(4, 2)
+encoder.requires_grad_(False)  # safe
+fit(encoder, classifier, torch.optim.SGD(classifier.parameters(), 0.1), torch.randn(6, 4))
+--- probe.py
+def fit(encoder, classifier, optimizer, images):
+    features = encoder(images)  # blame IPL302
+    for _ in range(5):
+        optimizer.zero_grad()
+        classifier(features).sum().backward()
+        optimizer.step()
+""")
+def test_what_the_callers_pass_decides(program):
+    assert_pytorch_agrees(program)
+    assert_linter_agrees(program)
+
+
+IMPORTS = "import torch\nfrom torch import nn\n"
+USES = "from zoo.series import Model\n"
+TRAINING = f"{USES}Model()(torch.randn(3, 4)).sum().backward()\n"
+INFERENCE = f"{USES}with torch.no_grad():\n    Model()(torch.randn(3, 4))\n"
+
+
+def lint_model(folder, files, audit=False):
+    for name, text in {"zoo/series.py": FORECASTER, **files}.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(IMPORTS * name.endswith(".py") + text)
+    return lint_file(folder / "zoo/series.py", audit=audit)
+
+
+UNPROVEN = {
+    "no-caller": {},
+    "a-demo": {"demo.py": f"{USES}print(Model()(torch.randn(3, 4)).shape)\n"},
+    "a-shape-test-in-its-own-file": {
+        "zoo/series.py": f"{FORECASTER}if __name__ == '__main__':\n"
+        "    with torch.no_grad():\n        Model()(torch.randn(3, 4))\n"
+    },
+    "a-unit-test": {
+        "tests/test_series.py": f"{USES}def test_backward():\n"
+        "    Model()(torch.randn(3, 4)).sum().backward()\n"
+    },
+    "a-trainer-that-is-not-seen": {
+        "infer.py": INFERENCE,
+        "train.py": f"{USES}import elsewhere\nelsewhere.run(Model())\n",
+    },
+    "an-input-from-an-unseen-network": {
+        "train.py": f"{USES}import elsewhere\nstem = elsewhere.Stem()\n"
+        "Model()(stem(torch.randn(3, 4))).sum().backward()\n"
+    },
+    "a-library": {
+        "setup.py": "",
+        "zoo/__init__.py": "from .series import Model\n",
+        "example.py": TRAINING,
+    },
+    "a-parent-that-a-config-names": {
+        "infer.py": INFERENCE,
+        "parent.py": f"{USES}class Parent(Model): ...\n",
+        "run.yaml": "target: parent.Parent\n",
+    },
+    "a-notebook-that-trains": {
+        "infer.py": INFERENCE,
+        "train.ipynb": '{"cells": [{"source": ["import zoo.series\\n", "loss.backward()"]}]}',
+    },
+}
+
+
+@pytest.mark.parametrize("files", UNPROVEN.values(), ids=UNPROVEN)
+def test_it_is_reported_with_its_condition_unless_the_callers_clear_it(files, tmp_path):
+    (tmp_path / ".git").mkdir()
+    (finding,) = lint_model(tmp_path, files)
+    assert (finding.code, finding.condition) == ("IPL102", "`x` needs grad")
+
+
+@pytest.mark.parametrize("caller", [TRAINING, INFERENCE])
+def test_the_audit_says_what_would_make_it_fail(caller, tmp_path):
+    (finding,) = lint_model(tmp_path, {"main.py": caller}, audit=True)
+    assert (finding.code, finding.verdict) == ("IPL902", "undecided")
+    assert finding.reason == (
+        "no caller in the project makes it fail, "
+        "but it would overwrite what `std` (line 9) saved when `x` needs grad"
+    )
+
+
+@pytest.mark.parametrize(("needs_grad", "condition"), [("True", None), ("args.pgd", "`pgd=True`")])
+def test_a_failing_caller_leaves_only_its_own_conditions(needs_grad, condition, tmp_path):
+    main = (
+        f"{USES}{OPTIONS}parser.add_argument('--pgd', action='store_true')\n"
+        "parser.add_argument('--test', action='store_true')\nargs = parser.parse_args()\n"
+        "if not args.test and unseen() > 3:\n"
+        f"    Model()(torch.randn(3, 4, requires_grad={needs_grad})).sum().backward()\n"
+    )
+    (finding,) = lint_model(tmp_path, {"main.py": main})
+    assert finding.condition == condition
