@@ -19,13 +19,19 @@ class Cover(NamedTuple):
     is_whole: bool  # nothing else is known to
 
 
-def cover(guards: Guards, decisions: list[Decision]) -> Cover:
-    """When at least one of these fails. Each way holds only the atoms that it cannot do without."""
+def cover(guards: Guards, decisions: list[Decision], trains: Guard = TRUE) -> Cover:
+    """When at least one of these fails. Each way holds only the atoms that it cannot do without.
+
+    What only decides whether the program `trains` goes without saying, unless it is an option set.
+    """
     cubes = [_plainest(guards, decisions[0].fails)]
     is_whole = False
     guards.fuel = budgets.CONDITION_NODES
     with suppress(OutOfFuelError):
-        cubes, is_whole = _prime_cubes(guards, *_combined(guards, decisions))
+        fails, passes = _combined(guards, decisions)
+        cubes, is_whole = _prime_cubes(guards, fails, passes)
+        passes = guards.conjoin(passes, trains)
+        cubes = [_widened(guards, cube, _unremarkable(guards, cube), passes) for cube in cubes]
     return Cover([_atoms_of(guards, cube) for cube in cubes], is_whole)
 
 
@@ -48,11 +54,7 @@ def _prime_cubes(guards: Guards, fails: Guard, passes: Guard) -> tuple[list[_Cub
     left = fails
     while left and len(cubes) < budgets.WAYS_TO_FAIL:
         cube = _plainest(guards, left)
-        # "`mode == 'a'`" says more than "`mode != 'b'`", so the negative ones go first.
-        for literal in sorted(cube, key=lambda each: each[1]):
-            shorter = [each for each in cube if each != literal]
-            if guards.conjoin(_product(guards, shorter), passes) == FALSE:
-                cube = shorter
+        cube = _widened(guards, cube, cube, passes)
         left = guards.conjoin(left, _product(guards, cube) ^ 1)
         if all(value or not guards.atoms[number].is_premise for number, value in cube):
             cubes.append(cube)
@@ -62,6 +64,21 @@ def _prime_cubes(guards: Guards, fails: Guard, passes: Guard) -> tuple[list[_Cub
         if guards.conjoin(guards.conjoin(_product(guards, cube), fails), covered ^ 1) == FALSE:
             cubes = others
     return cubes, left == FALSE
+
+
+def _widened(guards: Guards, cube: _Cube, dispensable: _Cube, passes: Guard) -> _Cube:
+    # "`mode == 'a'`" says more than "`mode != 'b'`", so the negative ones go first.
+    for literal in sorted(dispensable, key=lambda each: each[1]):
+        shorter = [each for each in cube if each != literal]
+        if guards.conjoin(_product(guards, shorter), passes) == FALSE:
+            cube = shorter
+    return cube
+
+
+def _unremarkable(guards: Guards, cube: _Cube) -> _Cube:
+    """The tests on data, and the options that keep their defaults."""
+    atoms = ((guards.atoms[number], (number, value)) for number, value in cube)
+    return [each for atom, each in atoms if atom.default in (None, each[1]) and not atom.is_premise]
 
 
 def _product(guards: Guards, cube: Iterable[tuple[int, bool]]) -> Guard:

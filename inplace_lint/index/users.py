@@ -137,6 +137,23 @@ def decorated_definitions(
     return found
 
 
+def definers_of(project: Project, near: SourceModule, attribute: str) -> list[Definition]:
+    """The members of a project's classes with that name, and all code that sets it."""
+    found = []
+    for path in sorted(words_around(project, near.path).files_with(project, attribute)):
+        with suppress(UnreadableError):
+            found += [
+                each
+                for each in parts_of(project.read(path))
+                if each.unit.members is None
+                and (
+                    (each.unit.in_class and attribute in each.unit.names)
+                    or attribute in facts(each.unit).assigned
+                )
+            ]
+    return found
+
+
 def _name_of(module: Path) -> str:
     return module.parent.name if module.name == "__init__.py" else module.stem
 

@@ -5,6 +5,7 @@ from ..project.modules import Project, SourceModule
 from .callers import Callers
 from .diagnosis import Diagnosis
 from .judging import Judgement
+from .namesakes import rests_on_wrong_guess
 
 
 class Bugs:
@@ -26,7 +27,10 @@ class Bugs:
                     known.condition = known.condition.shortened_by(diagnosis.condition)
             elif known:
                 self.real[key] = _joined(known, diagnosis)
-            elif (answer := self._callers.ask(run, diagnosis)).is_cleared:
+            elif (
+                rests_on_wrong_guess(diagnosis)
+                or (answer := self._callers.ask(run, diagnosis)).is_cleared
+            ):
                 self._cleared.setdefault(key, diagnosis)
             else:
                 if answer.condition and not diagnosis.condition.is_certain:

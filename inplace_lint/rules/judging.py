@@ -6,9 +6,11 @@ from .. import budgets
 from ..autograd.hazards import Hazard
 from ..autograd.tensors import Write
 from ..give_ups import Reason
+from ..guards import FALSE, TRUE, Guard
 from ..guards.covers import cover
 from ..guards.decisions import Decider, Decision
 from ..models.torch.context import Torch
+from ..models.unseen import opaque_modules
 from .conditions import condition_of
 from .diagnosis import Diagnosis, diagnose
 
@@ -50,8 +52,26 @@ def judge(torch: Torch) -> Judgement:
         elif decision.is_possible and hazard.write and hazard.write not in judgement.suspicions:
             unseen = next(iter(decider.doubts_in(hazard.guard)), "code that was not followed")
             judgement.suspicions[hazard.write] = Suspicion(hazard, unseen=unseen)
+    trains = _when_it_trains(torch) if decisions else TRUE
     for key, diagnosis in judgement.diagnoses.items():
-        diagnosis.condition = condition_of(cover(torch.guards, decisions[key]))
+        hazard = diagnosis.hazard
+        ways = cover(torch.guards, decisions[key], trains if hazard.backward else TRUE)
+        diagnosis.condition = condition_of(ways)
+        if hazard.node and opaque_modules.guessed_network(torch, hazard.node):
+            clause = f"{hazard.node.operation} is a trainable network"
+            diagnosis.condition = diagnosis.condition.also(clause)
         for clause in torch.vm.configs.conditions:
             diagnosis.condition = diagnosis.condition.also(clause)
     return judgement
+
+
+def _when_it_trains(torch: Torch) -> Guard:
+    """When some backward of its own runs. A module that is run alone is taken to be trained."""
+    trains = FALSE
+    for backward in torch.graph.backwards:
+        if backward.is_assumed:
+            return TRUE
+        inner = {child for node in backward.nodes for _, child in node.edges}
+        for root in (each for each in backward.nodes if each not in inner):
+            trains = torch.guards.either(trains, backward.reach(root))
+    return trains or TRUE

@@ -242,3 +242,28 @@ def test_a_failing_caller_leaves_only_its_own_conditions(needs_grad, condition, 
     )
     (finding,) = lint_model(tmp_path, {"main.py": main})
     assert finding.condition == condition
+
+
+LEARNER = """\
+def train(policy, optimizer, buffer, advantages):
+    for states, weight in buffer.minibatch_generator(advantages):
+        optimizer.zero_grad()
+        (policy(states) * weight).mean().backward()
+        optimizer.step()
+"""
+
+
+@pytest.mark.parametrize(
+    ("rows", "conditions"),
+    [
+        ("self.states[rows].float()", []),
+        ("self.encode(rows)", ["`minibatch_generator` is a trainable network"]),
+    ],
+)
+def test_a_method_that_can_be_read_is_not_judged_by_its_name(rows, conditions, tmp_path):
+    (tmp_path / "storage.py").write_text(
+        "import torch\nclass Rollouts:\n    def minibatch_generator(self, advantages):\n"
+        f"        return [({rows}, advantages[rows]) for rows in torch.randperm(8).split(4)]\n"
+    )
+    (tmp_path / "learner.py").write_text(IMPORTS + LEARNER)
+    assert [each.condition for each in lint_file(tmp_path / "learner.py")] == conditions

@@ -474,3 +474,38 @@ def test_pasted_trainer(program):
     assert_linter_agrees(replace(program, source=snippet))
     # After the snippet, so that its lines keep their numbers.
     assert_linter_agrees(replace(program, source=snippet + IMPORTS))
+
+
+LAYERS = """
+net = Net()
+net.conv, net.fc, net.head = nn.Linear(4, 4), nn.Linear(4, 4), nn.Linear(4, 4)
+net.drop = nn.Identity()
+net(torch.randn(3, 4)).sum().backward()
+"""
+
+
+@twins("""
+=== after-a-layer
+class Net(nn.Module):
+    def forward(self, image):
+        h = torch.relu(self.conv(image))
+        h += 1  # bug blame IPL102
+        h = h + 1  # safe
+        return self.head(h)
+=== the-input-of-a-layer
+class Net(nn.Module):
+    def forward(self, image):
+        h = self.conv(image)
+        h += self.fc(h)  # bug blame IPL102
+        h += self.drop(h)  # safe
+        return self.head(h)
+=== after-a-layer-with-no-weights
+class Net(nn.Module):
+    def forward(self, image):
+        h = torch.sigmoid(self.drop(image))
+        h *= 2
+        return self.head(h)
+""")
+def test_a_pasted_module_whose_layers_nothing_defines(program):
+    assert_pytorch_agrees(program, "{program}" + LAYERS)
+    assert_linter_agrees(program)

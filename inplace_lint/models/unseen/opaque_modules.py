@@ -5,13 +5,14 @@ stays doubtful until the program shows it: by a conventional name, by using it a
 backpropagating a result that could get its gradient from nowhere else.
 """
 
-import re
-
-from ...autograd.tensors import Role, Storage, Tensor
+from ...autograd.tensors import Node, Role, Storage, Tensor
 from ...guards import FALSE, TRUE, Guard
+from ...index.reading import facts
 from ...interpreter import references
 from ...interpreter.values import (
     Arguments,
+    Class,
+    Function,
     Instance,
     Items,
     Sort,
@@ -24,10 +25,6 @@ from ...syntax import nodes
 from ..torch import lineage
 from ..torch.context import Provenance, Torch, opaque
 from . import naming
-
-# Asked again with the same constants, these give the same answer.
-_QUERIES = re.compile(r"(?:is|has|get|use)_|(?:r?find|startswith|endswith|lower|upper|get|keys)$")
-_RESETS = re.compile("reset|detach|clear|init|repackage")
 
 
 def may_be_one(value: Unknown) -> bool:
@@ -53,6 +50,23 @@ def doubts_about_plain_calls(torch: Torch) -> int:
         if not may_be_one(callee):
             atoms |= torch.guards.supports[trains(torch, callee)]
     return atoms
+
+
+def guessed_network(torch: Torch, node: Node) -> Unknown | None:
+    """The callee of an op that saves its weights, if only its name or its use says it has any."""
+    saved = {each.storage for each in node.saves}
+    for weights, callee in torch.opaque_owners.items():
+        if weights.storage in saved and not _is_undefined_layer(torch, callee):
+            return None if _is_optimized(torch, callee) else callee
+    return None
+
+
+def _is_optimized(torch: Torch, part: Value) -> bool:
+    while isinstance(part, Unknown):
+        if part.model and part.model.parameters in torch.optimized:
+            return True
+        part = part.parent
+    return False
 
 
 def parameters(torch: Torch, module: Unknown) -> Tensor:
@@ -93,11 +107,11 @@ def call(torch: Torch, callee: Value, given: Arguments) -> Value:
         result.sort = Sort.PLAIN
         return result
     has_receiver = callee.is_attribute and torch.is_tensor_like(owner)
-    if _QUERIES.match(callee.name) and all(map(is_constant, values)) and not has_receiver:
+    if naming.is_query(callee.name) and all(map(is_constant, values)) and not has_receiver:
         result = callee.derived.setdefault(("call", *values), result)
     if callee.model:
         callee.model.provenance = None  # what is called is not a tensor
-    _forget_state(torch, [*values, owner] if _RESETS.search(callee.name) else values)
+    _forget_state(torch, [*values, owner] if naming.resets_state(callee.name) else values)
     if callee.path:
         opaque(result).maker, result.is_given = callee.path, True
     sought = torch.vm.sought
@@ -121,8 +135,14 @@ def _provenance(torch: Torch, callee: Unknown, values: list[Value]) -> Provenanc
     graph.note_unseen_use([tensor for _, tensor in inputs], f"`{name}`")
     is_layer = torch.is_module(callee.parent) and not callee.is_attribute
     is_layer = is_layer or (torch.module_depth > 0 and not callee.path and not callee.is_attribute)
-    is_module = learnt.is_module or (naming.is_network(name) and not callee.path)
-    is_loss = naming.is_loss(name) and not _may_hold_adversary(torch, name)
+    # Code that was not followed is what its body says, whatever it is called.
+    clue = "" if isinstance(callee.parent, Function | Class) and not callee.is_attribute else name
+    is_module = learnt.is_module or (naming.is_network(clue) and not callee.path)
+    is_loss = naming.is_loss(clue) and not _may_hold_adversary(torch, clue)
+    is_undefined = _is_undefined_layer(torch, callee)
+    is_layer |= is_undefined
+    if is_undefined and not naming.is_weightless(name):
+        learnt.trains = learnt.trains or _undefined_layers_train(torch)
     # Imported functions, and methods of results, have no parameters.
     is_method_of_result = callee.is_attribute and torch.is_tensor_like(callee.parent)
     may_train = inputs and not (is_loss or callee.path or is_method_of_result)
@@ -139,13 +159,36 @@ def _provenance(torch: Torch, callee: Unknown, values: list[Value]) -> Provenanc
     learnt.is_module |= is_module or is_layer
     if weights:
         if not torch.module_depth:
-            torch.networks.setdefault(callee, name)
+            torch.networks.setdefault(callee, clue)
         kept = guards.both(recorded, TRUE if is_module else trains(torch, callee))
         # Under autocast most layers save casts of their weights.
         weights = [(guards.either(guards.negate(torch.autocast), graph.maybe), weights[0][1])]
         graph.save(node, weights, kept, "weights")
+        if is_undefined and naming.saves_its_input(name):
+            graph.save(node, torch.operands(values[0]), guards.both(kept, weights[0][0]), "input")
     holds = recorded if is_loss else node.holds_tensors
     return Provenance(node.moment, node.operation, recorded, node.edges, node.saves, holds)
+
+
+def _is_undefined_layer(torch: Torch, callee: Unknown) -> bool:
+    """Whether it is an attribute of a module that nothing sets, as when `__init__` is left out."""
+    owner = callee.parent
+    if not (callee.is_attribute and isinstance(owner, Instance) and torch.is_module(owner)):
+        return False
+    if owner.cls.is_open or any(name.startswith("<") for name in owner.attributes):
+        return False  # an unseen base may set it, or a `setattr` with a name that is not known
+    written = [each.at.unit for each in (owner.cls, *owner.cls.ancestors) if each.at]
+    is_here = bool(written) and written[0].path == torch.vm.script.path
+    return is_here and not any(callee.name in facts(each).assigned for each in written)
+
+
+def _undefined_layers_train(torch: Torch) -> Guard:
+    """One premise for them all, which keeps a condition short."""
+    layers = torch.vm.externals.setdefault("<undefined layers>", Unknown())
+    assert isinstance(layers, Unknown)
+    shared = opaque(layers)
+    shared.trains = shared.trains or torch.guards.premise("its undefined layers have weights")
+    return shared.trains
 
 
 def _may_hold_adversary(torch: Torch, loss: str) -> bool:
