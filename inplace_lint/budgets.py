@@ -65,6 +65,7 @@ STEPS_IN_CONFIGS = 300_000  # for all those runs
 PACKAGE_ROUNDS = 3  # in which an entry point is run again, with more packages in view
 STEPS_IN_PACKAGES = 100_000  # then their code is unknown, and the rest is left for the project's
 STEPS_TO_BUILD_IN_PACKAGES = 60_000
+IDLE_STEPS_FOR_ONE_TEST = 30  # their functions idle only for each test that cannot be answered
 PACKAGE_FILES_SEARCHED = 1_500  # in a larger package, a registry's entries are unknown
 PATTERN_REPEATS = 4  # in a regular expression that is matched, which bounds its backtracking
 PATTERN_SUBJECT = 100  # characters that it is matched with

@@ -174,9 +174,12 @@ def _call_function(vm: Machine, function: Function, arguments: Arguments) -> Val
         return result
     if is_given_up(vm, function):
         return not_followed(vm, arguments)
-    spent, effects = vm.spent, vm.effects
+    spent, effects, atoms = vm.spent, vm.effects, len(vm.guards.atoms)
     result = _enter(vm, function, arguments)
-    bookkeeping.note_call(vm, function, vm.spent - spent, vm.effects != effects)
+    steps = vm.spent - spent
+    if function.scope.module.package:  # work on known values is worth it: it builds the model
+        steps = min(steps, budgets.IDLE_STEPS_FOR_ONE_TEST * (len(vm.guards.atoms) - atoms))
+    bookkeeping.note_call(vm, function, steps, vm.effects != effects)
     return result
 
 

@@ -160,6 +160,8 @@ def _skipping_costly(vm: Machine, passes: list[Value]) -> Iterator[Value]:
 
 def _names_a_model(vm: Machine, item: Value) -> bool:
     parts = item.items if isinstance(item, Items) else [item]
+    if vm.package or any(type(part) is Instance for part in parts):  # a walk over layers
+        return False
     return not _is_in_model(vm) and any(isinstance(part, Function | Class | str) for part in parts)
 
 
