@@ -90,7 +90,7 @@ class Backward:
     def _overwrites(self, node: Node, save: Save, intact: Guard) -> Iterator[Hazard]:
         """Blames the first write. One that autograd notices comes before any that it does not."""
         writes = save.storage.writes
-        later = writes[save.version :]
+        later = writes[save.version : save.until]
         if save.part == RESCALED:
             later = later[:1]
         for write in sorted(later, key=lambda write: write.is_hidden):

@@ -24,6 +24,7 @@ class Program(Protocol):
     guards: Guards
     guard: Guard
     effects: int
+    time: int
 
     def now(self) -> Moment: ...
 
@@ -45,6 +46,7 @@ class Graph:
         self.handed_over: list[Node] = []  # the graphs that unseen code was given
         self.saves_originals: Guard = TRUE  # not under hooks or modes that keep copies
         self.checks_versions: Guard = TRUE
+        self.recomputed: list[tuple[int, Save]] | None = None  # in a checkpoint, with their times
         self.maybe = self._guards.doubtful("shapes or the back end")
         self.hazards: list[Hazard] = []
         self.writes: list[Write] = []
@@ -118,6 +120,8 @@ class Graph:
                     if kept := both(guard, is_shared):
                         node.saves.append(Save(memory, len(memory.writes), kept, part, unchecked))
                         memory.saves.append((node, node.saves[-1]))
+                        if self.recomputed is not None:
+                            self.recomputed.append((self._program.time, node.saves[-1]))
 
     def share(self, tensor: Tensor, source: Tensor, when: Guard) -> None:
         """Say that a new tensor is a view of another under this guard, and else a copy."""

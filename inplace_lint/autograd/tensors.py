@@ -105,6 +105,8 @@ class Save:
     guard: Guard
     part: str  # what it is to the op: "output", "input", "weight"
     is_unchecked: bool = False  # under saved-tensor hooks, which switch the version check off
+    # The first write that cannot reach it, because backward computes the tensor again.
+    until: int | None = None
 
 
 @dataclass(slots=True, eq=False)

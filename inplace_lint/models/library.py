@@ -30,6 +30,7 @@ from .frameworks import (
 )
 from .python import builtins, methods, stdlib
 from .torch import (
+    checkpoints,
     distributions,
     exporting,
     factories,
@@ -37,13 +38,18 @@ from .torch import (
     kernels,
     layers,
     lineage,
+    module_calls,
     module_containers,
+    module_methods,
     module_paths,
     modules,
     op_table,
     operations,
+    parametrizations,
     placement,
     tensors,
+    transformer_layers,
+    transforms,
     views,
 )
 from .torch.context import Torch, opaque, tensor_in
@@ -52,18 +58,30 @@ from .unseen import naming, opaque_modules, unknown_methods
 
 # Importing these is what registers their models.
 MODELS = (
+<<<<<<< HEAD
     diffusers,
+=======
+    checkpoints,
+>>>>>>> 3225c8e (Model hooks, checkpoints, transformer layers, parametrizations, distributions and torch.func)
     distributions,
     einops,
     exporting,
     factories,
     hugging_face_arguments,
     kernels,
+    module_calls,
     module_containers,
+    module_methods,
     module_paths,
+    parametrizations,
     peft,
     pretrained_models,
+<<<<<<< HEAD
     vision,
+=======
+    transformer_layers,
+    transforms,
+>>>>>>> 3225c8e (Model hooks, checkpoints, transformer layers, parametrizations, distributions and torch.func)
 )
 
 _IMPLIED = {

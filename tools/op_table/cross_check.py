@@ -16,6 +16,8 @@ from tools.op_table.torch_samples import dense_copy, usual_calls
 
 # Which operand these copy depends on the ranks, which the linter's model of them looks at.
 _BY_RANK = frozenset({"matmul", "__rmatmul__"})
+# These entries take the weight first, and then call the operation with the indices first.
+_SWAPPED = frozenset({"nn.functional.embedding", "nn.functional.embedding_bag"})
 
 
 def disagreements() -> Iterator[str]:
@@ -25,6 +27,7 @@ def disagreements() -> Iterator[str]:
             continue
         found: dict[str, Sample] = {}
         for args, kwargs in usual_calls(info):
+            args = args[::-1] if info.name in _SWAPPED else args
             sample = Sample(name, args, kwargs).map_tensors(dense_copy)
             with suppress(Exception):  # some entries wrap their op, and take other arguments
                 found |= dict.fromkeys(_differences(sample), sample)

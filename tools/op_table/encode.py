@@ -70,8 +70,7 @@ def _variant(variant: Variant) -> Record:
 
     def save(saved: Saved) -> Record:
         return _record(
-            argument=None if saved.is_output else variant.tensors[saved.index],
-            output=saved.index if saved.is_output else None,
+            **_saved_tensor(saved.index, saved.is_output, variant.tensors),
             **{"for": names(saved.needs_grad)},
             certainty=saved.certainty.value,
         )
@@ -92,6 +91,10 @@ def _variant(variant: Variant) -> Record:
     )
 
 
+def _saved_tensor(index: int, is_output: bool, tensors: Sequence[str]) -> Record:
+    return {"output": index} if is_output else {"argument": tensors[index]}
+
+
 def _output(output: Output, tensors: Sequence[str]) -> Record:
     return _record(
         field=output.field,
@@ -102,4 +105,5 @@ def _output(output: Output, tensors: Sequence[str]) -> Record:
         dtype=output.dtype.value,
         shape=output.shape.value,
         has_base=output.has_base,
+        skips=[_saved_tensor(*each, tensors) for each in sorted(output.skips)],
     )

@@ -155,6 +155,9 @@ def _reductions() -> Iterator[Sample]:
     yield from _functional("softmax log_softmax softmin", x, dim=1, dtype=torch.float64)
     yield from _ops("linalg.norm linalg.vector_norm", x, dim=1)
     yield from _ops("norm linalg.norm linalg.vector_norm", floats(3, 4))
+    for correction in (0, 1):  # without one, the weights for reliability are not kept
+        weights = {"fweights": indices(4) + 1, "aweights": floats(4)}
+        yield from _ops("cov", floats(3, 4), correction=correction, **weights)
     yield from _ops("dist cdist", floats(3, 4), floats(3, 4))
     yield from _ops("cdist", floats(30, 4), floats(30, 4))  # large inputs take another route
 
@@ -183,6 +186,7 @@ def _network() -> Iterator[Sample]:
     yield from _functional(
         "embedding_bag", indices(2, 3), floats(5, 4), mode="sum", per_sample_weights=floats(2, 3)
     )
+    yield Sample("torch._weight_norm", (a, floats(3, 1), 0))
     yield from _functional("one_hot", indices(2, 3))
     yield from _functional(_PAIRWISE, a, b)
     yield from _functional("binary_cross_entropy binary_cross_entropy_with_logits", a, b, c)

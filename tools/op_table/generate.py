@@ -7,6 +7,7 @@ import torch
 
 from inplace_lint.models.torch.op_table.reading import LAYERS_FILE, NODES_FILE, OPERATIONS_FILE
 from tools.op_table.condense import measure_overloads
+from tools.op_table.distribution_samples import distribution_samples
 from tools.op_table.encode import encode_layers, encode_nodes, encode_operations
 from tools.op_table.function_samples import function_samples
 from tools.op_table.layer_samples import layer_samples
@@ -19,7 +20,7 @@ from tools.op_table.variants import sort_into_variants
 
 def collect_samples() -> dict[str, list[Sample]]:
     torch.manual_seed(0)
-    written = list(function_samples())
+    written = [*function_samples(), *distribution_samples()]
     layers = [each for sample in layer_samples() for each in with_each_state(sample)]
     by_name: dict[str, list[Sample]] = {}
     for sample in (*written, *layers, *torch_samples({sample.name for sample in written})):

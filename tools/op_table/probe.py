@@ -7,6 +7,7 @@ the linter predicts. The slots of a result are indices into `tensor_names`.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -159,30 +160,43 @@ def _share_version(first: Tensor, second: Tensor) -> bool:
 
 
 def _with_backward(forward: Behaviour, run: _Run) -> Behaviour:
-    roots = [result for result in tensors_in(run.result) if result.requires_grad]
-    if run.source is None or not roots:
+    # The real part of a sum saves nothing, so every failure is the operation's own.
+    losses = {
+        position: result.sum().real
+        for position, result in enumerate(results_in(run.result))
+        if result is not None and result.requires_grad
+    }
+    if run.source is None or not losses:
         return forward
     slot, leaf = run.source
-    # The real part of a sum saves nothing, so every failure is the operation's own.
-    losses = [root.sum().real for root in roots]
+    every = list(losses.values())
 
-    def error(retain_graph: bool = True) -> str:
+    def error(roots: list[Tensor], retain_graph: bool = True) -> str:
         try:
-            torch.autograd.grad(losses, leaf, retain_graph=retain_graph, allow_unused=True)
+            torch.autograd.grad(roots, leaf, retain_graph=retain_graph, allow_unused=True)
         except RuntimeError as failure:
             return str(failure)
         return ""
 
-    def is_saved(tensor: Tensor) -> bool:
+    def is_saved(roots: list[Tensor], tensor: Tensor) -> bool:
         with _bumped(tensor):
-            return "modified by an inplace operation" in error()
+            return "modified by an inplace operation" in error(roots)
 
-    if error():  # no derivative is implemented
+    if error(every):  # no derivative is implemented
         return replace(forward, gradients_to=(slot,))
-    saves = _saves(forward, run, slot, is_saved)
-    error(retain_graph=False)
-    holds = (slot,) if "a second time" in error() else ()
-    return replace(forward, gradients_to=(slot,), saves=group_saves(saves), holds_tensors=holds)
+    saves, outputs = _saves(forward, run, slot, partial(is_saved, every)), list(forward.outputs)
+    if saves and forward.returns is Returns.TUPLE and len(losses) > 1:
+        for position, loss in losses.items():
+            missed = saves.keys() - _saves(forward, run, slot, partial(is_saved, [loss])).keys()
+            outputs[position] = replace(outputs[position], skips=frozenset(k[:2] for k in missed))
+    error(every, retain_graph=False)
+    return replace(
+        forward,
+        outputs=tuple(outputs),
+        gradients_to=(slot,),
+        saves=group_saves(saves),
+        holds_tensors=(slot,) if "a second time" in error(every) else (),
+    )
 
 
 def _saves(

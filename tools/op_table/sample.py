@@ -15,11 +15,20 @@ _STATE_IN_CHILDREN = {
 
 
 @dataclass(frozen=True)
+class Adapter:
+    """Stands for what is no function in torch, such as an object's property."""
+
+    signature: str  # as `Signature.parse` reads it
+    function: Callable[..., Any]
+
+
+@dataclass(frozen=True)
 class Sample:
     name: str
     args: tuple[Any, ...]
     kwargs: Mapping[str, Any] = field(default_factory=dict)
     constructor: Mapping[str, Any] | None = None  # a layer's keywords, and perhaps "training"
+    adapter: Adapter | None = None
 
     @property
     def values(self) -> tuple[Any, ...]:
@@ -42,7 +51,7 @@ class Sample:
 
     def build(self) -> Callable[..., Any]:
         """The function to call, or a new layer."""
-        target: Callable[..., Any] = look_up(self.name)
+        target: Callable[..., Any] = self.adapter.function if self.adapter else look_up(self.name)
         if self.constructor is None:
             return target
         keywords = dict(self.constructor)

@@ -59,11 +59,15 @@ def overload_of(sample: Sample) -> Declared:
         )
         return binding.misfits, wrong_types
 
-    return min(overloads(sample.name), key=mismatch)
+    return min(overloads(sample), key=mismatch)
+
+
+def overloads(sample: Sample) -> tuple[Declared, ...]:
+    return (Declared(sample.adapter.signature),) if sample.adapter else _declared(sample.name)
 
 
 @cache
-def overloads(name: str) -> tuple[Declared, ...]:
+def _declared(name: str) -> tuple[Declared, ...]:
     target = look_up(name)
     last = name.rpartition(".")[2]
     is_method = name.startswith("Tensor.")

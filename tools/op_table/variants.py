@@ -40,7 +40,7 @@ OPTIONS: dict[str, tuple[Any, ...]] = {
     "memory_format": (),
     "mode": ("constant", *_PADDINGS, *_INTERPOLATIONS, "sum", "mean", "max"),
     "need_weights": _BOTH,
-    "ord": (None, 1, 2, "nuc"),
+    "ord": (None, 1, 2, "fro", "nuc"),
     "output_size": (1, 2),
     "p": (0, 0.5, 1, 2, "fro", "nuc"),
     "padding": (),
@@ -132,7 +132,7 @@ def _key(sample: Sample, target: object) -> VariantKey:
 
 def _neighbours(sample: Sample) -> Iterator[Sample]:
     given = _given(sample)
-    may_be_tensors = {name for each in overloads(sample.name) for name in each.tensors or ()}
+    may_be_tensors = {name for each in overloads(sample) for name in each.tensors or ()}
     for name, (slot, value) in given.items():
         if slot == 0 and sample.name.startswith("Tensor."):
             continue

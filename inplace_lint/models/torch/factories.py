@@ -254,12 +254,6 @@ function("torch.Size")(lambda torch, given: Unknown("", Sort.PLAIN))
 function("torch.jit.is_scripting", "torch.jit.is_tracing", "torch.onnx.is_in_onnx_export")(
     lambda torch, given: False
 )
-function("torch.nn.utils.weight_norm", "torch.nn.utils.parametrizations.weight_norm")(
-    first_argument
-)
-function("torch.nn.utils.spectral_norm", "torch.nn.utils.parametrizations.spectral_norm")(
-    first_argument
-)
 function("torch.nn.utils.clip_grad_norm_", "torch.nn.utils.clip_grad_norm")(
     lambda torch, given: new_tensor(DataType(is_float=True))
 )

@@ -1,9 +1,9 @@
-"""Backward passes, custom autograd Functions and checkpointing."""
+"""Backward passes and custom autograd Functions."""
 
 from ...autograd.cuts import CutKind
 from ...autograd.data_types import DataType
 from ...autograd.graph import Operands
-from ...autograd.tensors import Restriction, Storage, Tensor, WriteKind, new_tensor
+from ...autograd.tensors import Node, Restriction, Storage, Tensor, WriteKind, new_tensor
 from ...guards import FALSE, TRUE, Guard
 from ...interpreter import calls, classes, conditions, containers
 from ...interpreter.values import MISSING, Arguments, Class, Instance, Items, Table, Unknown, Value
@@ -70,42 +70,6 @@ def _grad(torch: Torch, given: Arguments) -> Value:
     return torch.vm.new_list(gradients, "tuple", like=None if type(inputs) is Tensor else wanted)
 
 
-@function("torch.func.functional_call", "torch.nn.utils.stateless.functional_call")
-def _functional_call(torch: Torch, given: Arguments) -> Value:
-    """The module's own weights take no part, so its result depends on the given ones alone."""
-    module, arguments = given.get(0, "module"), given.get(2, "args")
-    slots = _slots(torch, module, given.get(1, "parameter_and_buffer_dicts"))
-    is_tuple = isinstance(arguments, Items) and arguments.kind == "tuple"
-    if slots and len(given.values()) == 3 and (is_tuple or torch.is_tensor_like(arguments)):
-        own = [owner.attributes[name] for owner, name, _ in slots]
-        for owner, name, weight in slots:
-            owner.attributes[name] = weight
-        positional = arguments.items if isinstance(arguments, Items) else [arguments]
-        outputs = calls.call_with(torch.vm, module, *positional)
-        for (owner, name, _), weight in zip(slots, own, strict=True):
-            owner.attributes[name] = weight
-        return outputs
-    inputs = [each for value in given.values()[1:] for each in torch.operands(value)]
-    result = Unknown()
-    opaque(result).provenance = torch.provenance("functional_call", inputs)
-    return result
-
-
-def _slots(torch: Torch, module: Value, weights: Value) -> list[tuple[Instance, str, Value]]:
-    """The layer and attribute that each weight is for, or nothing unless all are visible."""
-    if not isinstance(module, Instance) or not isinstance(weights, Table) or weights.is_open:
-        return []
-    layers = {path: layer for _, path, layer in modules.descendants(torch, module)}
-    slots = []
-    for key, weight in weights.entries.items():
-        path, _, name = str(key).rpartition(".")
-        layer = layers.get(path)
-        if not isinstance(layer, Instance) or name not in layer.attributes:
-            return []
-        slots.append((layer, name, weight))
-    return slots
-
-
 _FUNCTION = class_model(
     "torch.autograd.Function",
     "torch.autograd.function.Function",
@@ -160,16 +124,10 @@ def _apply(torch: Torch, given: Arguments) -> Value:
             return value
         if not torch.is_tensor_like(value) or (source := torch.as_tensor(value)) in frozen:
             return value
-        output = torch.result((node, recorded))
-        output.like(source).storage = source.storage
+        output = function_output(torch, source, (node, recorded), inputs, f"{cls.name}.apply")
         if source in dirty:
             source.history = output.history
-            return value
-        is_input = any(tensor.storage is source.storage for _, tensor in inputs)
-        if is_view := TRUE if is_input or source.is_view else source.storage.has_base:
-            version = len(source.storage.writes)
-            output.restriction = Restriction(f"{cls.name}.apply", node.moment, version, is_view)
-        return output
+        return value if source in dirty else output
 
     for tensor in dirty:
         if not tensor.storage.writes or tensor.storage.writes[-1].moment.time < node.moment.time:
@@ -183,27 +141,14 @@ def _apply(torch: Torch, given: Arguments) -> Value:
     return vm.each(result, attach)
 
 
-@function("torch.utils.checkpoint.checkpoint")
-def checkpoint(torch: Torch, given: Arguments) -> Value:
-    """Only the inputs are kept and checked; the rest is computed again."""
-    own = ("use_reentrant", "preserve_rng_state", "context_fn", "determinism_check", "debug")
-    keywords = {name: value for name, value in given.keywords.items() if name not in own}
-    arguments = Arguments(given.positional[1:], keywords)
-    manager = modes.saving_unseen(torch, given)
-    result = modes.call_within(torch, manager, given.get(0), arguments)
-    inputs = [each for v in arguments.positional if type(v) is Tensor for each in torch.operands(v)]
-    for _, output in torch.operands(result):
-        history = output.history
-        if history.is_computed and all(output.history is not each.history for _, each in inputs):
-            node, recorded = torch.graph.node("checkpoint", [(TRUE, output)])
-            if node:
-                torch.graph.save(node, inputs, recorded, "input")
-                history.nodes.append(node)
-    return result
-
-
-@function("torch.utils.checkpoint.checkpoint_sequential")
-def _checkpoint_layers(torch: Torch, given: Arguments) -> Value:
-    layers = containers.members(torch.vm, given.get(0, "functions"))
-    model = calls.call_with(torch.vm, torch.modelled("torch.nn.Sequential"), *layers.items)
-    return checkpoint(torch, Arguments([model, given.get(2, "input")]))
+def function_output(
+    torch: Torch, source: Tensor, node: tuple[Node, Guard], inputs: Operands, label: str
+) -> Tensor:
+    """What a Function's caller gets for a tensor that it returns. A view may not be written."""
+    output = torch.result(node)
+    output.like(source).storage = source.storage
+    is_input = any(tensor.storage is source.storage for _, tensor in inputs)
+    if is_view := TRUE if is_input or source.is_view else source.storage.has_base:
+        version = len(source.storage.writes)
+        output.restriction = Restriction(label, node[0].moment, version, is_view)
+    return output

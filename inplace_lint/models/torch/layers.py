@@ -3,7 +3,7 @@
 from functools import cache, partial
 
 from ...autograd.geometry import Geometry
-from ...autograd.tensors import History, Role, Storage, Tensor
+from ...autograd.tensors import History, Role, Storage, Tensor, WriteKind
 from ...guards import TRUE
 from ...interpreter import attributes, calls, classes, conditions
 from ...interpreter.values import MISSING, Arguments, Choice, Instance, Items, Value
@@ -11,7 +11,7 @@ from ...moments import Moment
 from . import modules, op_table, operations, placement, views
 from .context import Torch
 from .op_table.behaviour import Layer
-from .registry import ClassModel
+from .registry import ClassModel, nothing
 
 IS_SYNCHRONISED = "synchronised"
 
@@ -33,6 +33,13 @@ def class_model(path: str) -> ClassModel | None:
     model.methods = {"__init__": partial(_construct, layer), "forward": partial(_forward, layer)}
     if "inplace" in layer.options:
         model.methods["__setattr__"] = _set_option
+    if name.startswith("Conv") and "Transpose" not in name:
+        model.methods["_conv_forward"] = partial(_convolve, layer)
+    if layer.state:
+        model.methods["reset_parameters"] = partial(_reset, (Role.PARAMETER, Role.BUFFER))
+        model.methods["reset_running_stats"] = partial(_reset, (Role.BUFFER,))
+    if "RNNBase" in layer.bases:
+        model.methods["flatten_parameters"] = nothing
     if name == "Embedding":
         model.class_methods["from_pretrained"] = _from_pretrained
     if name == "SyncBatchNorm":
@@ -116,8 +123,8 @@ def _forward(layer: Layer, torch: Torch, given: Arguments) -> Value:
         keywords[option] = values.get(option, layer.defaults.get(option, True))
     for each in layer.state:
         owner, name = _owner_of(module, each.name)
-        value = owner.attributes.get(name, MISSING)
-        if value is MISSING and classes.has_member(owner.cls, name):  # it is parametrized
+        value = given.keywords.get(name, owner.attributes.get(name, MISSING))
+        if name not in given.keywords and classes.has_member(owner.cls, name):  # a parametrization
             value = attributes.get(vm, owner, name)
         if value is not None and value is not MISSING:
             keywords[each.name] = value
@@ -140,6 +147,19 @@ def _forward(layer: Layer, torch: Torch, given: Arguments) -> Value:
         return vm.new_tuple(flat.items[0], vm.new_tuple(*flat.items[1:]))
 
     return vm.each(result, nest)
+
+
+def _convolve(layer: Layer, torch: Torch, given: Arguments) -> Value:
+    state = {"weight": given.get(2, "weight"), "bias": given.get(3, "bias")}
+    return _forward(layer, torch, Arguments([given.get(0), given.get(1, "input")], state))
+
+
+def _reset(roles: tuple[Role, ...], torch: Torch, given: Arguments) -> None:
+    moment, label = torch.vm.now(), "reset_parameters" if roles[1:] else "reset_running_stats"
+    for role in roles:
+        for guard, _, tensor in modules.state(torch, given.get(0), role, recurse=False):
+            write = torch.graph.update(torch.as_tensor(tensor), WriteKind.CALL, label, moment)
+            write.guard = torch.guards.both(write.guard, guard)
 
 
 def _from_pretrained(torch: Torch, given: Arguments) -> Value:

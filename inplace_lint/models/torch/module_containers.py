@@ -2,16 +2,19 @@
 
 from functools import partial
 
+from ... import budgets
+from ...autograd.tensors import Tensor
 from ...interpreter import attributes, calls, conditions, containers
-from ...interpreter.values import Arguments, Instance, Items, Slice, Table, Unknown, Value
+from ...interpreter.values import Arguments, Choice, Instance, Items, Slice, Table, Unknown, Value
 from ..python import builtins, methods
+from . import factories
 from .context import Torch, opaque
-from .modules import ITEMS, children, receiver
-from .registry import class_model
+from .modules import ITEMS, children, is_parameter, receiver
+from .registry import Model, class_model
 
 _MODULE = "torch.nn.Module"
-_LIST = class_model("torch.nn.ModuleList", "torch.nn.ParameterList", base=_MODULE)
-_DICT = class_model("torch.nn.ModuleDict", "torch.nn.ParameterDict", base=_MODULE)
+_LIST = class_model("torch.nn.ModuleList", base=_MODULE)
+_DICT = class_model("torch.nn.ModuleDict", base=_MODULE)
 _SEQUENTIAL = class_model("torch.nn.Sequential", base=_MODULE)
 
 
@@ -43,7 +46,7 @@ def _layers(torch: Torch, given: Arguments) -> Items:
 
 @_LIST.method("__init__")
 def _make_list(torch: Torch, given: Arguments) -> None:
-    items, source = _items(torch, given), given.get(1, "modules")
+    items, source = _items(torch, given), given.get(1, "modules", given.get(None, "values"))
     if source is not None:
         containers.extend(torch.vm, items, source)
     if isinstance(source, Items):
@@ -112,9 +115,29 @@ def _get_layer(torch: Torch, given: Arguments) -> Value:
     found = containers.get_item(torch.vm, _layers(torch, given), given.get(1))
     if not isinstance(given.get(1), Slice) or not isinstance(found, Items):
         return found
+    return _container_like(torch, given, found)
+
+
+def _container_like(torch: Torch, given: Arguments, items: Items) -> Instance:
     is_sequential = receiver(given).cls.inherits(torch.modelled(_SEQUENTIAL.name))
     cls = torch.modelled((_SEQUENTIAL if is_sequential else _LIST).name)
-    return Instance(cls, torch.vm.guard, internals={ITEMS: found})
+    return Instance(cls, torch.vm.guard, internals={ITEMS: items})
+
+
+@_SEQUENTIAL.method("__add__")
+@_LIST.method("__add__")
+def _joined(torch: Torch, given: Arguments) -> Value:
+    items = torch.vm.new_list([])
+    for part in given.positional:
+        containers.extend(torch.vm, items, part)
+    return _container_like(torch, given, items)
+
+
+@_SEQUENTIAL.method("__mul__", "__rmul__", "__imul__")
+def _repeated(torch: Torch, given: Arguments) -> Value:
+    count = given.get(1)
+    times = count if type(count) is int and count <= budgets.SHORT_RANGE else 2
+    return _joined(torch, Arguments([given.get(0)] * max(times, 1)))
 
 
 def _change_list(name: str, torch: Torch, given: Arguments) -> Value:
@@ -144,7 +167,8 @@ for _model in (_LIST, _SEQUENTIAL):
 
 @_DICT.method("__init__", "update")
 def _fill_dict(torch: Torch, given: Arguments) -> None:
-    source = builtins.make_dict(torch.vm, Arguments([given.get(1, "modules")]))
+    entries = given.get(1, "modules", given.get(None, "parameters"))
+    source = builtins.make_dict(torch.vm, Arguments([entries]))
     containers.update(torch.vm, _table(torch, given), source)
 
 
@@ -177,5 +201,32 @@ def _use_table(name: str, torch: Torch, given: Arguments) -> Value:
 
 _DICT.method("__iter__")(_table)
 _DICT.method("__len__")(lambda torch, given: containers.length(torch.vm, _table(torch, given)))
-for _name in ("keys", "values", "items", "pop", "get"):
+_DICT.method("__delitem__")(partial(_use_table, "pop"))
+for _name in ("keys", "values", "items", "pop", "get", "clear", "popitem", "setdefault"):
     _DICT.method(_name)(partial(_use_table, _name))
+
+
+def _then_wrapping(change: Model, torch: Torch, given: Arguments) -> Value:
+    """A container of parameters makes one of each plain tensor that it is given."""
+    vm, result = torch.vm, change(torch, given)
+    held = receiver(given).internals.get(ITEMS)
+
+    def wrapped(value: Value) -> Value:
+        if type(value) is Choice:
+            return vm.merge([(guard, wrapped(each)) for guard, each in value.options])
+        is_plain = type(value) is Tensor and not is_parameter(value)
+        return factories.parameter(torch, value) if is_plain else value
+
+    if isinstance(held, Items):
+        held.items[:] = map(wrapped, held.items)
+    elif isinstance(held, Table):
+        held.entries.update({key: wrapped(value) for key, value in held.entries.items()})
+    return result
+
+
+_CHANGES = "__init__ __setitem__ __setattr__ __iadd__ append extend update setdefault".split()
+for _name, _model in (("torch.nn.ParameterList", _LIST), ("torch.nn.ParameterDict", _DICT)):
+    class_model(_name, base=_MODULE).methods = {
+        name: partial(_then_wrapping, method) if name in _CHANGES else method
+        for name, method in _model.methods.items()
+    }

@@ -6,7 +6,7 @@ from ...autograd.tensors import Role
 from ...interpreter import calls
 from ...interpreter.values import MISSING, Arguments, Items, Sort, Unknown, Value
 from ..frameworks import catalogue
-from ..torch import gradients, modes, modules, operations, optimizers
+from ..torch import gradients, modes, module_methods, modules, operations, optimizers, state_dicts
 from ..torch.context import Torch, opaque
 from ..torch.registry import Model, unknown_method
 from . import naming, opaque_modules
@@ -87,7 +87,7 @@ def _parameters(with_names: bool, torch: Torch, given: Arguments) -> Value:
 
 unknown_method("parameters")(partial(_parameters, False))
 unknown_method("named_parameters")(partial(_parameters, True))
-unknown_method("load_state_dict")(modules.load_state_dict)
+unknown_method("load_state_dict")(state_dicts.load_state_dict)
 
 
 @unknown_method("children")
@@ -117,7 +117,7 @@ def _zero_grad(torch: Torch, given: Arguments) -> None:
     owner = _self(given)
     opaque(owner).is_zeroed = True
     if not naming.is_optimizer(owner.name):
-        modules.zero_grad(torch, given)
+        module_methods.zero_grad(torch, given)
     optimizers.zero_opaque(torch, owner)
 
 

@@ -85,6 +85,8 @@ class Output:
     field: str | None = None  # its name in a named tuple
     shape: Shape = Shape.UNKNOWN
     has_base: bool = False  # a view of a tensor that the op made and kept to itself
+    # The saves that a backward from this result alone does not reach, as `index` and `is_output`.
+    skips: frozenset[tuple[int, bool]] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)

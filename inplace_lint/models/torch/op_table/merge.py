@@ -54,6 +54,7 @@ def merge_outputs(outputs: Sequence[Output]) -> Output:
         field=outputs[0].field,
         shape=shapes.pop() if len(shapes) == 1 else Shape.UNKNOWN,
         has_base=all(output.has_base for output in outputs),
+        skips=frozenset(each for output in outputs for each in output.skips),
     )
 
 

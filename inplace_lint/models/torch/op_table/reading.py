@@ -35,6 +35,13 @@ def has_operation(name: str) -> bool:
     return name in _lines(OPERATIONS_FILE)
 
 
+@cache
+def members(owner: str) -> tuple[str, ...]:
+    """Those of a class, such as `log_prob` for `torch.distributions.Normal`."""
+    parts = (name.rpartition(".") for name in _lines(OPERATIONS_FILE))
+    return tuple(member for path, _, member in parts if path == owner)
+
+
 @lru_cache(maxsize=8192)
 def behaviour(
     name: str, positional: tuple[Given, ...], keywords: tuple[tuple[str, Given], ...]
@@ -103,8 +110,7 @@ def _variant(record: Record) -> Variant:
     def saves(key: str) -> tuple[Saved, ...]:
         return tuple(
             Saved(
-                index=saved["output"] if "output" in saved else tensors.index(saved["argument"]),
-                is_output="output" in saved,
+                *_saved_tensor(saved, tensors),
                 needs_grad=indices(saved["for"]),
                 certainty=Certainty(saved.get("certainty", "always")),
             )
@@ -128,6 +134,11 @@ def _variant(record: Record) -> Variant:
     return Variant(tuple(tensors), numbers, record.get("options", {}), facts)
 
 
+def _saved_tensor(record: Record, tensors: Sequence[str]) -> tuple[int, bool]:
+    is_output = "output" in record
+    return record["output"] if is_output else tensors.index(record["argument"]), is_output
+
+
 def _output(record: Record, tensors: Sequence[str]) -> Output:
     return Output(
         differentiable=record.get("differentiable", True),
@@ -138,4 +149,5 @@ def _output(record: Record, tensors: Sequence[str]) -> Output:
         field=record.get("field"),
         shape=Shape(record.get("shape", "unknown")),
         has_base=record.get("has_base", False),
+        skips=frozenset(_saved_tensor(each, tensors) for each in record.get("skips", ())),
     )

@@ -114,6 +114,13 @@ def _in_slots(
         return tuple(sorted(slot for index in indices for slot in slots[index]))
 
     def moved_output(output: Output) -> Output:
+        if output.skips:
+            skips = frozenset(
+                (target, is_output)
+                for index, is_output in output.skips
+                for target in ([index] if is_output else slots[index])
+            )
+            output = replace(output, skips=skips)
         if output.alias is Alias.NONE:
             return output
         if not slots[output.alias_of]:

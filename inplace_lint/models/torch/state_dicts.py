@@ -1,0 +1,143 @@
+"""A module's tensors by name: reading them, loading into them, and calling it with others."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ...autograd.tensors import Role, Tensor, WriteKind
+from ...guards import TRUE, Guard
+from ...interpreter import calls, conditions, containers
+from ...interpreter.values import (
+    MISSING,
+    Arguments,
+    Choice,
+    Instance,
+    Items,
+    Sort,
+    Table,
+    Unknown,
+    Value,
+    contents_of,
+)
+from . import modules
+from .context import Torch, opaque
+from .modules import MODULE, Named
+from .registry import function
+
+LEFT_OUT = "non-persistent buffers"
+
+
+def _tensors(torch: Torch, module: Value) -> list[Named]:
+    return [each for r in (Role.PARAMETER, Role.BUFFER) for each in modules.state(torch, module, r)]
+
+
+def _persistent(torch: Torch, module: Value) -> list[Named]:
+    left_out = {
+        f"{path}.{name!s}".lstrip(".")
+        for _, path, owner in modules.descendants(torch, module)
+        if isinstance(owner, Instance) and LEFT_OUT in owner.internals
+        for name in modules.names_in(owner, LEFT_OUT).items
+    }
+    return [each for each in _tensors(torch, module) if each[1] not in left_out]
+
+
+@MODULE.method("state_dict")
+def _state_dict(torch: Torch, given: Arguments) -> Value:
+    found = _persistent(torch, given.get(0))
+    if given.get(None, "keep_vars") is not True:
+        found = [(guard, name, torch.as_tensor(each).detached()) for guard, name, each in found]
+    return modules.as_table(torch, found)
+
+
+def _has_key(torch: Torch, name: str, source: Value) -> Guard:
+    table = contents_of(source)
+    if not isinstance(table, Table):
+        return torch.graph.maybe
+    present = torch.vm.presence(table.entries.get(name, MISSING))[0]
+    return torch.guards.either(present, torch.graph.maybe) if table.is_open else present
+
+
+@MODULE.method("load_state_dict")
+def load_state_dict(torch: Torch, given: Arguments) -> Value:
+    vm, guards, source = torch.vm, torch.guards, given.get(1, "state_dict")
+    copies = guards.negate(conditions.truth(vm, given.get(3, "assign")))
+    is_strict, moment = given.get(2, "strict", True) is True, vm.now()
+    for guard, name, tensor in _persistent(torch, given.get(0)) if copies else ():
+        is_given = TRUE if is_strict else vm.any_option(source, partial(_has_key, torch, name))
+        if when := guards.both(guards.both(guard, copies), is_given):
+            label = "load_state_dict"
+            write = torch.graph.update(torch.as_tensor(tensor), WriteKind.CALL, label, moment)
+            write.guard = guards.both(write.guard, when)
+    return Unknown("", Sort.PLAIN)
+
+
+@function("torch.func.functional_call", "torch.nn.utils.stateless.functional_call")
+def _functional_call(torch: Torch, given: Arguments) -> Value:
+    vm, args, kwargs = torch.vm, given.get(2, "args"), given.get(3, "kwargs")
+    source = given.get(1, "parameter_and_buffer_dicts", given.get(None, "parameters_and_buffers"))
+    weights, keywords = vm.new_table({}), vm.new_table({})
+    for each in source.items if isinstance(source, Items) else [source]:
+        containers.update(vm, weights, each)
+    containers.update(vm, keywords, kwargs)
+    is_tuple = isinstance(args, Items) and args.kind == "tuple"
+    arguments = Arguments(
+        args.items if is_tuple and isinstance(args, Items) else [] if args is None else [args],
+        {str(key): value for key, value in keywords.entries.items()},
+        keywords.is_open,
+    )
+
+    def call(module: Value) -> Value:
+        if not isinstance(module, Instance):  # its own weights take no part
+            inputs = [each for value in given.values()[1:] for each in torch.operands(value)]
+            torch.graph.note_unseen_use([tensor for _, tensor in inputs], "functional_call")
+            result = Unknown()
+            opaque(result).provenance = torch.provenance("functional_call", inputs)
+            return result
+        undo = _substitute(torch, module, _replacements(torch, module, weights, source))
+        outputs = calls.call(vm, module, arguments)
+        undo()
+        return outputs
+
+    return vm.each(given.get(0, "module"), call)
+
+
+def _replacements(
+    torch: Torch, module: Instance, weights: Table, source: Value
+) -> dict[Value, Value]:
+    """Where a dict's keys are not visible, any parameter may be replaced by any of its values."""
+    found, own = dict[Value, Value](), _tensors(torch, module)
+    is_open = weights.is_open or not weights.entries.keys() <= {name for _, name, _ in own}
+    for _, name, old in own:
+        if name in weights.entries:
+            present, new = torch.vm.presence(weights.entries[name])
+            found[old] = torch.vm.select(present, new, old)
+        elif is_open and type(old) is Tensor and old.storage.role is Role.PARAMETER:
+            inputs = [*torch.operands(source), (torch.graph.maybe, old)]
+            found[old] = torch.computed("functional_call", inputs).like(old)
+    return found
+
+
+def _substitute(torch: Torch, module: Value, new: dict[Value, Value]) -> Callable[[], None]:
+    """Replaces tensors wherever they are held, so tied weights stay tied. Gives its undoing."""
+    changes: list[tuple[Any, object, Value]] = []
+    for _, _, owner in modules.descendants(torch, module):
+        if not isinstance(owner, Instance):
+            continue
+        listed = owner.internals.get(modules.ITEMS)
+        slots: list[tuple[Any, object]] = [(owner.attributes, key) for key in owner.attributes]
+        if isinstance(listed, Table):
+            slots += [(listed.entries, key) for key in listed.entries]
+        elif isinstance(listed, Items):
+            slots += [(listed.items, index) for index in range(len(listed.items))]
+        for holder, key in slots:
+            old = holder[key]
+            options = old.options if type(old) is Choice else [(TRUE, old)]
+            if any(option in new for _, option in options):
+                changes.append((holder, key, old))
+                holder[key] = torch.vm.merge([(g, new.get(each, each)) for g, each in options])
+
+    def undo() -> None:
+        for holder, key, old in reversed(changes):
+            holder[key] = old
+
+    return undo
