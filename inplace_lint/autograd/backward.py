@@ -9,7 +9,7 @@ from .cuts import UNSEEN
 from .hazards import Hazard, HazardKind
 from .tensors import History, Node, Save, Write
 
-RESCALED = "scale"  # the `part` of a save that stands for a hidden multiplication
+RESCALED = "<scaling>"  # the `part` of a save that stands for a hidden multiplication
 
 
 class Backward:

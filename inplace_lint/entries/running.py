@@ -28,9 +28,9 @@ from ..interpreter.values import (
 )
 from ..models.frameworks import catalogue
 from ..models.library import TorchLibrary
-from ..models.torch import lost_gradients, optimizers
+from ..models.torch import lost_gradients
 from ..models.torch.context import Provenance, Torch, opaque
-from ..models.unseen import naming
+from ..models.unseen import naming, opaque_optimizers
 from ..project.installed import Installed
 from ..project.modules import Project, SourceModule
 from ..syntax import nodes
@@ -158,7 +158,7 @@ def _run_once(torch: Torch, entry: Entry) -> Run | None:
         run.covered = {function.node.at.unit for function in vm.active[:1]}
     except Exception as error:  # one entry point must not cost the others their findings
         run.failure = error
-    optimizers.settle_ownership(torch)
+    opaque_optimizers.settle_ownership(torch)
     return run
 
 

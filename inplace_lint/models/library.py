@@ -52,18 +52,14 @@ from .torch import (
     transforms,
     views,
 )
-from .torch.context import Torch, opaque, tensor_in
+from .torch.context import Torch, Unseen, opaque, tensor_in
 from .torch.registry import CLASSES, FUNCTIONS, UNKNOWN_METHODS, ClassModel
-from .unseen import naming, opaque_modules, unknown_methods
+from .unseen import batches, naming, opaque_modules, unknown_methods
 
 # Importing these is what registers their models.
 MODELS = (
-<<<<<<< HEAD
-    diffusers,
-=======
     checkpoints,
->>>>>>> 3225c8e (Model hooks, checkpoints, transformer layers, parametrizations, distributions and torch.func)
-    distributions,
+    diffusers,
     einops,
     exporting,
     factories,
@@ -76,14 +72,18 @@ MODELS = (
     parametrizations,
     peft,
     pretrained_models,
-<<<<<<< HEAD
-    vision,
-=======
     transformer_layers,
     transforms,
->>>>>>> 3225c8e (Model hooks, checkpoints, transformer layers, parametrizations, distributions and torch.func)
+    vision,
 )
 
+_UNSEEN = Unseen(
+    opaque_modules.may_be_one,
+    opaque_modules.state,
+    opaque_modules.trains,
+    opaque_modules.call,
+    batches.spread,
+)
 _IMPLIED = {
     "torch": "torch", "th": "torch", "nn": "torch.nn", "F": "torch.nn.functional",
     "optim": "torch.optim", "autograd": "torch.autograd", "np": "numpy", "copy": "copy",
@@ -125,7 +125,7 @@ class TorchLibrary:
     def __init__(self, vm: Machine) -> None:
         self._classes: dict[str, Class] = {}
         vm.library = self
-        self.torch = Torch(vm)
+        self.torch = Torch(vm, _UNSEEN)
 
     def builtin(self, name: str) -> Value:
         return builtins.named(self.torch.vm, name) if builtins.exists(name) else MISSING
@@ -147,7 +147,7 @@ class TorchLibrary:
             return scopes.external(torch.vm, f"torch.{placement.SHORT_NAMES[name]}")
         if path in FUNCTIONS:
             return Native(FUNCTIONS[path], torch, name, binds=False)
-        if model := CLASSES.get(path) or (owner == "torch.nn" and layers.class_model(path)):
+        if model := CLASSES.get(path) or _measured_class(path):
             is_seen = model.is_stand_in and path.partition(".")[0] in torch.vm.packages.followed
             return MISSING if is_seen else self._class(model)
         if path.startswith("torch.") and op_table.has_operation(path):
@@ -346,6 +346,12 @@ class TorchLibrary:
         if is_object and isinstance(value, Unknown) and (value.model or not value.derived):
             return Unknown()
         return value
+
+
+def _measured_class(path: str) -> ClassModel | None:
+    if path.startswith(f"{distributions.PACKAGE}."):
+        return distributions.class_model_of(path)
+    return layers.class_model(path) if path.rpartition(".")[0] == "torch.nn" else None
 
 
 def _run_function(torch: Torch, call: operations.Call, given: Arguments) -> Value:

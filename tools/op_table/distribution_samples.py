@@ -22,7 +22,7 @@ _MEMBERS = (
     "loc scale scale_tril covariance_matrix"
 ).split()
 _BY_PROBABILITY = "Bernoulli Categorical OneHotCategorical OneHotCategoricalStraightThrough"
-_BY_TWO_TENSORS = "Beta Cauchy Gamma Gumbel Laplace LogNormal Normal"
+_BY_TWO_TENSORS = "Beta Cauchy Gamma Laplace LogNormal Normal"
 _BY_ONE_TENSOR = "Dirichlet Exponential HalfNormal Poisson"
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from inplace_lint.models.torch.op_table.behaviour import (
@@ -31,7 +31,8 @@ _OTHER_DTYPE = {torch.float32: torch.int64, torch.int64: torch.bool, torch.bool:
 
 def measure(sample: Sample) -> Behaviour:
     target = sample.build()
-    facts = probe(sample, target)
+    # On a GPU, one node makes all the results of a recurrent layer.
+    facts = probe(sample, target, by_result=not isinstance(target, nn.RNNBase | nn.RNNCellBase))
     rank = max(tensor.dim() for tensor in tensors_in(sample.values))
     permuted = []
     for source, destination, least_rank in _MOVES:

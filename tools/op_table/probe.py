@@ -66,16 +66,21 @@ def results_in(result: object) -> list[Tensor | None]:
     return [result if isinstance(result, Tensor) else None]
 
 
-def probe(sample: Sample, target: Callable[..., Any], first_only: bool = False) -> Behaviour:
-    """Lets each tensor in turn be the only one that requires grad."""
+def probe(
+    sample: Sample, target: Callable[..., Any], first_only: bool = False, by_result: bool = False
+) -> Behaviour:
+    """Lets each tensor in turn be the only one that requires grad.
+
+    With `by_result`, it also runs a backward from each of several results alone.
+    """
     names = tensor_names(sample, target)
     observed = []
     for _, tensor in named_tensors(sample, target)[: 1 if first_only else None]:
         if tensor.is_floating_point():
             # Torch refuses gradients for running statistics, and for a tensor used as a number.
             with suppress(RuntimeError, TypeError):
-                observed.append(_observe(sample, _run(sample, target, names, tensor)))
-    return merge(observed or [_observe(sample, _run(sample, target, names, None))])
+                observed.append(_observe(sample, _run(sample, target, names, tensor), by_result))
+    return merge(observed or [_observe(sample, _run(sample, target, names, None), False)])
 
 
 def _run(
@@ -104,7 +109,7 @@ def _run(
     return _Run(tensors, result, tuple(sorted(writes)), (slots[0], leaves[0]) if leaves else None)
 
 
-def _observe(sample: Sample, run: _Run) -> Behaviour:
+def _observe(sample: Sample, run: _Run, by_result: bool) -> Behaviour:
     results = results_in(run.result)
     fields = getattr(run.result, "_fields", None) or getattr(run.result, "__match_args__", ())
     outputs = [
@@ -121,7 +126,7 @@ def _observe(sample: Sample, run: _Run) -> Behaviour:
         returns = Returns.TUPLE
     slots = tuple(sorted({slot for slot, _ in run.tensors}))
     forward = Behaviour(returns, tuple(outputs), slots, (), (), (), run.writes, (), False)
-    return _with_backward(forward, run)
+    return _with_backward(forward, run, by_result)
 
 
 def _output(result: Tensor | None, run: _Run) -> Output:
@@ -159,7 +164,7 @@ def _share_version(first: Tensor, second: Tensor) -> bool:
         return bool(second._version != before)
 
 
-def _with_backward(forward: Behaviour, run: _Run) -> Behaviour:
+def _with_backward(forward: Behaviour, run: _Run, by_result: bool) -> Behaviour:
     # The real part of a sum saves nothing, so every failure is the operation's own.
     losses = {
         position: result.sum().real
@@ -185,7 +190,7 @@ def _with_backward(forward: Behaviour, run: _Run) -> Behaviour:
     if error(every):  # no derivative is implemented
         return replace(forward, gradients_to=(slot,))
     saves, outputs = _saves(forward, run, slot, partial(is_saved, every)), list(forward.outputs)
-    if saves and forward.returns is Returns.TUPLE and len(losses) > 1:
+    if by_result and saves and forward.returns is Returns.TUPLE and len(losses) > 1:
         for position, loss in losses.items():
             missed = saves.keys() - _saves(forward, run, slot, partial(is_saved, [loss])).keys()
             outputs[position] = replace(outputs[position], skips=frozenset(k[:2] for k in missed))

@@ -9,7 +9,7 @@ from functools import partial
 from ...autograd.graph import Operands
 from ...autograd.tensors import History, Node, Role, Save, Tensor
 from ...guards import FALSE, TRUE
-from ...interpreter import calls, conditions, containers
+from ...interpreter import calls, containers
 from ...interpreter.values import Arguments, Choice, Items, Unknown, Value
 from . import gradients, modes
 from .context import Torch
@@ -31,7 +31,9 @@ def _checkpoint(torch: Torch, given: Arguments) -> Value:
         if use_reentrant is None or use_reentrant is True:
             return _with_reentry(torch, callee, arguments)
         # Where the mode is unknown, this one stands for both: it refuses fewer programs.
-        return _without_reentry(torch, callee, arguments, given.get(None, "early_stop") is not False)
+        return _without_reentry(
+            torch, callee, arguments, given.get(None, "early_stop") is not False
+        )
 
     return vm.each(given.get(None, "use_reentrant", Unknown() if given.is_open else None), run)
 
@@ -42,7 +44,9 @@ def _inputs(torch: Torch, given: Arguments) -> Operands:
     return [each for value in plain for each in torch.operands(value, depth=0)]
 
 
-def _recorded(torch: Torch, callee: Value, given: Arguments) -> tuple[Value, list[tuple[int, Save]]]:
+def _recorded(
+    torch: Torch, callee: Value, given: Arguments
+) -> tuple[Value, list[tuple[int, Save]]]:
     """Runs the function. Gives its result, and what it saved when."""
     graph, outer, saves = torch.graph, torch.graph.recomputed, list[tuple[int, Save]]()
     graph.recomputed = saves
@@ -58,9 +62,7 @@ def _recorded(torch: Torch, callee: Value, given: Arguments) -> tuple[Value, lis
     return result, saves
 
 
-def _without_reentry(
-    torch: Torch, callee: Value, given: Arguments, stops_early: bool
-) -> Value:
+def _without_reentry(torch: Torch, callee: Value, given: Arguments, stops_early: bool) -> Value:
     """The inputs are saved first. What the function saves goes through hooks, unchecked."""
     graph, inputs = torch.graph, _inputs(torch, given)
     entry = graph.node(_LABEL, inputs)[0] or Node(torch.vm.now(), _LABEL, [], [])

@@ -1,6 +1,6 @@
 """The library's state in one run, and the view of any value as the tensors that it may hold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -74,9 +74,21 @@ class Application:
     results: Sequence[Tensor] = ()  # those that it made, which leaves out views
 
 
+@dataclass(frozen=True, slots=True)
+class Unseen:
+    """What torch's models ask about objects whose class is not visible."""
+
+    may_be_module: Callable[[Unknown], bool]  # for an attribute of a module
+    state: Callable[["Torch", Unknown, Role], list[Tensor]]
+    trains: Callable[["Torch", Unknown], Guard]
+    call: Callable[["Torch", Value, Arguments], Value]
+    spread: Callable[[Machine, Instance, Arguments], Arguments]  # a batch given as `**batch`
+
+
 class Torch:
-    def __init__(self, vm: Machine) -> None:
+    def __init__(self, vm: Machine, unseen: Unseen) -> None:
         self.vm = vm
+        self.unseen = unseen
         self.guards = vm.guards
         self.graph = Graph(vm, follows_lineage=vm.bindings is not None)
         self.training = TrainingLog()

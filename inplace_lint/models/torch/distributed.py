@@ -1,18 +1,19 @@
-"""DistributedDataParallel, whose every synchronised call overwrites the model's buffers."""
+"""DataParallel, and DistributedDataParallel, whose synchronised calls overwrite the buffers."""
 
-from dataclasses import dataclass
+from functools import partial
 
-from ...autograd.tensors import Role, WriteKind
-from ...guards import FALSE, TRUE, Guard
+from ...autograd.tensors import Role, Tensor, WriteKind
+from ...guards import Guard
 from ...interpreter import attributes, calls, conditions
-from ...interpreter.values import Arguments, Instance, Unknown, Value
-from ...moments import Moment
-from . import modes, modules
+from ...interpreter.values import Arguments, Instance, Items, Unknown, Value
+from . import modes, modules, trees, views
 from .context import Torch, opaque
 from .registry import class_model
 
 _MODULE = "torch.nn.Module"
 _IGNORED = "_ddp_params_and_buffers_to_ignore"
+_SYNCS_GRADIENTS, _SYNCS_NEXT_CALL = "require_backward_grad_sync", "require_forward_param_sync"
+_IS_NEW = "<not called yet>"
 _DDP = class_model(
     "torch.nn.parallel.DistributedDataParallel",
     "torch.nn.parallel.distributed.DistributedDataParallel",
@@ -26,13 +27,6 @@ _DATA_PARALLEL = class_model(
 )
 
 
-@dataclass(slots=True)
-class _Wrapper:
-    made: Moment
-    syncs_gradients: Guard = TRUE  # false under `no_sync`
-    syncs_next_call: Guard = TRUE
-
-
 def wrap(torch: Torch, module: Value) -> Value:
     return calls.call_with(torch.vm, torch.modelled(_DDP.name), module)
 
@@ -42,11 +36,35 @@ def _hold(torch: Torch, given: Arguments) -> None:
     module = modules.receiver(given).attributes["module"] = given.get(1, "module")
     if isinstance(module, Unknown):
         opaque(module).is_module = True
+    modules.receiver(given).attributes["device_ids"] = given.get(2, "device_ids")
+
+
+def _delegate(torch: Torch, given: Arguments) -> Value:
+    return calls.call(torch.vm, attributes.get(torch.vm, given.get(0), "module"), given.rest())
+
+
+def _copied(torch: Torch, results: Value, when: Guard, label: str) -> Value:
+    def copy(tensor: Tensor) -> Value:
+        return views.copy_or_view(torch, tensor, torch.guards.negate(when), label, "")
+
+    return trees.mapped(torch, results, copy) if when else results
 
 
 @_DATA_PARALLEL.method("forward")
-def _delegate(torch: Torch, given: Arguments) -> Value:
-    return calls.call(torch.vm, attributes.get(torch.vm, given.get(0), "module"), given.rest())
+def _gather(torch: Torch, given: Arguments) -> Value:
+    """Results from several devices are joined in a new tensor.
+
+    The first device's replica shares the module's weights, and its part of the input is a view.
+    """
+
+    def are_several(devices: Value) -> Guard:
+        if isinstance(devices, Items) and not devices.is_sampled:
+            return conditions.known(len(devices.items) > 1)
+        return torch.guards.negate(torch.condition("it runs on at most one GPU"))
+
+    devices = modules.receiver(given).attributes.get("device_ids")
+    result = _delegate(torch, given)
+    return _copied(torch, result, torch.vm.any_option(devices, are_several), "DataParallel")
 
 
 @_DDP.method("__init__")
@@ -54,7 +72,10 @@ def _construct(torch: Torch, given: Arguments) -> None:
     _hold(torch, given)
     wrapper = modules.receiver(given)
     torch.is_distributed = True
-    wrapper.model = _Wrapper(torch.vm.now())
+    wrapper.model = torch.vm.now()
+    wrapper.attributes.update(dict.fromkeys((_SYNCS_GRADIENTS, _SYNCS_NEXT_CALL, _IS_NEW), True))
+    for name in ("find_unused_parameters", "static_graph"):
+        wrapper.attributes[name] = given.get(None, name, Unknown() if given.is_open else False)
     # `forward_sync_buffers` exists only in releases that no longer have the problem.
     broadcasts = given.get(5, "broadcast_buffers", Unknown() if given.is_open else True)
     wrapper.attributes["broadcast_buffers"] = (
@@ -64,7 +85,7 @@ def _construct(torch: Torch, given: Arguments) -> None:
     if any(
         "running" in f"{name} {torch.as_tensor(each).storage.name}" for _, name, each in buffers
     ):
-        torch.wrappers.append((wrapper.model.made, _broadcasts(torch, wrapper)))
+        torch.wrappers.append((wrapper.model, _broadcasts(torch, wrapper)))
 
 
 def _broadcasts(torch: Torch, wrapper: Instance) -> Guard:
@@ -87,23 +108,49 @@ def _ignore(torch: Torch, given: Arguments) -> None:
 
 @_DDP.method("forward")
 def _forward(torch: Torch, given: Arguments) -> Value:
-    guards, wrapper = torch.guards, modules.receiver(given)
-    state = wrapper.model
-    if isinstance(state, _Wrapper):
-        if syncs := guards.both(state.syncs_next_call, _broadcasts(torch, wrapper)):
-            moment = torch.vm.now()
-            torch.broadcast_times.append(moment.time)
-            for guard, _, buffer in modules.state(torch, wrapper, Role.BUFFER):
-                tensor = torch.as_tensor(buffer)
-                write = torch.graph.update(tensor, WriteKind.BROADCAST, "broadcast", moment)
-                write.guard = guards.both(write.guard, guards.both(guard, syncs))
-                write.chosen_at = state.made
-        is_trained = guards.both(torch.graph.grad_enabled, state.syncs_gradients)
-        state.syncs_next_call = guards.select(torch.vm.guard, is_trained, state.syncs_next_call)
-    return _delegate(torch, given)
+    vm, guards, wrapper = torch.vm, torch.guards, modules.receiver(given)
+    is_due = _is_set(torch, wrapper, _SYNCS_NEXT_CALL)
+    if syncs := guards.both(is_due, _broadcasts(torch, wrapper)):
+        moment = vm.now()
+        torch.broadcast_times.append(moment.time)
+        for guard, _, buffer in modules.state(torch, wrapper, Role.BUFFER):
+            tensor = torch.as_tensor(buffer)
+            write = torch.graph.update(tensor, WriteKind.BROADCAST, "broadcast", moment)
+            write.guard = guards.both(write.guard, guards.both(guard, syncs))
+            write.chosen_at = wrapper.model
+    result = _delegate(torch, given)
+    is_trained = guards.both(torch.graph.grad_enabled, _is_set(torch, wrapper, _SYNCS_GRADIENTS))
+    attributes.assign(vm, wrapper, _SYNCS_NEXT_CALL, vm.boolean(is_trained))
+    # `_DDPSink` clones the results: always to find unused parameters, once for a static graph.
+    clones = guards.select(
+        _is_set(torch, wrapper, "static_graph"),
+        _is_set(torch, wrapper, _IS_NEW),
+        _is_set(torch, wrapper, "find_unused_parameters"),
+    )
+    attributes.assign(vm, wrapper, _IS_NEW, False)
+    return _copied(torch, result, guards.both(clones, torch.graph.grad_enabled), "DDP")
+
+
+def _is_set(torch: Torch, wrapper: Instance, name: str) -> Guard:
+    def test(option: Value) -> Guard:
+        is_lost = isinstance(option, Unknown) and not option.name
+        return torch.graph.maybe if is_lost else conditions.truth(torch.vm, option)
+
+    return torch.vm.any_option(wrapper.attributes.get(name), test)
+
+
+@_DDP.method("_set_static_graph")
+def _set_static_graph(torch: Torch, given: Arguments) -> None:
+    attributes.assign(torch.vm, given.get(0), "static_graph", True)
 
 
 @_DDP.method("no_sync")
 def _no_sync(torch: Torch, given: Arguments) -> Value:
-    state = modules.receiver(given).model
-    return modes.switching(torch, state, "syncs_gradients", FALSE) if state else Unknown()
+    assign = partial(attributes.assign, torch.vm, given.get(0), _SYNCS_GRADIENTS)
+
+    def enter() -> modes.Undo:
+        before = attributes.get(torch.vm, given.get(0), _SYNCS_GRADIENTS)
+        assign(False)
+        return partial(assign, before)
+
+    return modes.mode(torch, enter)

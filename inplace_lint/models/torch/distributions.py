@@ -8,14 +8,15 @@ from functools import cache, partial
 
 from ...autograd.data_types import INT64
 from ...guards import TRUE
-from ...interpreter import attributes, calls, classes, conditions, containers
-from ...interpreter.values import MISSING, Arguments, Instance, Items, Native, Table, Value
-from . import casts, modes, op_table, operations, placement, trees, unmodelled
+from ...interpreter import attributes, calls, conditions, containers
+from ...interpreter.values import MISSING, Arguments, Instance, Items, Native, Value
+from . import casts, modes, op_table, operations, placement, unmodelled
 from .context import Torch
 from .modules import receiver
 from .registry import CLASSES, ClassModel, class_model, function, nothing
 
 PACKAGE = "torch.distributions"
+_DIVERGENCE = "kl_divergence"  # with another of its class
 _STATE = "state"  # the names of its tensors
 _CACHED = frozenset({"probs", "logits", "scale_tril", "covariance_matrix"})
 _PROPERTIES = frozenset(
@@ -37,7 +38,7 @@ def class_model_of(path: str) -> ClassModel | None:
     model = ClassModel(path, base.name, is_open=True)
     if op_table.has_operation(path):
         model.methods["__init__"] = partial(_construct, path)
-    for name in members:
+    for name in set(members) - {_DIVERGENCE}:
         table = model.properties if name in _PROPERTIES else model.methods
         table[name] = partial(_use, f"{path}.{name}")
     return model
@@ -93,11 +94,13 @@ def _divergence(torch: Torch, given: Arguments) -> Value:
             return _summed(torch, _divergence(torch, Arguments(bases)))
         path = _measured_class(p)
         if not (path and path == _measured_class(q)):
-            return unmodelled.call("kl_divergence", torch, Arguments([p, q]))
+            return unmodelled.call(_DIVERGENCE, torch, Arguments([p, q]))
 
         def run(first: dict[str, Value], second: dict[str, Value]) -> Value:
-            state = {f"p.{k}": v for k, v in first.items()} | {f"q.{k}": v for k, v in second.items()}
-            call = operations.Call(f"{path}.kl_divergence", "kl_divergence")
+            state = {f"p.{k}": v for k, v in first.items()} | {
+                f"q.{k}": v for k, v in second.items()
+            }
+            call = operations.Call(f"{path}.{_DIVERGENCE}", _DIVERGENCE)
             return operations.run(torch, call, Arguments([], state))
 
         return _with_state(torch, p, lambda first: _with_state(torch, q, partial(run, first)))
@@ -112,7 +115,7 @@ def _is_a(torch: Torch, value: Value, model: ClassModel) -> bool:
 def _measured_class(value: Value) -> str:
     lineage = (value.cls, *value.cls.ancestors) if isinstance(value, Instance) else ()
     paths = (f"{PACKAGE}.{each.name}" for each in lineage if not each.at)
-    return next((each for each in paths if "kl_divergence" in op_table.members(each)), "")
+    return next((each for each in paths if _DIVERGENCE in op_table.members(each)), "")
 
 
 def _of_base(name: str, torch: Torch, given: Arguments) -> Value:

@@ -11,7 +11,7 @@ from ...interpreter import classes, conditions
 from ...interpreter.values import Arguments, Items, Sort, Unknown, Value, is_number, number
 from . import casts, lineage, placement, tensors, views
 from .context import Torch, opaque, tensor_in
-from .registry import class_model, first_argument, function, nothing, tensor_method
+from .registry import class_model, function, nothing, tensor_method
 from .results import Sizes
 
 _INITIALISERS = (

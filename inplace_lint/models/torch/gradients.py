@@ -6,8 +6,8 @@ from ...autograd.graph import Operands
 from ...autograd.tensors import Node, Restriction, Storage, Tensor, WriteKind, new_tensor
 from ...guards import FALSE, TRUE, Guard
 from ...interpreter import calls, classes, conditions, containers
-from ...interpreter.values import MISSING, Arguments, Class, Instance, Items, Table, Unknown, Value
-from . import lineage, modes, modules
+from ...interpreter.values import MISSING, Arguments, Class, Instance, Items, Unknown, Value
+from . import lineage, modes
 from .context import Provenance, Torch, opaque
 from .registry import class_model, function, nothing, tensor_method
 

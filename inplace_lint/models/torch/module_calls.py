@@ -5,7 +5,6 @@ from ...give_ups import Reason
 from ...interpreter import attributes, calls
 from ...interpreter.values import Arguments, Unknown, Value
 from ...syntax import nodes
-from ..unseen import opaque_modules
 from . import hooks, lineage
 from .context import ModuleCall, Torch, opaque
 from .modules import MODULE, receiver
@@ -23,12 +22,14 @@ def _call(torch: Torch, given: Arguments) -> Value:
     if module.cls.at and is_inference and not (vm.sought and vm.sought.matches(module)):
         # Inference can spoil nothing while no graph is waiting, and it is much of a program.
         torch.module_calls.append(ModuleCall(module.cls, None, False, False))
-        return lineage.as_inferred(torch, opaque_modules.call(torch, Unknown(), given))
+        return lineage.as_inferred(torch, torch.unseen.call(torch, Unknown(), given))
     if module.cls.at and calls.is_out_of_reach(vm, module.cls.at):
         unseen = Unknown()
         opaque(unseen).is_module = True
-        return opaque_modules.call(torch, unseen, arguments)
+        return torch.unseen.call(torch, unseen, arguments)
     forward = attributes.get(vm, module, "forward")
+    if arguments.is_open:
+        arguments = torch.unseen.spread(vm, module, arguments)
     torch.module_depth += 1
     result = hooks.call(torch, module, forward, arguments)
     torch.module_depth -= 1
@@ -39,5 +40,3 @@ def _call(torch: Torch, given: Arguments) -> Value:
         call = ModuleCall(module.cls, result, bool(torch.graph.grad_enabled), has_input)
         torch.module_calls.append(call)
     return result
-
-

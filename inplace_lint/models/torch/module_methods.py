@@ -147,5 +147,3 @@ def register_buffer(torch: Torch, given: Arguments) -> None:
         if given.get(3, "persistent") is False:
             modules.names_in(receiver(given), state_dicts.LEFT_OUT).items.append(name)
         attributes.assign(torch.vm, given.get(0), name, value)
-
-

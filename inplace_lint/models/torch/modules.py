@@ -1,14 +1,11 @@
 """`nn.Module` as a tree: its children, parameters and buffers."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from ... import budgets
-from ...autograd.data_types import DataType, Device
-from ...autograd.tensors import Restriction, Role, Tensor, WriteKind
-from ...give_ups import Reason
+from ...autograd.tensors import Role, Tensor
 from ...guards import TRUE, Guard
-from ...interpreter import attributes, calls, conditions, containers
+from ...interpreter import conditions
 from ...interpreter.values import (
     MISSING,
     Arguments,
@@ -16,18 +13,13 @@ from ...interpreter.values import (
     Class,
     Instance,
     Items,
-    Sort,
     Table,
     Unknown,
     Value,
     options_of,
 )
-from ...syntax import nodes
-from ..python import methods
-from ..unseen import opaque_modules
-from . import casts, lineage, placement
-from .context import ModuleCall, Torch, opaque
-from .registry import class_model, first_argument, nothing
+from .context import Torch
+from .registry import class_model
 
 ITEMS = "items"  # a container's children
 BUFFERS = "buffers"  # their names
@@ -66,7 +58,7 @@ def children(torch: Torch, module: Instance, guard: Guard = TRUE) -> list[Named]
         if type(value) in (Instance, Choice, Unknown)
         for inner, option in options_of(value)
         if torch.is_module(option)
-        or (isinstance(option, Unknown) and (is_listed or opaque_modules.may_be_one(option)))
+        or (isinstance(option, Unknown) and (is_listed or torch.unseen.may_be_module(option)))
     ]
 
 
@@ -102,7 +94,7 @@ def state(torch: Torch, module: Value, role: Role, recurse: bool = True) -> list
 
 def _own_state(torch: Torch, owner: Value, role: Role) -> Iterator[tuple[Guard, str, Tensor]]:
     if isinstance(owner, Unknown):
-        yield from ((TRUE, "", each) for each in opaque_modules.state(torch, owner, role))
+        yield from ((TRUE, "", each) for each in torch.unseen.state(torch, owner, role))
     elif isinstance(owner, Instance):
         values = list(owner.attributes.items())
         if role is Role.BUFFER:

@@ -1,6 +1,7 @@
 """Runs an operation from the measured table on the autograd model."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache
 
 from ... import budgets
@@ -62,7 +63,7 @@ def run(torch: Torch, call: Call, given: Arguments, splits: int = budgets.OP_SWI
         return Unknown()
     first = facts.outputs[0]
     pivot = facts.writes[0] if facts.writes else first.alias_of
-    is_aliasing = facts.writes or first.alias not in (Alias.NONE, Alias.MAYBE)
+    is_aliasing = facts.writes or (_is_alias(first) and facts.returns is not Returns.TUPLE)
     if is_aliasing and pivot < len(values) and type(values[pivot]) is Choice:
         return _for_each_option(torch, call, given, pivot, splits)
     torch.vm.effort.steps += 2
@@ -99,12 +100,15 @@ def run(torch: Torch, call: Call, given: Arguments, splits: int = budgets.OP_SWI
     if is_operator:
         outputs[0].storage.is_tensor = any(each.storage.is_tensor for each in tensors)
     if node[0]:
-        _save(torch, call, node[0], inputs, operands, None)
-        _save(torch, call, node[0], inputs, operands, outputs)
+        _save_all(torch, call, node[0], inputs, operands, outputs)
     _note_possible_saves(torch, call, facts, operands, outputs)
     if facts.returns is Returns.SEQUENCE:
         outputs += [_output(torch, inputs, first, node, operands) for _ in range(3)]
-    return outputs[0] if facts.returns is Returns.TENSOR else _packed(torch, facts, outputs)
+    return outputs[0] if facts.returns is Returns.TENSOR else _packed(torch, inputs, outputs)
+
+
+def _is_alias(output: Output) -> bool:
+    return output.alias not in (Alias.NONE, Alias.MAYBE)
 
 
 def _is_switch(torch: Torch, value: Choice) -> bool:
@@ -207,6 +211,33 @@ def _run_into(torch: Torch, call: Call, given: Arguments) -> Value:
     return target
 
 
+def _save_all(
+    torch: Torch,
+    call: Call,
+    node: Node,
+    inputs: Inputs,
+    operands: dict[int, Operands],
+    outputs: list[Tensor],
+) -> None:
+    """What only some results lead to is saved by a node of their own, on top of the shared one."""
+    facts = inputs.facts
+    apart = {each for output in facts.outputs for each in output.skips}
+
+    def save(at: Node, is_wanted: Callable[[tuple[int, bool]], bool]) -> None:
+        part = inputs
+        if apart:
+            saves = tuple(each for each in facts.saves if is_wanted((each.index, each.is_output)))
+            part = inputs._replace(facts=replace(facts, saves=saves))
+        _save(torch, call, at, part, operands, None)
+        _save(torch, call, at, part, operands, outputs)
+
+    save(node, lambda key: key not in apart)
+    for output, result in zip(facts.outputs, outputs, strict=True) if apart else ():
+        if own := torch.graph.node(call.label, [(TRUE, result)], call.name)[0]:
+            result.history.nodes.append(own)
+            save(own, (apart - output.skips).__contains__)
+
+
 def _save(
     torch: Torch,
     call: Call,
@@ -286,8 +317,19 @@ def _output(
     return result
 
 
-def _packed(torch: Torch, facts: Behaviour, outputs: list[Tensor]) -> Items:
-    packed = torch.vm.new_tuple(*outputs)
+def _packed(torch: Torch, inputs: Inputs, outputs: list[Tensor]) -> Items:
+    facts, packed = inputs.facts, torch.vm.new_tuple(*outputs)
+
+    def view(value: Value) -> Value:
+        source = torch.as_tensor(value)
+        return views.view_of(torch, source, Geometry(source.geometry.strides))
+
+    for place, output in enumerate(facts.outputs if facts.returns is Returns.TUPLE else ()):
+        if _is_alias(output):
+            given = inputs.given.values()[output.alias_of]
+            packed.items[place] = (
+                given if output.alias is Alias.SAME else torch.vm.each(given, view)
+            )
     if facts.returns is Returns.SEQUENCE:
         packed.mark_sampled()
     elif facts.outputs[0].field:

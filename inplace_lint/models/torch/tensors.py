@@ -20,7 +20,7 @@ from ...interpreter.values import (
     is_constant,
     number,
 )
-from . import casts, lineage, op_table, operations, placement, views
+from . import casts, lineage, op_table, operations, placement, unmodelled, views
 from .context import Torch, opaque
 from .registry import TENSOR_METHODS, first_argument, nothing, tensor_method
 
@@ -80,6 +80,8 @@ def attribute(torch: Torch, tensor: Tensor, name: str) -> Value:
         return torch.modelled("torch.Tensor")
     if is_method(name):
         return Partial(Native(partial(call_method, name), torch, name), Arguments([tensor]))
+    if name in unmodelled.TENSOR_METHODS:
+        return Partial(Native(partial(unmodelled.call, name), torch, name), Arguments([tensor]))
     return plain_property(torch, tensor, name)
 
 
@@ -208,11 +210,15 @@ def _retain_grad(torch: Torch, given: Arguments) -> None:
 
 
 @tensor_method("numel", "nelement", "stride", "data_ptr", "get_device", "element_size")
+@tensor_method("const_data_ptr", "storage_offset", "dense_dim", "sparse_dim")
+@tensor_method("q_scale", "q_zero_point", "q_per_channel_axis")
 def _number(torch: Torch, given: Arguments) -> Value:
     return number()
 
 
-@tensor_method("is_contiguous", "is_floating_point", "is_complex")
+@tensor_method("is_contiguous", "is_floating_point", "is_complex", "is_signed", "is_nonzero")
+@tensor_method("is_coalesced", "is_conj", "is_neg", "is_inference", "is_pinned", "is_same_size")
+@tensor_method("is_set_to", "dim_order", "qscheme", "storage_type")
 def _plain(torch: Torch, given: Arguments) -> Value:
     return Unknown("", Sort.PLAIN)
 
@@ -225,7 +231,7 @@ def _reallocate(torch: Torch, given: Arguments) -> Value:
 
 
 tensor_method("share_memory_", "as_subclass")(first_argument)
-tensor_method("register_hook", "record_stream")(nothing)
+tensor_method("register_hook", "register_post_accumulate_grad_hook", "record_stream")(nothing)
 
 
 def write_without_grad(torch: Torch, value: Value, label: str) -> None:

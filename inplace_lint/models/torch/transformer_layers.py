@@ -36,7 +36,9 @@ def _bound(parameters: dict[str, Value], given: Arguments) -> dict[str, Value]:
 
 
 def _new(torch: Torch, name: str, *positional: Value, **keywords: Value) -> Value:
-    return calls.call(torch.vm, torch.modelled(f"torch.nn.{name}"), Arguments([*positional], keywords))
+    return calls.call(
+        torch.vm, torch.modelled(f"torch.nn.{name}"), Arguments([*positional], keywords)
+    )
 
 
 def _run(torch: Torch, owner: Value, name: str, *positional: Value, **keywords: Value) -> Value:
@@ -50,7 +52,13 @@ def _make_layer(attentions: tuple[str, ...], torch: Torch, given: Arguments) -> 
     shared = {name: options[name] for name in ("bias", "device", "dtype")}
     for name in attentions:
         parts[name] = _new(
-            torch, "MultiheadAttention", width, heads, rate, batch_first=options["batch_first"], **shared
+            torch,
+            "MultiheadAttention",
+            width,
+            heads,
+            rate,
+            batch_first=options["batch_first"],
+            **shared,
         )
     parts["linear1"] = _new(torch, "Linear", width, inner, **shared)
     parts["dropout"] = _new(torch, "Dropout", rate)
@@ -61,7 +69,9 @@ def _make_layer(attentions: tuple[str, ...], torch: Torch, given: Arguments) -> 
     parts["norm_first"] = options["norm_first"]
     parts["activation"] = vm.each(
         options["activation"],
-        lambda each: scopes.external(vm, f"torch.nn.functional.{each}") if type(each) is str else each,
+        lambda each: (
+            scopes.external(vm, f"torch.nn.functional.{each}") if type(each) is str else each
+        ),
     )
 
 

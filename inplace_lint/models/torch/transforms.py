@@ -88,15 +88,17 @@ def _pull_back(torch: Torch, given: Arguments) -> Value:
     result, leaves = _evaluate(torch, given.get(0), primals, list(range(len(primals.positional))))
     has_extra = given.get(None, "has_aux") is True
     output, *extra = containers.unpack(vm, result, 2) if has_extra else [result]
+    # The caller's tensors have version counters of their own.
+    seen = trees.mapped(torch, output, lambda each: torch.computed("vjp", [(TRUE, each)]))
     return vm.new_tuple(
-        output, Native(lambda *_: _differentiate(torch, output, leaves), None), *extra
+        seen, Native(lambda *_: _differentiate(torch, output, leaves), None), *extra
     )
 
 
 def _at_once(with_value: bool, torch: Torch, given: Arguments) -> Value:
     """Without `create_graph`, these work on detached inputs and give detached results."""
     vm, inputs = torch.vm, given.get(1, "inputs")
-    points = inputs.items if isinstance(inputs, Items) else [inputs]
+    points: list[Value] = inputs.items if isinstance(inputs, Items) else [inputs]
     at = list(range(len(points)))
     result, leaves = _evaluate(torch, given.get(0, "func"), Arguments(points), at)
     found = _differentiate(torch, result, leaves)

@@ -7,7 +7,8 @@ from .context import Torch, opaque
 # Sparse, quantised and nested tensors, raw memory, and what has been deprecated or removed.
 TENSOR_METHODS = frozenset(
     """
-    apply_ map_ map2_ float_power_ istft index hash_tensor module_load slice_inverse
+    apply_ map_ map2_ float_power_ istft index hash_tensor is_distributed is_shared
+    module_load slice_inverse
     unsafe_split_with_sizes cdouble cfloat chalf resize resize_as storage untyped_storage
     ccol_indices col_indices crow_indices row_indices indices values coalesce smm sspaddmm
     sparse_mask sparse_resize_ sparse_resize_and_clear_ resize_as_sparse_ to_mkldnn

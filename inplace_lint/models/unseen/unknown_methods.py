@@ -9,7 +9,7 @@ from ..frameworks import catalogue
 from ..torch import gradients, modes, module_methods, modules, operations, optimizers, state_dicts
 from ..torch.context import Torch, opaque
 from ..torch.registry import Model, unknown_method
-from . import naming, opaque_modules
+from . import naming, opaque_modules, opaque_optimizers
 from .recognition import is_called
 
 
@@ -118,7 +118,7 @@ def _zero_grad(torch: Torch, given: Arguments) -> None:
     opaque(owner).is_zeroed = True
     if not naming.is_optimizer(owner.name):
         module_methods.zero_grad(torch, given)
-    optimizers.zero_opaque(torch, owner)
+    opaque_optimizers.zero_grad(torch, owner)
 
 
 @unknown_method("step")
@@ -130,7 +130,7 @@ def _step(torch: Torch, given: Arguments) -> Value:
     if first is not None and not is_optimizer:
         return MISSING
     loss = None if first is None or isinstance(first, Unknown) else calls.call_with(torch.vm, first)
-    optimizers.step_opaque(torch, owner)
+    opaque_optimizers.step(torch, owner)
     return loss
 
 
