@@ -201,9 +201,6 @@ for step in range(4):
 """,
 }
 PROGRAMS = {name: model + TWICE for name, model in MODELS.items()} | CALLS
-MISSES = {
-    "spectral-norm": "its buffers are not modelled",
-}
 
 
 @needs_old_torch
@@ -212,7 +209,7 @@ def test_pytorch_agrees(program):
     assert_pytorch_agrees(program, old_torch=True)
 
 
-@twins(PROGRAMS, SET_UP, MISSES)
+@twins(PROGRAMS, SET_UP)
 def test_linter_agrees(program):
     assert_linter_agrees(program)
 

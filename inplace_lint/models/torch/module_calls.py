@@ -19,7 +19,7 @@ def _call(torch: Torch, given: Arguments) -> Value:
         vm.give_up(Reason.CALL_DEPTH)
         return Unknown()
     is_inference = not (torch.graph.grad_enabled or torch.graph.awaits_backward)
-    if module.cls.at and is_inference and not (vm.sought and vm.sought.matches(module)):
+    if module.cls.at and is_inference and not (vm.sought and vm.sought.is_untried(module)):
         # Inference can spoil nothing while no graph is waiting, and it is much of a program.
         torch.module_calls.append(ModuleCall(module.cls, None, False, False))
         return lineage.as_inferred(torch, torch.unseen.call(torch, Unknown(), given))
