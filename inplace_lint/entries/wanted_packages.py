@@ -13,6 +13,7 @@ from ..interpreter import references
 from ..interpreter.state import Use
 from ..interpreter.values import Class, Function, Instance, Partial, Unknown, Value, options_of
 from ..models.torch.context import Torch, tensor_in
+from ..project.installed import Installed
 from ..syntax.nodes import Site
 
 
@@ -20,24 +21,35 @@ def wanted(torch: Torch) -> frozenset[str]:
     """Those that are installed. For the others, the run gives up."""
     vm, found = torch.vm, set[str]()
     installed = vm.packages.installed
-    if installed is None or not vm.packages.uses:
+    if installed is None or not vm.packages.uses or vm.spent > budgets.STEPS_IN_PACKAGES:
         return frozenset()
     written = {
         each.storage: each.moment.time
         for each in torch.graph.writes
         if each.guard and not each.is_hidden
     }
+    computing = {name for use in vm.packages.uses if _computes(use) for name in use.packages}
     for use in vm.packages.uses:
-        meets_write = _meets_write(torch, use, written) or _is_broadcast_to(torch, use)
-        if use.packages <= found or not (meets_write or _may_bring_write(torch, use)):
+        if use.packages <= found:
             continue
-        for package in use.packages:
-            if installed.path_of(package):
-                found.add(package)
-            elif meets_write and vm.project.options.site_packages:
-                vm.node = use.moment.node
-                vm.give_up(Reason.MISSING_PACKAGE, package)
+        if _meets_write(torch, use, written) or _is_broadcast_to(torch, use):
+            found.update(each for each in use.packages if _uses_torch(installed, each))
+            _note_missing(torch, installed, use)
+        elif torch.graph.backwards and use.packages & computing and _may_bring_write(torch, use):
+            found.update(each for each in use.packages if installed.mentions(each, "def forward"))
     return frozenset(found - vm.packages.followed)
+
+
+def _uses_torch(installed: Installed, package: str) -> bool:
+    return installed.mentions(package, "import torch") or installed.mentions(package, "from torch")
+
+
+def _note_missing(torch: Torch, installed: Installed, use: Use) -> None:
+    vm = torch.vm
+    for package in use.packages if vm.project.options.site_packages else ():
+        if not installed.path_of(package):
+            vm.node = use.moment.node
+            vm.give_up(Reason.MISSING_PACKAGE, package)
 
 
 def _meets_write(torch: Torch, use: Use, written: dict[Storage, int]) -> bool:
@@ -45,17 +57,20 @@ def _meets_write(torch: Torch, use: Use, written: dict[Storage, int]) -> bool:
     changed, time = torch.vm.packages.written, use.moment.time
     if not ((written or changed) and _is_recorded(use)):
         return False
-    given = list(_within(use.arguments.values()))
-    if any(changed.get(each, 0) > time for each in given if isinstance(each, Unknown)):
+    parts = list(_within([use.result, *use.arguments.values()]))
+    if any(changed.get(each, 0) > time for each in parts if isinstance(each, Unknown)):
         return True
-    tensors = map(tensor_in, [*given, *_within([use.result])])
-    return any(written.get(each.storage, 0) > time for each in tensors if each)
+    return any(written.get(each.storage, 0) > time for each in map(tensor_in, parts) if each)
 
 
 def _is_recorded(use: Use) -> bool:
     """Whether it may have made a node of the graph."""
     learnt = use.result.model if isinstance(use.result, Unknown) else None
     return bool(learnt and learnt.provenance)
+
+
+def _computes(use: Use) -> bool:
+    return _is_recorded(use) or any(map(tensor_in, use.arguments.values()))
 
 
 def _is_broadcast_to(torch: Torch, use: Use) -> bool:

@@ -30,16 +30,16 @@ _NONE: frozenset[str] = frozenset()
 def import_module(vm: Machine, name: str) -> Value:
     """By its full name. Gives `MISSING` unless its package is in view."""
     installed = vm.packages.installed
-    is_followed = installed and name.partition(".")[0] in vm.packages.followed
-    source = installed.module(name) if installed and is_followed else None
-    if source is None:
+    if installed is None or name.partition(".")[0] not in vm.packages.followed:
+        return MISSING
+    try:
+        if (source := installed.module(name)) is None:
+            return MISSING
+        source.binders  # noqa: B018
+    except UnreadableError:
+        vm.give_up(Reason.UNREADABLE_PACKAGE, name)
         return MISSING
     if source.path not in vm.modules:
-        try:
-            source.binders  # noqa: B018
-        except UnreadableError:
-            vm.give_up(Reason.UNREADABLE_PACKAGE, name)
-            return MISSING
         scope = scopes.module_scope(vm, source)
         scope.name, scope.package = name, name.partition(".")[0]
         scope.variables.update(__name__=name, __package__=_parent(scope, 1))

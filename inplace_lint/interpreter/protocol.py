@@ -42,6 +42,9 @@ class Library(Protocol):
 
     def item(self, owner: Value, key: Value) -> Value: ...
 
+    def position(self, owner: Value, key: Value) -> Value:
+        """A number, if the key may pick one row of a tensor. Otherwise the key."""
+
     def set_item(self, owner: Value, key: Value, value: Value) -> bool: ...
 
     def rows(self, value: Value, count: int | None) -> Items | None:

@@ -9,9 +9,11 @@ from functools import partial
 from ..index.reading import facts
 from ..index.registrations import registered_as
 from ..syntax.units import Kind, Unit
-from . import packages, scopes
+from . import classes, packages, scopes
 from .machine import Machine
-from .values import Instance, Module, Table, Value, contents_of
+from .values import Class, Instance, Module, Table, Value, contents_of
+
+_SUBCLASS_HOOK = "__init_subclass__"
 
 
 def may_register(scope: "scopes.ModuleScope", unit: Unit) -> bool:
@@ -25,7 +27,7 @@ def fill(vm: Machine, scope: "scopes.ModuleScope", name: str, value: Value) -> N
     """Run the statements of a module that add to one of its containers."""
     is_registry = isinstance(value, Instance) or (isinstance(value, Table) and not value.entries)
     parts = [value.contents, *value.attributes.values()] if isinstance(value, Instance) else [value]
-    for table in parts:
+    for table in _filled_by_subclasses(vm, value) if isinstance(value, Class) else parts:
         if isinstance(table, Table) and not table.entries:
             # Other modules may add to it too. Those of a package are all searched.
             table.is_open |= table is contents_of(value) and not scope.package
@@ -40,15 +42,29 @@ def fill(vm: Machine, scope: "scopes.ModuleScope", name: str, value: Value) -> N
     scopes.run_aside(vm, scope, (unit for unit in units if unit not in scope.done))
 
 
+def _filled_by_subclasses(vm: Machine, cls: Class) -> list[Value]:
+    """The attributes of a class that its `__init_subclass__` may store into."""
+    hooks = [facts(each) for each in cls.pending.get(_SUBCLASS_HOOK, ())]
+    names = [name for hook in hooks if hook.writes for name in sorted(hook.attributes)]
+    assigned = [name for name in names if name in cls.pending and name != _SUBCLASS_HOOK]
+    return [classes.own_member(vm, cls, name) for name in assigned]
+
+
 def _load(vm: Machine, home: "scopes.ModuleScope", name: str, asked: set[str], key: str) -> None:
     if key in asked:
         return
     asked.add(key)
-    functions = [each for each in home.source.units if each.kind is Kind.FUNCTION]
-    handles = [name, *[each.names[0] for each in functions if name in _roots(facts(each).names)]]
+    units = home.source.units
+    hooks = [
+        (top, each) for top in units for each in top.members or () if _SUBCLASS_HOOK in each.names
+    ]
+    hooks += [(each, each) for each in units if each.kind is Kind.FUNCTION]
+    handles = [name, *[top.names[0] for top, each in hooks if name in _roots(facts(each).names)]]
     if home.package:
         run_registrations(vm, key, handles)
         return
+    subclasses = (each for each in units if each.bases and _registers(each, key, handles))
+    scopes.run_aside(vm, home, (each for each in subclasses if each not in home.done))
     for source, unit, _ in registered_as(vm.project, vm.script, home.source, key, handles):
         scope = scopes.module_scope(vm, source)
         if unit not in scope.done:
@@ -67,6 +83,8 @@ def run_registrations(vm: Machine, key: str, handles: Collection[str]) -> None:
 
 
 def _registers(unit: Unit, key: str, handles: Collection[str]) -> bool:
+    if any(each.rpartition(".")[2] in handles for each in unit.bases):
+        return key == unit.names[0] or key in facts(unit).strings
     if unit.decorators:
         is_handled = any(part in handles for each in unit.decorators for part in each.split("."))
         return is_handled and (key == unit.names[0] or key in facts(unit).labels)

@@ -58,7 +58,7 @@ def bind(vm: Machine, target: n.Expression, value: Value) -> None:
     elif isinstance(target, n.Display):
         _bind_each(vm, target.items, value)
     elif isinstance(target, n.Attribute | n.Subscript):
-        statement, owner = vm.node, expressions.evaluate(vm, target.owner)
+        statement, owner = vm.node, _written_through(vm, target.owner)
         if isinstance(target, n.Attribute):
             vm.node = statement
             attributes.assign(vm, owner, target.name, value, target)
@@ -67,6 +67,17 @@ def bind(vm: Machine, target: n.Expression, value: Value) -> None:
             vm.node = statement
             vm.note_write(owner)
             containers.set_item(vm, owner, key, value, target)
+
+
+def _written_through(vm: Machine, node: n.Expression) -> Value:
+    """`x[i][j] = y` is meant to change `x`, so an `i` that may be a position is one."""
+    if not isinstance(node, n.Subscript):
+        return expressions.evaluate(vm, node)
+    owner, key = _written_through(vm, node.owner), expressions.evaluate(vm, node.key)
+    vm.node = node
+    return vm.each(
+        owner, lambda each: containers.get_item(vm, each, vm.library.position(each, key))
+    )
 
 
 def _bind_each(vm: Machine, targets: tuple[n.Expression, ...], value: Value) -> None:
@@ -99,6 +110,8 @@ def _counted(vm: Machine, total: int, step: Value) -> Value:
     """A number that is raised in a sampled loop goes on rising in the passes that are not run."""
     if vm.loops.sampling_since < 0 or step != 1:
         return total
+    if vm.packages.followed and any(each.scope.module.package for each in vm.active):
+        return total  # in a hook or a processor it counts layers, and those are all run
     vm.loops.counts_by_hand.append(Count(total, None, begun_at=vm.now().time))
     return Counter(vm.loops.counts_by_hand[-1], is_last=False)
 
@@ -106,7 +119,7 @@ def _counted(vm: Machine, total: int, step: Value) -> Value:
 def _augmented_assign(vm: Machine, node: n.AugmentedAssign) -> None:
     target = node.target
     if isinstance(target, n.Subscript):
-        owner, key = expressions.evaluate(vm, target.owner), expressions.evaluate(vm, target.key)
+        owner, key = _written_through(vm, target.owner), expressions.evaluate(vm, target.key)
         vm.node = node
         old = containers.get_item(vm, owner, key)
     else:

@@ -19,15 +19,7 @@ from ..interpreter.values import (
     Unknown,
     Value,
 )
-from .frameworks import (
-    catalogue,
-    diffusers,
-    einops,
-    hugging_face_arguments,
-    peft,
-    pretrained_models,
-    vision,
-)
+from .frameworks import catalogue, einops, hugging_face, vision
 from .python import builtins, methods, stdlib
 from .torch import (
     checkpoints,
@@ -53,25 +45,23 @@ from .torch import (
     views,
 )
 from .torch.context import Torch, Unseen, opaque, tensor_in
-from .torch.registry import CLASSES, FUNCTIONS, UNKNOWN_METHODS, ClassModel
+from .torch.op_table.behaviour import Argument
+from .torch.registry import CLASSES, FUNCTIONS, TENSOR_METHODS, UNKNOWN_METHODS, ClassModel
 from .unseen import batches, naming, opaque_modules, unknown_methods
 
 # Importing these is what registers their models.
 MODELS = (
     checkpoints,
-    diffusers,
     einops,
     exporting,
     factories,
-    hugging_face_arguments,
+    hugging_face,
     kernels,
     module_calls,
     module_containers,
     module_methods,
     module_paths,
     parametrizations,
-    peft,
-    pretrained_models,
     transformer_layers,
     transforms,
     vision,
@@ -280,6 +270,10 @@ class TorchLibrary:
         tensor = self._indexed(owner, key)
         return indexing.read(self.torch, tensor, key) if tensor else MISSING
 
+    def position(self, owner: Value, key: Value) -> Value:
+        is_row = self.torch.known_tensor(owner) and indexing.may_be_position(key)
+        return Unknown("", Sort.NUMBER) if is_row else key
+
     def set_item(self, owner: Value, key: Value, value: Value) -> bool:
         tensor = self._indexed(owner, key)
         if tensor:
@@ -374,6 +368,14 @@ def _takes_tensor_methods(torch: Torch, owner: Unknown, name: str, given: Argume
     if any(isinstance(each, str) for each in given.positional) and name in ("split", "log"):
         return False
     is_result = torch.is_tensor_like(owner) or bool(owner.notes)
+    if not is_result and torch.is_tensor_like(given.get(0)) and name not in TENSOR_METHODS:
+        found = op_table.behaviour(f"Tensor.{name}", (Argument.TENSOR, Argument.TENSOR), ())
+        if (
+            found
+            and found.tensors == (0,)
+            and op_table.has_operation(f"torch.nn.functional.{name}")
+        ):
+            return False  # a layer, as in `resnet.relu(x)`
     return name not in _SHARED_METHODS or is_result or "dim" in given.keywords
 
 

@@ -43,4 +43,10 @@ class Locator:
         place = place_of(node)
         if self.is_here(node):
             return self._describe_line(place.line)
-        return f"{place.path.name}:{place.line}"
+        return f"{_short_name(place.path)}:{place.line}"
+
+
+def _short_name(path: Path) -> str:
+    """A file of an installed package goes by its path in there, which names the package."""
+    site = next((each for each in path.parents if each.name.endswith("-packages")), path.parent)
+    return path.relative_to(site).as_posix()

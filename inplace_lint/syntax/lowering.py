@@ -222,6 +222,9 @@ class Lowering(cst.CSTVisitor):
                     parts.append(n.Unmodelled(self._at(part)))
         return n.Format(self._at(node), tuple(parts))
 
+    def _concatenation(self, node: cst.ConcatenatedString) -> n.Format:
+        return n.Format(self._at(node), (self._value(node.left), self._value(node.right)))
+
     def _subscript(self, node: cst.Subscript) -> n.Subscript:
         owner, keys = self._value(node.value), [self._value(each.slice) for each in node.slice]
         at = self._at(node)
@@ -336,6 +339,7 @@ _EXPRESSIONS: dict[type, Callable[[Lowering, Any], n.Expression]] = {
     cst.Float: Lowering._number,
     cst.SimpleString: Lowering._string,
     cst.FormattedString: Lowering._format,
+    cst.ConcatenatedString: Lowering._concatenation,
     cst.Subscript: Lowering._subscript,
     cst.Index: Lowering._index,
     cst.Slice: Lowering._slice,

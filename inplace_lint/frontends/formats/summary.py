@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from ...excerpts import printable
+from ...give_ups import Reason
 from ...rules.catalogue import RULES
 from ..diagnostics import Limitation, Outcome
 
@@ -39,7 +40,25 @@ def summary(outcomes: Collection[Outcome]) -> str:
             f"{counted(cut_short + narrowed, 'entry point')} reached a limit of the analysis"
             f" ({cut_short:,} cut short, {narrowed:,} narrowed); `--statistics` says where."
         )
-    return "".join(f"{line}\n" for line in lines)
+    return "".join(f"{line}\n" for line in [*lines, *_missing_packages(outcomes)])
+
+
+def _missing_packages(outcomes: Collection[Outcome]) -> list[str]:
+    names = sorted(
+        {
+            f"`{printable(each.detail)}`"
+            for outcome in outcomes
+            for each in outcome.limitations
+            if each.reason == Reason.MISSING_PACKAGE.value
+        }
+    )
+    if not names:
+        return []
+    listed = f"{', '.join(names[:-1])} and {names[-1]} are" if names[1:] else f"{names[0]} is"
+    return [
+        f"Some writes are undecided because {listed} not in the environment."
+        " Point `--python` at the one that the project runs in."
+    ]
 
 
 def statistics(outcomes: Collection[Outcome]) -> str:

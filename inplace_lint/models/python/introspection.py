@@ -66,6 +66,7 @@ def unwrapped(vm: Machine, callee: Value) -> tuple[Function | None, int]:
 
 
 def _signature(vm: Machine, given: Arguments) -> Value:
+    """Without its annotations, which bear on no tensor."""
     function, bound = unwrapped(vm, given.get(0))
     if function is None:
         return untracked()
@@ -74,9 +75,8 @@ def _signature(vm: Machine, given: Arguments) -> Value:
 
     def add(name: str | None, kind: str, default: Value = empty) -> None:
         if name:
-            table.entries[name] = reflection.record(
-                "Parameter", name=name, default=default, kind=kinds[kind], empty=empty, **kinds
-            )
+            own = {"name": name, "default": default, "kind": kinds[kind], "annotation": empty}
+            table.entries[name] = reflection.record("Parameter", empty=empty, **own, **kinds)
 
     for group, kind, rest, rest_kind in (
         (node.positional[bound:], "POSITIONAL_OR_KEYWORD", node.rest, "VAR_POSITIONAL"),
@@ -85,7 +85,7 @@ def _signature(vm: Machine, given: Arguments) -> Value:
         for each in group:
             add(each.name, kind, calls.default_of(vm, function, each) if each.default else empty)
         add(rest, rest_kind)
-    return reflection.record("Signature", parameters=table, empty=empty)
+    return reflection.record("Signature", parameters=table, empty=empty, return_annotation=empty)
 
 
 def _is_a(kinds: tuple[type, ...], vm: Machine, given: Arguments) -> Value:

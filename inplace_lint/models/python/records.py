@@ -180,6 +180,7 @@ def _make_members(vm: Machine, given: Arguments) -> None:
     cls.namespace["<item>"] = Native(partial(_member_with, vm, "name"), members)
     if not is_plain:
         cls.namespace.setdefault("__eq__", Native(_has_value, vm))
+        cls.namespace.setdefault("__getattr__", Native(_of_value, vm))
 
 
 def _member_with(vm: Machine, attribute: str, members: Table, given: Arguments) -> Value:
@@ -190,6 +191,10 @@ def _member_with(vm: Machine, attribute: str, members: Table, given: Arguments) 
         return Unknown()
 
     return vm.each(given.get(1), member_for)
+
+
+def _of_value(vm: Machine, given: Arguments) -> Value:
+    return attributes.get(vm, attributes.get(vm, given.get(0), "value"), str(given.get(1)))
 
 
 def _has_value(vm: Machine, given: Arguments) -> Value:

@@ -7,7 +7,17 @@ from ...autograd.geometry import Geometry, Size, Strides
 from ...autograd.graph import Operands
 from ...autograd.tensors import Tensor, WriteKind
 from ...guards import FALSE, TRUE
-from ...interpreter.values import Arguments, Choice, Items, Slice, Value, is_number, number
+from ...interpreter.values import (
+    Arguments,
+    Choice,
+    Items,
+    Slice,
+    Sort,
+    Unknown,
+    Value,
+    is_number,
+    number,
+)
 from . import lineage
 from .context import Torch
 from .views import view_of
@@ -25,6 +35,12 @@ def _is_basic(part: Value) -> bool:
     if isinstance(part, bool):
         return False  # stands for a comparison of values that may be tensors
     return part is None or part is ... or isinstance(part, Slice) or is_number(part)
+
+
+def may_be_position(key: Value) -> bool:
+    if isinstance(key, Tensor):
+        return key.geometry.rank is None and key.dtype is not BOOL
+    return isinstance(key, Unknown) and key.sort is Sort.ANY
 
 
 def needs_a_tensor(torch: Torch, key: Value) -> bool:

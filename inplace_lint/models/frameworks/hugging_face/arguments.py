@@ -1,11 +1,11 @@
 """transformers' `HfArgumentParser`, which fills dataclasses from the command line."""
 
-from ...interpreter import attributes, calls, classes, containers, scopes
-from ...interpreter.values import Arguments, Class, Instance, Unknown, Value, is_constant
-from ..torch import modules
-from ..torch.context import Torch
-from ..torch.registry import class_model
-from . import training
+from ....interpreter import attributes, calls, classes, containers, scopes
+from ....interpreter.values import Arguments, Class, Instance, Unknown, Value, is_constant
+from ...torch import modules
+from ...torch.context import Torch
+from ...torch.registry import class_model
+from .. import training
 
 _PARSER = class_model(
     "transformers.HfArgumentParser",

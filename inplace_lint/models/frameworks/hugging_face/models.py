@@ -5,9 +5,9 @@ A model's class is run from its source. Its config is seen only if the project h
 
 from functools import partial
 
-from ...index.reading import facts
-from ...interpreter import attributes, calls, classes, conditions, scopes, tables
-from ...interpreter.values import (
+from ....index.reading import facts
+from ....interpreter import attributes, calls, classes, conditions, scopes, tables
+from ....interpreter.values import (
     MISSING,
     Arguments,
     Class,
@@ -18,10 +18,11 @@ from ...interpreter.values import (
     Value,
     untracked,
 )
-from ..torch import modules
-from ..torch.context import Torch
-from ..torch.registry import class_model, first_argument, function, nothing
-from . import checkpoints, model_families, training
+from ...torch import modules
+from ...torch.context import Torch
+from ...torch.registry import class_model, first_argument, function, nothing
+from .. import training
+from . import checkpoints, families
 
 # Stands for the base class until its source is in view.
 _PRETRAINED = class_model(
@@ -62,7 +63,7 @@ def _from_pretrained(torch: Torch, given: Arguments) -> Value:
         return untracked()
     if classes.has_member(cls, "_model_mapping"):
         config = _config(torch, MISSING, given) if config is None else config
-        model = model_families.member(torch, cls, config)
+        model = families.member(torch, cls, config)
     elif cls.inherits(torch.module_class):
         if config is None:
             config = _config(torch, classes.find(vm, cls, "config_class"), given)
@@ -102,7 +103,7 @@ def _config_class(torch: Torch, model_type: Value) -> Value:
         vm, attributes.get(vm, auto, "configuration_auto"), "CONFIG_MAPPING_NAMES"
     )
     name = tables.entry(vm, names, model_type) if isinstance(names, Table) else MISSING
-    return model_families.exported(torch, name) if isinstance(name, str) else MISSING
+    return families.exported(torch, name) if isinstance(name, str) else MISSING
 
 
 def _forget_options(config: Instance, kept: set[str]) -> None:

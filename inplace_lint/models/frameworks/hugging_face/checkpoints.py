@@ -1,11 +1,25 @@
-"""The folders that `save_pretrained` writes and `from_pretrained` reads."""
+"""What the models of transformers and diffusers share: above all, the folder of a checkpoint."""
 
-from ...interpreter import attributes, classes
-from ...interpreter.values import Arguments, Instance, Table, Value, contents_of, is_constant
-from ...project.config_files import JSON
-from ..python import config_loaders, paths
-from ..torch.context import Torch
-from . import training
+from functools import partial
+
+from ....autograd.tensors import Role
+from ....interpreter import attributes, classes
+from ....interpreter.values import (
+    Arguments,
+    Instance,
+    Sort,
+    Table,
+    Unknown,
+    Value,
+    contents_of,
+    is_constant,
+)
+from ....project.config_files import JSON
+from ...python import config_loaders, paths
+from ...torch import modules
+from ...torch.context import Torch
+from ...torch.registry import function
+from .. import training
 
 Options = dict[str, Value]
 
@@ -39,6 +53,19 @@ def config_of(torch: Torch, given: Arguments) -> Options | None:
 
 def _public(table: Table) -> Options:
     return {k: v for k, v in table.entries.items() if isinstance(k, str) and k[:1] != "_"}
+
+
+def _of_first_parameter(name: str, torch: Torch, given: Arguments) -> Value:
+    found = modules.state(torch, given.get(0), Role.PARAMETER)
+    return attributes.get(torch.vm, found[0][2], name) if found else Unknown(name, Sort.PLAIN)
+
+
+# Each of these walks every layer, which costs as much as a forward pass.
+for _name in ("dtype", "device"):
+    function(
+        f"transformers.modeling_utils.ModuleUtilsMixin.{_name}",
+        f"diffusers.models.modeling_utils.ModelMixin.{_name}",
+    )(partial(_of_first_parameter, _name))
 
 
 def loaded(torch: Torch, model: Value, given: Arguments) -> Value:

@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from ...autograd.tensors import Role
-from ...guards import FALSE
-from ...interpreter import attributes, calls, conditions, operators
-from ...interpreter.values import (
+from ....autograd.tensors import Role
+from ....guards import FALSE
+from ....interpreter import attributes, calls, conditions, operators
+from ....interpreter.values import (
     Arguments,
     Instance,
     Items,
@@ -15,11 +15,11 @@ from ...interpreter.values import (
     number,
     untracked,
 )
-from ..python import patterns, records
-from ..torch import modules
-from ..torch.context import Torch
-from ..torch.registry import class_model, function, nothing, unknown_method
-from . import training
+from ...python import patterns, records
+from ...torch import modules
+from ...torch.context import Torch
+from ...torch.registry import class_model, function, nothing, unknown_method
+from .. import training
 
 _MODULE = "torch.nn.Module"
 _MODEL = class_model("peft.PeftModel", "peft.peft_model.PeftModel", base=_MODULE)

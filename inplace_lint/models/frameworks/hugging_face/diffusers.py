@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from ...interpreter import attributes, calls, classes, scopes
-from ...interpreter.values import (
+from ....interpreter import attributes, calls, classes, scopes
+from ....interpreter.values import (
     Arguments,
     Class,
     Descriptor,
@@ -13,9 +13,9 @@ from ...interpreter.values import (
     Value,
     untracked,
 )
-from ..python import introspection
-from ..torch.context import Torch
-from ..torch.registry import function, nothing
+from ...python import introspection
+from ...torch.context import Torch
+from ...torch.registry import function, nothing
 from . import checkpoints
 
 function("diffusers.*.save_pretrained")(checkpoints.save)

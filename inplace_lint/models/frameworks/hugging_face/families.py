@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from ...autograd.tensors import Tensor
-from ...guards import TRUE
-from ...interpreter import attributes, calls, classes, scopes, tables
-from ...interpreter.values import (
+from ....autograd.tensors import Tensor
+from ....guards import TRUE
+from ....interpreter import attributes, calls, classes, scopes, tables
+from ....interpreter.values import (
     MISSING,
     Arguments,
     Class,
@@ -17,10 +17,9 @@ from ...interpreter.values import (
     contents_of,
     untracked,
 )
-from ..torch import modules
-from ..torch.context import Torch, opaque
-from ..torch.registry import Model, function
-from ..unseen import naming
+from ...torch import modules
+from ...torch.context import Torch, opaque
+from ...torch.registry import Model, function
 
 _EMBEDDING, _BODY = "input embeddings", "other layers"
 # How the members of a family name their input embeddings, and the parts that hold them.
@@ -81,7 +80,7 @@ def _forward(torch: Torch, given: Arguments) -> Value:
 
 def _are_tokens(value: Value) -> bool:
     if isinstance(value, Unknown):
-        return naming.is_discrete(value.name)
+        return value.name.endswith("ids")
     return type(value) is Tensor and value.dtype.is_float is False
 
 

@@ -1,0 +1,6 @@
+"""What transformers, diffusers and peft do that their source cannot show, or only at great cost."""
+
+from . import arguments, diffusers, models, peft
+
+# Importing these is what registers their models.
+__all__ = ["arguments", "diffusers", "models", "peft"]
