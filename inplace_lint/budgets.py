@@ -47,8 +47,8 @@ ASSUMPTIONS = 40  # that bear on one hazard
 
 # The callers of code that fails when it is run alone.
 CALLERS_FOUND = 150  # definitions that lead to it; then the rest have callers that are unknown
-STEPS_IN_CALLERS = 500_000  # for all their runs
-STEPS_TO_START = 10_000  # what each of those runs is charged for reading its files
+STEPS_IN_CALLERS = 600_000  # for those of one file
+STEPS_A_CALLER = 500  # what finding one is charged, and starting to run it
 
 # Config files.
 CONFIG_BYTES = 200_000  # a larger file is data, and is not read

@@ -105,7 +105,8 @@ def test_users_through_imports_aliases_and_strings(tmp_path):
     users = UserSearch(project, block.module.path).users_of(block, ("Block",))
     assert names(users.by_name) == ["Child", "TABLE", "load", "train"]
     assert (names(users.by_string), users.is_complete) == (["build"], True)
-    assert (names(users.by_lookup), users.is_exported) == (["pick"], True)
+    assert names(users.by_lookup) == ["pick"]
+    assert UserSearch(project, block.module.path).is_exported(block, ("Block",))
     assert {(part.unit.names[0], path.name) for part, path in users.by_import} == {
         ("find", "blocks.py"),
         ("find", "more.py"),

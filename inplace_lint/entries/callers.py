@@ -10,8 +10,8 @@ from ..index.definitions import Definition, Definitions
 from ..index.reading import facts
 from ..index.users import UserSearch
 from ..interpreter.seeking import Sought
-from ..project.distribution import is_installable
-from ..project.modules import Project, SourceModule
+from ..project.distribution import is_library
+from ..project.modules import SourceModule
 from ..syntax.units import Kind, Unit
 from . import relevance, traits
 from .discovery import Entry, Start, entries, may_backpropagate
@@ -26,6 +26,7 @@ class Caller:
     top: Unit | None
     users: "list[Caller]" = field(default_factory=list)
     has_unseen_users: bool = False
+    is_used_without_grad: bool = False  # by some that are therefore not among its users
     is_public: bool = False  # a library offers it, with its options, to users of its own
 
     @property
@@ -66,12 +67,14 @@ def _starts_training(part: Definition) -> bool:
 class CallGraph:
     """All that may lead to some definitions of one module."""
 
-    def __init__(self, project: Project, module: SourceModule, tops: list[Unit]) -> None:
-        self._project = project
-        self._search = UserSearch(project, module.path)
-        self._is_library = is_installable(project, module.path)
+    def __init__(self, search: UserSearch, module: SourceModule, tops: list[Unit]) -> None:
+        self._project = search.project
+        self._search = search
+        self._is_library = is_library(search.project, module.path)
         self._callers: dict[tuple[Path, int], Caller] = {}
         self._pending: list[Caller] = []
+        # So far they are all functions, which leave nothing behind for a caller to train later.
+        self._only_calls = True
         self._imports: dict[tuple[Path, int], list[Path]] = {}
         self.callees = [self._caller(module, each) for each in tops]
         for count, caller in enumerate(self._pending):
@@ -79,6 +82,9 @@ class CallGraph:
                 caller.has_unseen_users = True
             elif caller.top:
                 self._add_users(caller, caller.top)
+
+    def __len__(self) -> int:
+        return len(self._pending)
 
     def sought(self) -> Sought:
         """A fresh one, for one run."""
@@ -97,23 +103,31 @@ class CallGraph:
 
     def _add_users(self, caller: Caller, top: Unit) -> None:
         used = Definition(caller.module, top, top)
+        self._only_calls &= top.kind is Kind.FUNCTION and not traits.sets_up_grad(facts(top))
+        if self._is_library and self._search.is_exported(used, _names_of(top)):
+            caller.is_public = True
+            return
         users = self._search.users_of(used, _names_of(top))
-        parts = users.by_name + users.by_lookup + [part for part, _ in users.by_import]
-        if top.kind is Kind.CLASS or not parts:  # a function's name is often a common word
-            parts += users.by_string
-        for part, path in users.by_import:
-            paths = self._imports.setdefault((part.unit.path, part.unit.line), [])
-            paths += [] if path in paths else [path]
+        parts = users.by_name + users.by_lookup
+        # A function that others call is seldom picked by a string, and its name is a common word.
+        if top.kind is Kind.CLASS or all(each.top.kind is Kind.SCRIPT for each in parts):
+            parts += users.by_string + [part for part, _ in users.by_import]
+            for part, path in users.by_import:
+                paths = self._imports.setdefault((part.unit.path, part.unit.line), [])
+                paths += [] if path in paths else [path]
         parts += self._registry_users(caller, top)
         parts = [each for each in parts if not _is_test(each)]
+        if self._only_calls:
+            caller.is_used_without_grad = any(map(_runs_without_grad, parts))
+            parts = [each for each in parts if not _runs_without_grad(each)]
         found = [each for part in parts for each in self._callers_in(part)]
         caller.users = [each for each in dict.fromkeys(found) if each is not caller]
         if top.kind is Kind.ASSIGNMENT and _has_script(caller.module):
             caller.users.append(self._caller(caller.module, None))
-        is_offered = users.is_exported or (not caller.users and _takes_options(top))
-        caller.is_public = self._is_library and is_offered
+        is_unused = not (caller.users or caller.is_used_without_grad)
+        caller.is_public = self._is_library and is_unused and _takes_options(top)
         caller.has_unseen_users |= not users.is_complete
-        caller.has_unseen_users |= not caller.users and self._may_be_loaded(top)
+        caller.has_unseen_users |= is_unused and self._may_be_loaded(top)
 
     def _callers_in(self, part: Definition) -> Iterator[Caller]:
         module, top = part.module, part.top
@@ -160,6 +174,11 @@ def _names_of(top: Unit) -> tuple[str, ...]:
 
 def _has_script(module: SourceModule) -> bool:
     return any(each.start is Start.SCRIPT for each in entries(module))
+
+
+def _runs_without_grad(part: Definition) -> bool:
+    decorators = {name.rpartition(".")[2] for name in part.unit.decorators}
+    return not decorators.isdisjoint(traits.GRAD_OFF) and not traits.sets_up_grad(facts(part.unit))
 
 
 def _takes_options(top: Unit) -> bool:

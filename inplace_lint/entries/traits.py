@@ -10,6 +10,7 @@ from ..models.torch.op_table.behaviour import Argument
 from ..syntax.units import Kind, Unit
 
 _BACKWARDS = frozenset({"backward", "grad", "DDP", "DistributedDataParallel"})
+GRAD_OFF = frozenset({"no_grad", "inference_mode"})
 _TORCH_NAMES = frozenset({"torch", "nn", "F"})  # as pasted code uses them, with no import
 _LEAF_ATTRIBUTES = frozenset({"weight", "bias", "parameters", "named_parameters", "Parameter"})
 _LEAF_SWITCHES = frozenset({"requires_grad", "requires_grad_"})
@@ -119,6 +120,18 @@ def starts_training(found: Facts) -> bool:
         trains(found)
         or not called.isdisjoint({"zero_grad", *catalogue.STARTS, *catalogue.BUILDERS})
         or any(".optim." in f".{each}" for each in found.calls)
+    )
+
+
+def sets_up_grad(found: Facts) -> bool:
+    """Whether gradients may be on in it though they are off around it.
+
+    An optimizer's step switches them on only for its closure.
+    """
+    if found.name == "step" and "closure" in found.parameters:
+        return False
+    return not {"enable_grad", "set_grad_enabled"}.isdisjoint(
+        found.called_names() | found.attributes
     )
 
 

@@ -19,7 +19,11 @@ def is_installed(project: Project, path: Path) -> bool:
     )
 
 
-def is_installable(project: Project, path: Path) -> bool:
+def is_library(project: Project, path: Path) -> bool:
+    return is_installed(project, path) or _is_installable(project, path)
+
+
+def _is_installable(project: Project, path: Path) -> bool:
     """Whether a file lies in a package that its project declares a way to install."""
     root = project.root_of(path)
     names = project.names_in(root)

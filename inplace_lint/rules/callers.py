@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from pathlib import Path
 
 from .. import budgets
@@ -12,6 +13,8 @@ from ..entries.discovery import Entry
 from ..entries.running import Run, run_with_configs
 from ..give_ups import CUT_SHORT, Reason
 from ..guards import FALSE, Guard
+from ..index.definitions import parts_of
+from ..index.users import UserSearch
 from ..interpreter.machine import Machine
 from ..models.torch.context import Torch
 from ..models.unseen import opaque_modules
@@ -19,7 +22,7 @@ from ..moments import Moment
 from ..project.distribution import is_installed
 from ..project.modules import Project, SourceModule
 from ..syntax import nodes
-from ..syntax.units import Unit
+from ..syntax.units import Kind, Unit
 from .conditions import Condition
 from .diagnosis import Diagnosis, diagnose
 from .judging import Judgement, judge
@@ -55,24 +58,30 @@ class _Trial:
 
 
 @dataclass
+class _Budget:
+    """For all the callers of one module."""
+
+    steps: int = budgets.STEPS_IN_CALLERS
+
+
+@dataclass
 class _Inquiry:
     """The callers of some definitions. All the findings in those share their runs."""
 
-    project: Project
     graph: CallGraph
+    budget: _Budget
     trials: dict[tuple[Caller, Entry], list[_Trial]] = field(default_factory=dict)
-    spent: int = 0
 
     def trials_of(self, caller: Caller, entry: Entry) -> list[_Trial] | None:
         """None once the budget is spent."""
         if (caller, entry) not in self.trials:
-            if self.spent > budgets.STEPS_IN_CALLERS:
+            if self.budget.steps < 0:
                 return None
-            runs = list(run_with_configs(self.project, caller.module, entry, False, self._steer))
-            self.spent += sum(each.torch.vm.spent + budgets.STEPS_TO_START for each in runs)
+            project = caller.definitions.project
+            runs = list(run_with_configs(project, caller.module, entry, False, self._steer))
+            self.budget.steps -= sum(run.torch.vm.spent + budgets.STEPS_A_CALLER for run in runs)
             self.trials[caller, entry] = [
-                _Trial(each, judge(each.torch), _codes(each.torch.vm.functions_run))
-                for each in runs
+                _Trial(run, judge(run.torch), _codes(run.torch.vm.functions_run)) for run in runs
             ]
         return self.trials[caller, entry]
 
@@ -84,34 +93,39 @@ class Callers:
     """Of the code in one module."""
 
     def __init__(self, project: Project, module: SourceModule) -> None:
-        self._project = project
         self._module = module
+        self._search = UserSearch(project, module.path)
+        self._budget = _Budget()
         self._inquiries: dict[tuple[Unit, ...], _Inquiry] = {}
 
     def ask(self, run: Run, diagnosis: Diagnosis) -> Answer:
         """About a bug that showed when an entry point was run alone."""
         top = run.entry.owner or run.entry.unit
-        if top is None or is_installed(self._project, self._module.path):
+        if top is None:
             return Answer()
+        if top.kind is Kind.CLASS and is_installed(self._search.project, self._module.path):
+            return Answer()  # anybody may train it, and its package may be huge
         path = _path_to(diagnosis.hazard)
         # The entry point stood in for the others on the way, which may have callers of their own.
         ways_in = {top: path[:1]}
         for depth, unit in enumerate(path, 1):
-            if inner := self._top_of(unit):
+            if inner := self._tops.get(unit):
                 ways_in.setdefault(inner, path[:depth])
         key = tuple(ways_in)
-        if key not in self._inquiries:
-            graph = CallGraph(self._project, self._module, list(key))
-            self._inquiries[key] = _Inquiry(self._project, graph)
-        hearing = _Hearing(self._inquiries[key], diagnosis)
-        answer = hearing.answer([{(e.path, e.line) for e in way} for way in ways_in.values()])
-        if hearing.is_over_budget:
+        if key not in self._inquiries and self._budget.steps >= 0:
+            graph = CallGraph(self._search, self._module, list(key))
+            self._budget.steps -= len(graph) * budgets.STEPS_A_CALLER
+            self._inquiries[key] = _Inquiry(graph, self._budget)
+        ways = [{(each.path, each.line) for each in way} for way in ways_in.values()]
+        inquiry = self._inquiries.get(key)
+        answer = _Hearing(inquiry, diagnosis).answer(ways) if inquiry else Answer()
+        if self._budget.steps < 0 and not answer.is_cleared:
             run.torch.vm.give_up(Reason.CALLERS)
         return answer
 
-    def _top_of(self, unit: Unit) -> Unit | None:
-        tops = (each for each in self._module.units if unit in (each, *(each.members or ())))
-        return next(tops, None) if unit.path == self._module.path else None
+    @cached_property
+    def _tops(self) -> dict[Unit, Unit]:
+        return {each.unit: each.top for each in parts_of(self._module)}
 
 
 def _path_to(hazard: Hazard) -> list[Unit]:
@@ -133,7 +147,6 @@ class _Hearing:
         self._diagnosis = diagnosis
         self._condition: Condition | None = None
         self._is_heard = False  # some caller has cleared it
-        self.is_over_budget = False
 
     def answer(self, ways_in: list[set[_Code]]) -> Answer:
         """Each of the graph's callees counts as run when one of its ways in is."""
@@ -149,7 +162,7 @@ class _Hearing:
             if caller.is_public:
                 return False
             said = _Testimony.SILENT if caller is callee else self._hear(caller, functions)
-            self._is_heard |= said is _Testimony.CLEARS
+            self._is_heard |= said is _Testimony.CLEARS or caller.is_used_without_grad
             if said is _Testimony.CLEARS:
                 continue
             if said is _Testimony.LOST or caller.has_unseen_users:
@@ -175,7 +188,6 @@ class _Hearing:
                 continue
             trials = self._inquiry.trials_of(caller, entry)
             if trials is None:
-                self.is_over_budget = True
                 return _Testimony.LOST
             for trial in trials:
                 said = max(said, self._weigh(trial, functions, is_outermost=not caller.users))
@@ -253,7 +265,8 @@ def _use_of(trial: _Trial, functions: set[_Code]) -> _Testimony:
     torch, sought = trial.run.torch, trial.run.torch.vm.sought
     assert sought is not None
     backwards = [each for each in torch.graph.backwards if not each.is_assumed]
-    moments = (e.moment for backward in backwards for e in (backward, *backward.nodes))
+    moments = [each.moment for each in backwards]
+    moments += [node.moment for each in backwards for node in each.nodes]
     if any(_is_within(each, functions) for each in moments):
         return _Testimony.CLEARS
     if sought.is_handed_over:

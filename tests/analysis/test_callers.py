@@ -137,6 +137,22 @@ def dice(logits):
     mask = torch.sigmoid(logits)
     mask[mask < 0.5] = 0  # blame IPL103
     return mask.mean()
+=== a-helper-of-an-optimizer
+from updates import Whitened, whiten
+weight = nn.Parameter(torch.randn(4, 4))
+weight.sum().backward()
+Whitened([weight], {{}}).step()
+whiten(weight).sum().backward()  # bug
+--- updates.py
+def whiten(grad):
+    x = torch.clone(grad)
+    x /= x.norm()  # blame IPL102
+    return x
+class Whitened(torch.optim.Optimizer):
+    @torch.no_grad()
+    def step(self, closure=None):
+        for p in self.param_groups[0]["params"]:
+            p -= whiten(p.grad)
 === an-export
 from heads import Decode
 model = nn.Sequential(nn.Linear(4, 5), Decode())
