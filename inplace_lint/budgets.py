@@ -72,6 +72,8 @@ PATTERN_SUBJECT = 100  # characters that it is matched with
 
 # Fixes.
 PROOF_DEPTH = 5  # calls that are read to prove a fix safe
+PROOF_OPERATIONS = 100  # on one tensor; with more, it is not proven private
+CLONED_SAVES = 8  # with more, a fix leaves the saves that an earlier write spoils to that write's
 FIX_TRIALS = 40  # runs spent on what one batch of fixes uncovers
 
 # Imports.

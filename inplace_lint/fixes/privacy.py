@@ -14,7 +14,7 @@ from ..evidence import Operation
 from ..models.torch import op_table, tensors
 from . import calls, variables
 from .calls import Effect
-from .source import Function, Source, Sources
+from .source import Function, Source, Sources, within
 
 _KEEPING_NOTHING = frozenset("bool float format int isinstance len print repr str sum type".split())
 _Holding = ast.Tuple | ast.List | ast.Set | ast.Dict | ast.Starred
@@ -48,27 +48,17 @@ class Privacy:
             made is None and name.id in variables.parameters(scope)
         ):
             return False
-        if source.named(scope, "locals"):
+        if source.named(scope, "locals") or variables.is_captured(source, scope, name.id):
             return False
         repeating = [each for each in source.loops(statement) if not source.holds(each, made)]
-        first = source.start(made) if made else (0, 0)
-        last = source.end(repeating[-1] if repeating else statement)
-        for node in variables.mentions(source, scope, name):
-            if source.scope(node) is not scope:
-                if not variables.is_local(source, node):
-                    return False
-            elif any(
-                isinstance(each, ast.Lambda | ast.GeneratorExp) for each in source.ancestors(node)
-            ) or (
-                first <= source.start(node) < last
-                and (
-                    not self._is_bound_afresh(source, node)
-                    if variables.is_stored(node)
-                    else self._escapes(source, node, by_returning=False)
-                )
-            ):
-                return False
-        return True
+        last = repeating[-1] if repeating else statement
+        return all(
+            self._is_bound_afresh(source, node)
+            if variables.is_stored(node)
+            else not self._escapes(source, node, by_returning=False)
+            for node in within(variables.everywhere(source, name), made or scope, last)
+            if source.scope(node) is scope
+        )
 
     def _is_bound_afresh(self, source: Source, name: ast.expr) -> bool:
         binding = source.statement(name)

@@ -2,9 +2,10 @@
 
 import ast
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache, wraps
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from ..edits import Edit, Position
 from ..places import Place
@@ -20,6 +21,31 @@ Nested = ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorE
 _Primary = ast.Name | ast.Attribute | ast.Subscript | ast.Call
 # Pasted code comes without its imports.
 _IMPLIED = {"torch": "torch", "th": "torch", "nn": "torch.nn", "F": "torch.nn.functional"}
+
+
+_Question = TypeVar("_Question", bound=Callable[..., object])
+_Placed = TypeVar("_Placed", bound=Node)
+
+
+def remembered(question: _Question) -> _Question:
+    """For a function of a source that reads much of it. Each finding would ask again."""
+
+    @wraps(question)
+    def ask(source: "Source", *arguments: object) -> object:
+        key = question, *arguments
+        if key not in source.answers:
+            source.answers[key] = question(source, *arguments)
+        return source.answers[key]
+
+    return cast(_Question, ask)
+
+
+def within(nodes: list[_Placed], first: ast.AST | None, last: ast.AST | None) -> list[_Placed]:
+    """Of nodes in order, those from the start of one node to the end of another."""
+    low = bisect_left(nodes, offset(first), key=offset) if isinstance(first, Node) else 0
+    if not isinstance(last, Node):
+        return nodes[low:]
+    return nodes[low : bisect_left(nodes, (last.end_lineno, last.end_col_offset), key=offset)]
 
 
 @lru_cache(maxsize=8)
@@ -57,6 +83,7 @@ class Source:
         self.text = text
         self.tree = tree
         self.lines = split_lines(text)
+        self.answers: dict[tuple[object, ...], Any] = {}  # see `remembered`
 
     @cached_property
     def parents(self) -> dict[ast.AST, ast.AST]:
@@ -75,7 +102,7 @@ class Source:
     def _by_name(self) -> dict[str, list[ast.Name | ast.Attribute]]:
         found: dict[str, list[ast.Name | ast.Attribute]] = {}
         named = (each for each in self.parents if isinstance(each, ast.Name | ast.Attribute))
-        for node in sorted(named, key=_offset):
+        for node in sorted(named, key=offset):
             found.setdefault(node.id if isinstance(node, ast.Name) else node.attr, []).append(node)
         return found
 
@@ -104,12 +131,7 @@ class Source:
 
     def named(self, scope: ast.AST, name: str) -> list[ast.Name | ast.Attribute]:
         """The variables and attributes of this name within a node, in order."""
-        found = self._by_name.get(name, [])
-        if not isinstance(scope, Node):
-            return found
-        ends = _offset(scope), (scope.end_lineno, scope.end_col_offset)
-        first, last = (bisect_left(found, each, key=_offset) for each in ends)
-        return found[first:last]
+        return within(self._by_name.get(name, []), scope, scope)
 
     def imported(self, node: ast.expr) -> str | None:
         """The dotted name of what an expression has from an import."""
@@ -120,8 +142,11 @@ class Source:
             return None
         path = self._imports.get(node.id) or _IMPLIED.get(node.id)
         scope = self.scope(node)
-        uses = self.named(scope, node.id) if path and scope is not self.tree else []
-        return None if any(isinstance(each.ctx, ast.Store) for each in uses) else path
+        return None if path and scope is not self.tree and self._rebinds(scope, node.id) else path
+
+    @remembered
+    def _rebinds(self, scope: ast.AST, name: str) -> bool:
+        return any(isinstance(each.ctx, ast.Store) for each in self.named(scope, name))
 
     def defines(self, name: str) -> bool:
         """Whether it has a function, class or import of this name."""
@@ -220,8 +245,12 @@ class Source:
         return [each for each in around if isinstance(each, Loop) and self.scope(each) is scope]
 
     def block(self, statement: ast.stmt) -> list[ast.stmt]:
-        fields = (value for _, value in ast.iter_fields(self.parents[statement]))
-        return next(value for value in fields if isinstance(value, list) and statement in value)
+        return self._blocks(self.parents[statement])[statement]
+
+    @remembered
+    def _blocks(self, parent: ast.AST) -> dict[ast.stmt, list[ast.stmt]]:
+        lists = (value for _, value in ast.iter_fields(parent) if isinstance(value, list))
+        return {each: block for block in lists for each in block if isinstance(each, ast.stmt)}
 
     def holds(self, outer: ast.AST, node: ast.AST | None) -> bool:
         return node is not None and (outer is node or outer in self.ancestors(node))
@@ -319,5 +348,5 @@ class Source:
         return [without_ending(line).removeprefix(indent) for line in lines]
 
 
-def _offset(node: Node) -> tuple[int, int]:
+def offset(node: Node) -> tuple[int, int]:
     return node.lineno, node.col_offset

@@ -1,9 +1,10 @@
 """What a function's own text shows about its variables, on every call and every iteration."""
 
 import ast
+from bisect import bisect_left
 from collections.abc import Iterable
 
-from .source import Function, Source
+from .source import Function, Source, offset, remembered, within
 
 
 def is_path(node: ast.AST) -> bool:
@@ -25,32 +26,51 @@ def same(one: ast.AST, other: ast.AST) -> bool:
 
 
 def mentions(source: Source, scope: ast.AST, path: ast.expr) -> list[ast.expr]:
-    if isinstance(path, ast.Subscript):
-        items = (source.parents[each] for each in mentions(source, scope, path.value))
-        return [each for each in items if isinstance(each, ast.Subscript) and same(each, path)]
-    name = getattr(path, "id", None) or getattr(path, "attr", "")
-    return [each for each in source.named(scope, name) if same(each, path)]
+    return within(everywhere(source, path), scope, scope)
+
+
+def everywhere(source: Source, path: ast.expr) -> list[ast.expr]:
+    """Its mentions in the whole file, in order."""
+    holder = path
+    while isinstance(holder, ast.Subscript):
+        holder = holder.value
+    name = getattr(holder, "id", None) or getattr(holder, "attr", "")
+    return _paths_through(source, name).get(ast.unparse(path), [])
+
+
+@remembered
+def _paths_through(source: Source, name: str) -> dict[str, list[ast.expr]]:
+    """The variables and attributes of a name, and their items, by their code."""
+    found: dict[str, list[ast.expr]] = {}
+    for node in source.named(source.tree, name):
+        path: ast.expr = node
+        while True:
+            found.setdefault(ast.unparse(path), []).append(path)
+            item = source.parents[path]
+            if not (isinstance(item, ast.Subscript) and item.value is path):
+                break
+            path = item
+    return found
 
 
 def is_stored(node: ast.expr) -> bool:
     return isinstance(getattr(node, "ctx", None), ast.Store)
 
 
+def _is_read(source: Source, node: ast.expr) -> bool:
+    return not is_stored(node) or isinstance(source.parents[node], ast.AugAssign)
+
+
 def reads(source: Source, scope: ast.AST, path: ast.expr) -> list[ast.expr]:
-    return [
-        node
-        for node in mentions(source, scope, path)
-        if not is_stored(node) or isinstance(source.parents[node], ast.AugAssign)
-    ]
+    return [node for node in mentions(source, scope, path) if _is_read(source, node)]
 
 
 def is_read_after(source: Source, statement: ast.stmt, path: ast.expr) -> bool:
     """Further down its function, or elsewhere in a loop around it."""
-    loops = source.loops(statement)
+    first = [statement, *source.loops(statement)][-1]
     return any(
-        source.start(node) >= source.end(statement) or (loops and source.holds(loops[-1], node))
-        for node in reads(source, source.scope(statement), path)
-        if not source.holds(statement, node)
+        _is_read(source, node) and not source.holds(statement, node)
+        for node in within(everywhere(source, path), first, source.scope(statement))
     )
 
 
@@ -79,25 +99,41 @@ def parameter_for(source: Source, function: Function, call: ast.Call, given: ast
     return next((name for each, name in pairs if each is given), None)
 
 
-def _is_declared(source: Source, scope: ast.AST, name: str) -> bool:
-    if isinstance(scope, ast.Module):
-        return False
-    declared = [each for each in ast.walk(scope) if isinstance(each, ast.Global | ast.Nonlocal)]
-    return any(name in each.names and source.scope(each) is scope for each in declared)
+@remembered
+def _declared(source: Source, scope: ast.AST) -> set[str]:
+    """Its `global` and `nonlocal` names."""
+    inside = ast.walk(scope) if isinstance(scope, Function) else ()
+    declarations = (each for each in inside if isinstance(each, ast.Global | ast.Nonlocal))
+    return {name for each in declarations if source.scope(each) is scope for name in each.names}
 
 
 def is_local(source: Source, use: ast.expr) -> bool:
-    scope, name = source.scope(use), source.code(use)
-    stores = (each for each in mentions(source, scope, use) if is_stored(each))
+    return isinstance(use, ast.Name) and _binds(source, source.scope(use), use.id)
+
+
+@remembered
+def _binds(source: Source, scope: Function | ast.Module, name: str) -> bool:
+    stores = filter(is_stored, mentions(source, scope, ast.Name(name)))
     is_bound = name in parameters(scope) or any(source.scope(each) is scope for each in stores)
-    return is_bound and not _is_declared(source, scope, name)
+    return is_bound and name not in _declared(source, scope)
+
+
+@remembered
+def is_captured(source: Source, scope: ast.AST, name: str) -> bool:
+    """Whether code that runs later, such as a closure, uses a function's variable."""
+    return any(
+        any(isinstance(each, ast.Lambda | ast.GeneratorExp) for each in source.ancestors(node))
+        if source.scope(node) is scope
+        else not is_local(source, node)
+        for node in mentions(source, scope, ast.Name(name))
+    )
 
 
 def can_rebind(source: Source, path: ast.expr) -> bool:
     """Whether assigning to it leaves the other uses of the name meaning what they did."""
     if not isinstance(path, ast.Name):
         return is_path(path)
-    return is_local(source, path) or _is_declared(source, source.scope(path), path.id)
+    return is_local(source, path) or path.id in _declared(source, source.scope(path))
 
 
 def extent(source: Source, path: ast.expr) -> ast.AST:
@@ -116,16 +152,26 @@ def targets_of(assignment: ast.Assign) -> list[ast.expr]:
 
 def definition(source: Source, statement: ast.stmt, path: ast.expr) -> ast.Assign | None:
     """The nearest `path = ...` that runs before a statement, whichever branches are taken."""
+    code = ast.unparse(path)
     for outer in (statement, *source.ancestors(statement)):
         if isinstance(outer, Function | ast.ClassDef) and outer is not statement:
             break
-        block = source.block(outer) if isinstance(outer, ast.stmt) else []
-        for earlier in reversed(block[: block.index(outer)] if outer in block else []):
-            if isinstance(earlier, ast.Assign) and any(
-                same(each, path) for each in targets_of(earlier)
-            ):
-                return earlier
+        if isinstance(outer, ast.stmt):
+            earlier = _assignments(source, source.block(outer)[0]).get(code, [])
+            if count := bisect_left(earlier, offset(outer), key=offset):
+                return earlier[count - 1]
     return None
+
+
+@remembered
+def _assignments(source: Source, first: ast.stmt) -> dict[str, list[ast.Assign]]:
+    """Those of the block that a statement opens, by the code of each target."""
+    found: dict[str, list[ast.Assign]] = {}
+    for statement in source.block(first):
+        if isinstance(statement, ast.Assign):
+            for target in targets_of(statement):
+                found.setdefault(ast.unparse(target), []).append(statement)
+    return found
 
 
 def may_be_plain(source: Source, path: ast.expr, depth: int = 3) -> bool:
@@ -180,9 +226,9 @@ def _is_settled(source: Source, use: ast.Name) -> bool:
     if made is None:
         return False
     repeating = [each for each in source.loops(statement) if not source.holds(each, made)]
-    last = source.end(repeating[-1]) if repeating else source.start(statement)
-    stores = filter(is_stored, mentions(source, source.scope(use), use))
-    return not any(source.end(made) <= source.start(each) < last for each in stores)
+    nearby = within(everywhere(source, use), made, repeating[-1] if repeating else statement)
+    stores = (source.statement(each) for each in nearby if is_stored(each))
+    return all(each is made or (each is statement and not repeating) for each in stores)
 
 
 def _default(scope: ast.AST, name: str) -> ast.expr | None:

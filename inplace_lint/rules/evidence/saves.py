@@ -1,5 +1,6 @@
 """Finds the expressions through which ops saved the tensor that a write spoils."""
 
+from ... import budgets
 from ...autograd.tensors import Node, Save, Storage, Write
 from ...evidence import Calls
 from ...interpreter.values import Items, Value, options_of
@@ -15,12 +16,14 @@ Operand = tuple[nodes.Expression, Value]
 
 def spoilt_by(trace: Trace, writes: list[Write]) -> list[tuple[Node, Save]]:
     last = {write.storage: write for write in sorted(writes, key=lambda write: write.moment.time)}
-    return [
+    earlier = [
         (node, save)
         for storage, write in last.items()
+        if trace.saving_sites(storage) <= budgets.CLONED_SAVES
         for node, save in trace.saves(storage)
         if _is_before(save, write)
     ]
+    return [*earlier, *(each for write in writes for each in trace.first_spoilt_by(write))]
 
 
 def savers(spoilt: list[tuple[Node, Save]]) -> tuple[Calls, ...]:

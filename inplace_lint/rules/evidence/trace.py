@@ -58,9 +58,14 @@ class _Index:
             for site in {node.at for node in places}:
                 self.writes[site].append(write)
         self.saves: dict[Storage, list[tuple[Node, Save]]] = defaultdict(list)
+        self.first_spoilt: dict[Write, list[tuple[Node, Save]]] = defaultdict(list)
+        self.saving_sites: dict[Storage, set[nodes.Site]] = defaultdict(set)
         for node in dict.fromkeys(chain(*(each.nodes for each in torch.graph.backwards))):
             for save in node.saves:
                 self.saves[save.storage].append((node, save))
+                self.saving_sites[save.storage].add(node.moment.node.at)
+                for write in save.storage.writes[save.version : save.version + 1]:
+                    self.first_spoilt[write].append((node, save))
 
 
 _index_of = lru_cache(maxsize=4)(_Index)
@@ -73,7 +78,8 @@ class Trace:
 
     def applications(self, key: nodes.Site | Storage) -> list[Application]:
         """The ops that ran at a site, or that took or made a storage."""
-        return [each for index in self._indexes for each in index.applications.get(key, ())]
+        found = [index.applications[key] for index in self._indexes if key in index.applications]
+        return found[0] if len(found) == 1 else list(chain(*found))
 
     def writes_through(self, site: nodes.Site) -> list[Write]:
         """Those at a site, in calls from there, or by a layer that was made there."""
@@ -82,6 +88,12 @@ class Trace:
     def saves(self, storage: Storage) -> list[tuple[Node, Save]]:
         """Those that a backward comes to."""
         return [each for index in self._indexes for each in index.saves.get(storage, ())]
+
+    def first_spoilt_by(self, write: Write) -> list[tuple[Node, Save]]:
+        return [each for index in self._indexes for each in index.first_spoilt.get(write, ())]
+
+    def saving_sites(self, storage: Storage) -> int:
+        return sum(len(index.saving_sites.get(storage, ())) for index in self._indexes)
 
     def maker(self, storage: Storage) -> Application | None:
         first = self.applications(storage)[:1]

@@ -157,7 +157,11 @@ def operations(trace: Trace, writes: list[Write]) -> tuple[Operation, ...]:
     """What ran on the written tensors during the calls of the function that wrote them."""
     found: dict[tuple[object, ...], tuple[Application, list[nodes.Node]]] = {}
     for write in {(each.storage, id(each.moment.calls)): each for each in writes}.values():
-        for each in chain(*map(trace.applications, _with_inputs(trace, write.storage))):
+        own, *inputs = map(trace.applications, _with_inputs(trace, write.storage))
+        if len(own) > budgets.PROOF_OPERATIONS:
+            return ()
+        # What is known of fewer ops proves less.
+        for each in chain(own, *(each for each in inputs if len(each) <= budgets.PROOF_OPERATIONS)):
             path = _since(write.moment.calls, each.moment)
             if path and len(path) <= budgets.PROOF_DEPTH:
                 key = (each.name, bool(each.results), *(node.at for node in path))
