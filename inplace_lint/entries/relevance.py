@@ -1,6 +1,7 @@
 """Judges from the index whether code can reach a write or a backward, so most is never run."""
 
 from collections.abc import Container, Iterator
+from functools import partial
 
 from ..index.definitions import Definition, Definitions
 from ..index.reading import facts
@@ -38,19 +39,30 @@ def is_worth_running(definitions: Definitions, entry: Entry, covered: Container[
     module = definitions.script
     if entry.unit is None:
         starts = top_level(module)
-        return may_run(definitions, starts, _trains) or _may_fail_at_once(definitions, starts)
+        return _may_train(definitions, starts) or _may_fail_at_once(definitions, starts)
     start = Definition(module, entry.owner or entry.unit, entry.unit)
     if entry.start is Start.TRAINING:
-        return may_run(definitions, [start], _trains)
+        return _may_train(definitions, [start])
     return may_backpropagate(entry) or _may_reach_write(definitions, [start], covered)
+
+
+def _may_train(definitions: Definitions, starts: list[Definition]) -> bool:
+    """What it trains may be named only in a config, and the index cannot follow that."""
+    runs = partial(may_run, definitions, starts)
+    return runs(_trains) or (runs(_starts_a_loop) and runs(_loads_by_name))
 
 
 def _trains(part: Definition) -> bool:
     found = facts(part.unit)
-    called = found.called_names()
-    # What it trains may be named only in a config, and the index cannot follow that.
-    is_open = not catalogue.BUILDERS.isdisjoint(called) or not _LOADERS.isdisjoint(found.calls)
-    return traits.trains(found) or is_open
+    return traits.trains(found) or not catalogue.BUILDERS.isdisjoint(found.called_names())
+
+
+def _starts_a_loop(part: Definition) -> bool:
+    return not catalogue.STARTS.isdisjoint(facts(part.unit).called_names())
+
+
+def _loads_by_name(part: Definition) -> bool:
+    return not _LOADERS.isdisjoint(facts(part.unit).calls)
 
 
 def _may_fail_at_once(definitions: Definitions, starts: list[Definition]) -> bool:

@@ -35,7 +35,7 @@ from ..project.installed import Installed
 from ..project.modules import Project, SourceModule
 from ..syntax import nodes
 from ..syntax.units import Unit
-from . import nesting, traits, wanted_packages
+from . import nesting, traits, wanted_configs, wanted_packages
 from .aging import age
 from .discovery import Entry, Start, entries, may_backpropagate
 from .relevance import is_worth_running
@@ -81,20 +81,25 @@ def run_with_configs(
     blind = run_entry(project, module, entry, notes_holders, prepare)
     if blind is None:
         return
-    vm, spent = blind.torch.vm, 0
-    trials = vm.configs.trials() if may_backpropagate(entry) else []
-    are_trained = []
-    for picks in trials[: budgets.CONFIGS_RUN]:
-        if spent > budgets.STEPS_IN_CONFIGS:
+    vm, spent, is_trained = blind.torch.vm, 0, False
+    trials = wanted_configs.wanted(blind.torch, entry)
+    is_whole = not vm.configs.is_partial
+    for count, picks in enumerate(trials):
+        if count == budgets.CONFIGS_RUN or spent > budgets.STEPS_IN_CONFIGS:
+            is_whole = False
             break
-        if run := run_entry(project, module, entry, notes_holders, partial(pick, picks)):
-            spent += run.torch.vm.spent
-            are_trained.append(bool(run.torch.graph.backwards) and not _gaps(run))
-            yield run
-    if vm.configs.is_partial or len(are_trained) < len(trials):
+        run = run_entry(project, module, entry, notes_holders, partial(pick, picks))
+        assert run is not None
+        spent += run.torch.vm.spent
+        is_trained |= bool(run.torch.graph.backwards) and not _gaps(run)
+        is_idle = not count and is_trained and vm.configs.is_blind
+        if is_idle and not wanted_configs.has_bearing(blind.torch, run.torch):
+            is_trained, is_whole = False, True
+            break
+        yield run
+    if not is_whole:
         vm.give_up(Reason.CONFIGS)
-    else:
-        blind.is_superseded = vm.configs.is_blind and any(are_trained)
+    blind.is_superseded = is_whole and is_trained and vm.configs.is_blind
     yield blind
 
 

@@ -179,7 +179,9 @@ def get_item(vm: Machine, owner: Value, key: Value) -> Value:
     if not isinstance(owner, Unknown):
         return owner  # a generic class
     if isinstance(key, Slice):
-        return Unknown(owner.name, owner.sort, owner)
+        part = Unknown(owner.name, owner.sort, owner)
+        part.derived["slice of"] = owner
+        return part
     return vm.narrow(part_of(owner, key_of(key)))
 
 

@@ -126,7 +126,7 @@ def _with_middle(vm: Machine, passes: list[Value]) -> Iterator[Value]:
 
     A training loop does not: the passes that are skipped may be the ones that detach its state.
     """
-    yield from passes[:-1]
+    yield from _skipping_costly(vm, passes[:-1])
     first = passes[0] if len(passes) > 1 else None
     counter, *others = first.items if isinstance(first, Items) and first.items else [first]
     if isinstance(counter, Counter) and counter.count.singled_out and _is_in_model(vm):
@@ -147,15 +147,29 @@ def _with_middle(vm: Machine, passes: list[Value]) -> Iterator[Value]:
 
 
 def _skipping_costly(vm: Machine, passes: list[Value]) -> Iterator[Value]:
-    """A script that tries a long list of models or settings runs the first and the last."""
+    """A script that tries a long list of models or settings runs the first and the last.
+
+    So does another file's bookkeeping, such as matching each weight's name with every other.
+    """
     for position, item in enumerate(passes, 1):
-        spent = vm.spent
+        spent, effects = vm.spent, vm.effects
         yield item
-        is_costly = vm.spent - spent > budgets.STEPS_FOR_ONE_MODEL and len(passes) - position > 2
-        if is_costly and _names_a_model(vm, item):
+        cost, left = vm.spent - spent, len(passes) - position
+        is_costly = cost > budgets.STEPS_FOR_ONE_MODEL and left > 2
+        is_idle = (
+            not isinstance(item, Instance | Items)
+            and vm.effects == effects
+            and cost > budgets.PASSES
+        )
+        is_endless = is_idle and cost * left > budgets.STEPS_TO_BUILD
+        if is_endless and vm.node.at.unit.path != vm.script.path:
+            vm.give_up(Reason.IMPORTED_CODE)
+        elif is_costly and _names_a_model(vm, item):
             vm.give_up(Reason.MODELS)
-            yield passes[-1]
-            return
+        else:
+            continue
+        yield passes[-1]
+        return
 
 
 def _names_a_model(vm: Machine, item: Value) -> bool:

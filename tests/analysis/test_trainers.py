@@ -49,6 +49,20 @@ class Mine(Trainer):
         return loss
 
 make(Mine).train()
+=== slice-of-unseen-labels
+class Mine(Trainer):
+    def compute_loss(self, model, inputs, return_outputs=False, **options):
+        labels = {f"all_{name}": each for name, each in inputs.items()}[f"all_{self.column()}"]
+        logits = model(inputs["x"])["logits"]
+        loss = nn.functional.cross_entropy(logits[:1], labels[:1].view(-1).to(logits.device))
+        labels = labels.clone()  # safe
+        labels[labels == 1] = 0  # blame IPL103
+        return loss
+
+    def column(self):
+        return self.label_names[0]
+
+make(Mine).train()
 === loss-of-the-base-class
 class Mine(Trainer):
     def compute_loss(self, model, inputs, return_outputs=False, **options):

@@ -6,7 +6,7 @@ from ...autograd.tensors import Tensor
 from ...guards import TRUE
 from ...interpreter import attributes
 from ...interpreter.values import Arguments, Instance, Native, Unknown, Value
-from ..torch import gradients, modes, modules
+from ..torch import gradients, modes, modules, trees
 from ..torch.context import Torch
 from ..torch.registry import class_model, first_argument
 from . import training
@@ -97,7 +97,7 @@ def _gather(torch: Torch, given: Arguments) -> Value:
         copy = torch.computed("gather", [])
         return torch.vm.select(training.is_on_several_processes(torch), copy, tensor)
 
-    return training.with_each_tensor(torch, first_argument(torch, given.rest()), gathered)
+    return trees.mapped(torch, first_argument(torch, given.rest()), gathered)
 
 
 @ACCELERATOR.method("reduce")
@@ -105,7 +105,7 @@ def _reduce(torch: Torch, given: Arguments) -> Value:
     def cloned(tensor: Tensor) -> Value:
         return training.send(torch, tensor, "clone")
 
-    return training.with_each_tensor(torch, given.get(1, "tensor"), cloned)
+    return trees.mapped(torch, given.get(1, "tensor"), cloned)
 
 
 @ACCELERATOR.method("get_state_dict")

@@ -97,6 +97,7 @@ def _other_options(torch: Torch, folder: Value, name: Value) -> list[Pick]:
         [found for each in listed if (found := config_choices.outline(vm, each, YAML))]
         for listed in (vm.configs.read, config_choices.spread(groups))
     )
+    others = [each for each in others if _may_bear_on_model(vm, each)]
     traits = frozenset(trait for each in read for trait in each.traits)
     first = config_choices.Outline(Path(folder), frozenset(), traits)
     picks = [usual]
@@ -106,6 +107,14 @@ def _other_options(torch: Torch, folder: Value, name: Value) -> list[Pick]:
         override = f"{'' if is_listed else '+'}{group}={each.path.stem}"
         picks.append(Pick(override, f"it is run with `{override}`"))
     return picks
+
+
+def _may_bear_on_model(vm: Machine, option: config_choices.Outline) -> bool:
+    """One whose targets are all a package's, as a logger's or a sweeper's are, cannot."""
+    pairs = (each for each in option.traits if isinstance(each, tuple))
+    packages = {str(each[1]).partition(".")[0] for each in pairs if each[0] == "_target_"}
+    is_own = (vm.project.resolve(each, 0, vm.script, vm.script) for each in packages if each)
+    return not packages or "torch" in packages or any(is_own)
 
 
 @function("hydra.initialize", "hydra.initialize_config_dir")

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 
-from ... import budgets
 from ...autograd.data_types import FLOAT32
 from ...autograd.tensors import Tensor
 from ...guards import Guard
@@ -16,7 +14,6 @@ from ...interpreter import (
     containers,
     loops,
     statements,
-    tables,
 )
 from ...interpreter.values import (
     Arguments,
@@ -27,14 +24,13 @@ from ...interpreter.values import (
     Missing,
     Native,
     Range,
-    Table,
     Unknown,
     Value,
     number,
     options_of,
 )
 from ...syntax import nodes
-from ..torch import modes, modules
+from ..torch import modes, modules, trees
 from ..torch.context import ModuleCall, Torch
 from ..torch.registry import class_model
 
@@ -134,26 +130,7 @@ def call_mixed(forward: Value, is_mixed: Guard, torch: Torch, given: Arguments) 
         return torch.vm.select(torch.guards.doubtful("the dtype under autocast"), copy, tensor)
 
     result = modes.call_within(torch, autocasting(torch, is_mixed), forward, given)
-    return torch.vm.select(is_mixed, with_each_tensor(torch, result, cast_back), result)
-
-
-def with_each_tensor(torch: Torch, whole: Value, change: Callable[[Tensor], Value]) -> Value:
-    """New lists and dicts of the same form, with each tensor in them changed."""
-    vm = torch.vm
-
-    def changed(depth: int, value: Value) -> Value:
-        vm.spend()
-        inner = partial(changed, depth - 1)
-        if isinstance(value, Items) and value.cls is None and depth:
-            return vm.new_list([vm.each(each, inner) for each in value.items], value.kind, value)
-        if isinstance(value, Table) and depth:
-            table = tables.copy(vm, value)
-            table.entries = {key: vm.each(each, inner) for key, each in value.entries.items()}
-            return table
-        tensor = torch.known_tensor(value)
-        return change(tensor) if tensor else value
-
-    return vm.each(whole, partial(changed, budgets.RECURSION))
+    return torch.vm.select(is_mixed, trees.mapped(torch, result, cast_back), result)
 
 
 def is_on_several_processes(torch: Torch) -> Guard:

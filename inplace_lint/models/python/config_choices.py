@@ -30,14 +30,19 @@ def chosen(vm: Machine, list_picks: Callable[[], list[Pick]]) -> Pick | None:
     return vm.configs.picks.get(question)
 
 
-def chosen_file(vm: Machine, path: Value, suffixes: tuple[str, ...]) -> Path | None:
-    option = path.name if isinstance(path, Unknown) else ""
-    pick = chosen(vm, partial(_project_files, vm, vm.configs.defaults.get(option), suffixes))
+def chosen_file(
+    vm: Machine, path: Value, suffixes: tuple[str, ...], unseen: Unknown
+) -> Path | None:
+    """`unseen` stands for the config in a run that has none, and so learns which keys are read."""
+    default = vm.configs.defaults.get(path.name) if isinstance(path, Unknown) else None
+    pick = chosen(vm, partial(_project_files, vm, default, suffixes, unseen))
     vm.configs.is_blind |= pick is None
     return Path(pick.choice) if pick else None
 
 
-def _project_files(vm: Machine, default: str | None, suffixes: tuple[str, ...]) -> list[Pick]:
+def _project_files(
+    vm: Machine, default: str | None, suffixes: tuple[str, ...], unseen: Unknown
+) -> list[Pick]:
     """An option's default and those like it, or else the files whose keys the program uses."""
     project, root = vm.project, vm.project.root_of(vm.script.path)
     first = config_files.locate(project, vm.script.path, default) if default else None
@@ -51,9 +56,18 @@ def _project_files(vm: Machine, default: str | None, suffixes: tuple[str, ...]) 
     words = usual.keys if usual else _words_run(vm)
     outlines = (outline(vm, each, suffixes) for each in spread(paths))
     fitting = [each for each in outlines if each and _fits(each, words)]
+    if read := _keys_read(unseen):
+        fitting = [each for each in fitting if 2 * len(each.keys & read) >= len(read)]
     fitting.sort(key=lambda each: -len(each.keys & words))
     vm.configs.is_partial |= len(paths) > budgets.CONFIGS_COMPARED
     return [_pick(each.path, root) for each in most_distinct([usual] * bool(usual), fitting)]
+
+
+def _keys_read(unseen: Unknown) -> set[str]:
+    """By subscript, which would fail for a config that lacks one."""
+    return {
+        each.name for each in unseen.derived.values() if isinstance(each, Unknown) and each.is_keyed
+    }
 
 
 def _fits(config: Outline, words: frozenset[str]) -> bool:

@@ -36,13 +36,13 @@ def load(vm: Machine, name: Value, suffixes: Suffixes, read: Reader | None = Non
     """What the file at some path holds. An unknown path may stand for one of the project's."""
 
     def load_one(option: Value) -> Value:
-        text = paths.name_of(option)
+        text, unseen = paths.name_of(option), Unknown()
         if isinstance(text, str):
             path = config_files.locate(vm.project, vm.script.path, text)
         else:
-            path = None if vm.package else config_choices.chosen_file(vm, text, suffixes)
+            path = None if vm.package else config_choices.chosen_file(vm, text, suffixes, unseen)
         if path is None:
-            return Unknown()
+            return unseen
         return read(path) if read else read_file(vm, path, suffixes)
 
     return vm.each(name, load_one)

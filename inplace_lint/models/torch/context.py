@@ -181,7 +181,10 @@ class Torch:
             elif self.graph.follows_lineage:
                 cuts = noted_cuts(value)
                 history.lineage = Lineage(bool(cuts) or _is_loaded(value), cuts)
-            learnt.tensor = Tensor(Storage(is_tensor=False, is_foreign=True), history)
+            # If a slice is a tensor, so is the whole, and they share their memory.
+            whole = value.derived.get("slice of")
+            unseen = Storage(is_tensor=False, is_foreign=True)
+            learnt.tensor = Tensor(self.shadow(whole).storage if whole else unseen, history)
         return learnt.tensor
 
     def known_tensor(self, value: Value) -> Tensor | None:
