@@ -72,7 +72,7 @@ main()
 def test_more_configs_than_are_run_is_said(project):
     project.write("main.py", CHOSEN)
     for number in range(2 * budgets.CONFIGS_RUN):
-        project.write(f"{number}.yaml", f"act: Missing{number}\n")
+        project.write(f"{number}.yaml", f"act: GELU\nmodel: kind{number}\n")
     assert "only some of the project's configs were tried" in project.check("--statistics").err
 
 
