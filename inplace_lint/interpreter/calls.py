@@ -44,7 +44,7 @@ def call(vm: Machine, callee: Value, arguments: Arguments) -> Value:
         return _call_function(vm, callee, arguments)
     if type(callee) is Class:
         if callee.at and is_out_of_reach(vm, callee.at):
-            return not_followed(vm, arguments)
+            return not_followed(vm, callee, arguments)
         return classes.construct(vm, callee, arguments)
     if type(callee) is Choice:
         return vm.each(callee, lambda option: call(vm, option, _narrowed(vm, arguments)))
@@ -166,14 +166,14 @@ def _call_function(vm: Machine, function: Function, arguments: Arguments) -> Val
         depth >= budgets.RECURSION and not _ends(vm, function, arguments, depth)
     ):
         vm.give_up(Reason.CALL_DEPTH if len(vm.active) >= budgets.CALL_DEPTH else Reason.RECURSION)
-        return not_followed(vm, arguments)
+        return not_followed(vm, function, arguments)
     is_layer = function.node.name in ("__init__", "forward", "__call__")
     if is_layer or function.node.at.unit.path == vm.script.path:
         return _enter(vm, function, arguments)
     if (result := bookkeeping.result_of(vm, function, arguments)) is not MISSING:
         return result
     if is_given_up(vm, function):
-        return not_followed(vm, arguments)
+        return not_followed(vm, function, arguments)
     spent, effects, atoms = vm.spent, vm.effects, len(vm.guards.atoms)
     result = _enter(vm, function, arguments)
     steps = vm.spent - spent
@@ -183,9 +183,9 @@ def _call_function(vm: Machine, function: Function, arguments: Arguments) -> Val
     return result
 
 
-def not_followed(vm: Machine, arguments: Arguments) -> Value:
+def not_followed(vm: Machine, callee: Value, arguments: Arguments) -> Value:
     """The program determines the result, so a test of it cannot be taken to go either way."""
-    result = vm.library.call_unknown(Unknown(), arguments)
+    result = vm.library.call_unknown(callee, arguments)
     if isinstance(result, Unknown):
         result.is_untracked = True
     return result
@@ -206,7 +206,7 @@ def _run_installed(vm: Machine, frame: Frame, arguments: Arguments) -> Value:
     vm.packages.entered_under = outer if vm.package else vm.guard
     result = _run(vm, frame)
     vm.packages.entered_under = outer
-    return result if frame.results or vm.attempt else not_followed(vm, arguments)
+    return result if frame.results or vm.attempt else not_followed(vm, frame.function, arguments)
 
 
 def _ends(vm: Machine, function: Function, arguments: Arguments, depth: int) -> bool:

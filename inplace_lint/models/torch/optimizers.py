@@ -32,6 +32,8 @@ def _construct(torch: Torch, given: Arguments) -> None:
     vm, optimizer = torch.vm, modules.receiver(given)
     optimizer.model = vm.now()
     optimizer.attributes["param_groups"] = vm.new_list([])
+    optimizer.attributes["state"] = state = vm.new_table({})
+    state.is_open, state.factory = True, vm.library.builtin("dict")
     optimizer.internals[_FUSED] = given.get(None, "fused") is True
     source = containers.members(vm, given.get(1, "params"))
     is_grouped = any(isinstance(v, Table) for each in source.items for _, v in options_of(each))

@@ -10,7 +10,6 @@ from ..torch import gradients, modes, module_methods, modules, operations, optim
 from ..torch.context import Torch, opaque
 from ..torch.registry import Model, unknown_method
 from . import naming, opaque_modules, opaque_optimizers
-from .recognition import is_called
 
 
 def _self(given: Arguments) -> Unknown:
@@ -22,7 +21,11 @@ def _self(given: Arguments) -> Unknown:
 def of_framework(name: str, given: Arguments) -> Model | None:
     """A method of a framework's object, such as a launcher, that was made out of sight."""
     for word, model in catalogue.NAMED_OBJECTS.items():
-        if name in model.methods and is_called(given.get(0), word) and len(given.values()) > 1:
+        if (
+            name in model.methods
+            and naming.is_called(given.get(0), word)
+            and len(given.values()) > 1
+        ):
             return model.methods[name]
     return None
 
@@ -43,7 +46,7 @@ def _autocast(torch: Torch, given: Arguments) -> Value:
 def _scale(torch: Torch, given: Arguments) -> Value:
     loss = given.get(1, "outputs")
     is_loss = isinstance(loss, Items) or torch.is_tensor_like(loss)
-    return _scaled(torch, loss) if is_loss and is_called(given.get(0), "scaler") else MISSING
+    return _scaled(torch, loss) if is_loss and naming.is_scaler(given.get(0)) else MISSING
 
 
 def _scaled(torch: Torch, loss: Value) -> Value:
@@ -124,7 +127,7 @@ def _zero_grad(torch: Torch, given: Arguments) -> None:
 @unknown_method("step")
 def _step(torch: Torch, given: Arguments) -> Value:
     owner, first = _self(given), given.get(1, "closure", given.get(None, "optimizer"))
-    if is_called(owner, "scaler"):
+    if naming.is_scaler(owner):
         return optimizers.step(torch, first)
     is_optimizer = naming.is_optimizer(owner.name) or opaque(owner).is_zeroed
     if first is not None and not is_optimizer:
@@ -140,7 +143,7 @@ def _backward(torch: Torch, given: Arguments) -> Value:
     owner = _self(given)
     if torch.is_tensor_like(owner) or not torch.is_tensor_like(gradients.loss_argument(given)):
         gradients.backward(torch, given)
-    elif is_called(owner, "self", "engine", "strategy", "optim"):
+    elif naming.is_engine(owner):
         gradients.backward_of_argument(torch, given)
     else:
         return MISSING  # such as the inverse of a flow
