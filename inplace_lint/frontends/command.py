@@ -8,10 +8,7 @@ import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
 
-WRONG_USE = 2
-# What a shell reports for a process that SIGINT or SIGPIPE ended.
-INTERRUPTED = 130
-PIPE_CLOSED = 141
+from .exit_statuses import INTERRUPTED, PIPE_CLOSED, WRONG_USE
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -35,6 +35,7 @@ class Bugs:
             else:
                 if answer.condition and not diagnosis.condition.is_certain:
                     diagnosis.condition = answer.condition
+                diagnosis.runs += answer.runs
                 self.real[key] = diagnosis
 
 

@@ -48,6 +48,7 @@ class _Testimony(IntEnum):
 class Answer:
     is_cleared: bool = False  # all the callers that count were followed, and none can fail
     condition: Condition | None = None  # on which one of them fails
+    runs: list[Torch] = field(default_factory=list)  # in which they ran the code
 
 
 @dataclass(slots=True)
@@ -147,12 +148,13 @@ class _Hearing:
         self._diagnosis = diagnosis
         self._condition: Condition | None = None
         self._is_heard = False  # some caller has cleared it
+        self._runs: list[Torch] = []
 
     def answer(self, ways_in: list[set[_Code]]) -> Answer:
         """Each of the graph's callees counts as run when one of its ways in is."""
         for callee, functions in zip(self._inquiry.graph.callees, ways_in, strict=True):
             if not (self._is_settled(callee, functions) and self._is_heard):
-                return Answer(condition=self._condition)
+                return Answer(condition=self._condition, runs=self._runs)
         return Answer(is_cleared=True)
 
     def _is_settled(self, callee: Caller, functions: set[_Code]) -> bool:
@@ -190,6 +192,7 @@ class _Hearing:
             if trials is None:
                 return _Testimony.LOST
             for trial in trials:
+                self._runs += [trial.run.torch] if functions & trial.functions else []
                 said = max(said, self._weigh(trial, functions, is_outermost=not caller.users))
                 covered |= trial.functions if trial.run.torch.graph.backwards else set()
         return said

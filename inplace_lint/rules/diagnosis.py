@@ -48,7 +48,7 @@ class Diagnosis:
     spans_a_step: bool = False  # a step lies between the backward that freed and the one that needs
     outlived: Iteration | None = None  # the pass whose backward met an older graph
     condition: Condition = field(default_factory=Condition)
-    runs: list[Torch] = field(default_factory=list)  # all that show it; a fix must suit each
+    runs: list[Torch] = field(default_factory=list)  # that show it or call it; a fix suits each
 
     @property
     def key(self) -> tuple[object, ...]:

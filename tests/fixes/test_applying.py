@@ -4,9 +4,11 @@ import pytest
 
 from inplace_lint.engine import Engine, Options
 from inplace_lint.fixes import fix_sources
+from tests.fixes.cures import fix_folder
 from tests.fixes.examples import PRELUDE
 from tests.fixes.fixing import fix_source
 from tests.linting import lint_source
+from tests.pytorch import OVERWRITTEN, run_program
 
 HELPER = "def shifted(h):\n    h += 1\n    return h\n"
 CALLER = f"from helper import shifted\n{PRELUDE}shifted(net(x).exp_()).sum().backward()\n"
@@ -62,6 +64,40 @@ def test_unwanted_line_is_kept_though_edits_above_move_it(tmp_path):
     fixed = fix_sources(Engine(Options()), {path: text}, is_wanted, False)
     expected = text.replace("a[0]", "a = a.clone()\na[0]").replace("c[0]", "c = c.clone()\nc[0]")
     assert fixed.texts[path] == expected
+
+
+MODEL = """\
+import torch
+from torch import nn
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(4, 4)
+        self.clip = nn.ReLU(inplace=True)
+    def forward(self, x):
+        h = self.layer(x).relu()
+        h += x
+        return self.clip(h.exp())
+"""
+TRAINER = """\
+import torch
+from model import Block
+block, scores = Block(), -torch.ones(1)
+block.clip(scores)
+with torch.autocast("cpu"):
+    out = block(torch.rand(4))
+out.sum().backward()
+assert (out.dtype, scores.item()) == (torch.bfloat16, 0)
+"""
+
+
+def test_safe_fix_suits_a_caller_in_another_file(tmp_path):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "model.py").write_text(MODEL)
+    (tmp_path / "main.py").write_text(TRAINER)
+    assert run_program(tmp_path).failed_with(OVERWRITTEN)
+    assert fix_folder(tmp_path, unsafe=False) == 2
+    assert run_program(tmp_path).error is None
 
 
 def test_audit_findings_get_no_fix():

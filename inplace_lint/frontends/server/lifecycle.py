@@ -10,7 +10,7 @@ from typing import Any
 from lsprotocol import types
 from pygls.protocol import LanguageServerProtocol
 
-from ..command import INTERRUPTED
+from ..exit_statuses import INTERRUPTED
 
 _SECONDS_BETWEEN_LOOKS = 1.0
 

@@ -1,4 +1,4 @@
-"""Looks up what happened at a line, or to a tensor, in all the runs that showed a bug."""
+"""Looks up what happened at a line, or to a tensor, in the runs of a bug and of its callers."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -68,7 +68,7 @@ class _Index:
                     self.first_spoilt[write].append((node, save))
 
 
-_index_of = lru_cache(maxsize=4)(_Index)
+_index_of = lru_cache(maxsize=8)(_Index)
 
 
 class Trace:
