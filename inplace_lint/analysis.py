@@ -1,6 +1,7 @@
 """Analyses one file: runs its entry points and turns their hazards into findings."""
 
 import traceback
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from .entries.running import Run, run_all
 from .findings import Finding, Report, could_not_analyse
 from .give_ups import CUT_SHORT, GiveUp, Reason
-from .options import Options
+from .options import Options, Statistics
 from .project.modules import Project, SourceModule
 from .project.torch_version import declared_version
 from .rules import messages
@@ -41,7 +42,7 @@ def analyse(
     locator = Locator(module.path, describe_line)
     outcome = _Outcome(Audit(locator), Bugs(project, module))
     for run in run_all(project, module, notes_holders=options.audit):
-        _add_run(outcome, run)
+        _add_run(outcome, run, options)
         del run  # so that `run_all` can free it
     shown_elsewhere: dict[Path, set[object]] = {}
     findings: dict[tuple[int, int, str], Finding] = {}
@@ -65,7 +66,7 @@ def analyse(
     ]
     listed, writes = outcome.audit.results(module) if options.audit else ([], [])
     found += listed + outcome.failures[:1]
-    counts = outcome.audit.count(module)
+    counts = Counter() if options.statistics is Statistics.NONE else outcome.audit.count(module)
     return Report(
         tuple(sorted(found, key=lambda finding: (finding.place, finding.code))),
         counts[Verdict.SAFE],
@@ -87,13 +88,13 @@ def failure_finding(path: Path, error: Exception, entry_point: str = "") -> Find
     return could_not_analyse(path, reason, subject=entry_point or "this file")
 
 
-def _add_run(outcome: _Outcome, run: Run) -> None:
+def _add_run(outcome: _Outcome, run: Run, options: Options) -> None:
     vm, failure = run.torch.vm, run.failure
     if failure:
         vm.give_up(Reason.INTERNAL_ERROR)
     try:
         judgement = judge(run.torch)
-        if not run.is_superseded:
+        if not run.is_superseded and (options.audit or options.statistics is not Statistics.NONE):
             outcome.audit.add_run(run.torch, judgement.suspicions)
         outcome.bugs.add(run, judgement)
     except Exception as error:  # one entry point must not cost the others their findings
@@ -106,7 +107,8 @@ def _add_run(outcome: _Outcome, run: Run) -> None:
         places.setdefault((reason, detail), []).append(node)
     for (reason, detail), found in places.items():
         first = next((each for each in found if each.at.unit.path == vm.script.path), found[0])
-        outcome.give_ups.append(GiveUp(reason, detail, run.entry.name, place_of(first), len(found)))
+        place = place_of(first) if options.statistics is Statistics.PLACES else first.at.unit.start
+        outcome.give_ups.append(GiveUp(reason, detail, run.entry.name, place, len(found)))
     is_cut_short = any(reason in CUT_SHORT for reason, _ in places)
     outcome.entry_points += 1
     outcome.cut_short += is_cut_short

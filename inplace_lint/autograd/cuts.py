@@ -47,16 +47,20 @@ class Lineage(NamedTuple):
 
 
 UNSEEN, SEEN = Lineage(), Lineage(True)
-_RANKS = {kind: rank for rank, kind in enumerate(CutKind)}
+_KINDS = tuple(CutKind)
 
 
 def joined(lineages: Iterable[Lineage]) -> Lineage:
-    is_seen, cuts = True, list[Cut]()
+    is_seen, first, others = True, UNSEEN, SEEN.cuts
     for each in lineages:
         is_seen = is_seen and each.is_seen
-        cuts += [cut for cut in each.cuts if not any(cut is known for known in cuts)]
-    if not cuts:
+        if each.cuts and each.cuts is not first.cuts:
+            first, others = (first, (*others, *each.cuts)) if first.cuts else (each, others)
+    if not first.cuts:
         return SEEN if is_seen else UNSEEN
-    cuts.sort(key=lambda cut: _RANKS[cut.kind])
+    if not others:
+        return first if first.is_seen == is_seen else Lineage(is_seen, first.cuts)
+    cuts = list({id(cut): cut for cut in (*first.cuts, *others)}.values())
+    cuts.sort(key=lambda cut: _KINDS.index(cut.kind))
     # Whether a layer is frozen is the hardest to be sure of, so that is never forgotten.
     return Lineage(is_seen, (*cuts[:-1][: budgets.CUTS], cuts[-1]))

@@ -55,6 +55,8 @@ class Graph:
         self.awaits_backward = False  # something was saved since the last pass that freed its graph
 
     def needs_grad(self, operands: Operands) -> Guard:
+        if len(operands) == 1 and operands[0][0] == TRUE:
+            return operands[0][1].history.needs_grad
         both, either, needed = self._guards.both, self._guards.either, FALSE
         for guard, tensor in operands:
             needed = either(needed, both(guard, tensor.history.needs_grad))
@@ -84,7 +86,7 @@ class Graph:
         """That of an op's result, where gradients would flow to these."""
         if not self.follows_lineage:
             return UNSEEN
-        found = joined(tensor.lineage for _, tensor in inputs)
+        found = joined([tensor.lineage for _, tensor in inputs])
         if self._guards.are_compatible(self.grad_enabled, self._program.guard):
             return found
         behind = _graphs_of(inputs)

@@ -84,6 +84,8 @@ class Storage:
 
     def memories(self) -> "list[tuple[Guard, Storage]]":
         """This one, and those that it may be."""
+        if not self.sources:
+            return [(TRUE, self)]
         return [(TRUE, self), *((guard, each.storage) for guard, each in self.sources)]
 
     def shares_with(self, source: "Storage") -> Guard:

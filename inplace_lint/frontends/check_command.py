@@ -9,6 +9,7 @@ from importlib.util import decode_source
 from pathlib import Path
 
 from ..excerpts import printable, wants_colour
+from ..options import Statistics
 from ..project.cache import default_folder
 from ..project.discovery import discover
 from ..project.selection import NOT_ANALYSED, UNUSED_NOQA
@@ -46,6 +47,7 @@ def _check(options: argparse.Namespace) -> int:
             ignore=tuple(options.ignore or ()),
             exclude=tuple(options.exclude or ()),
             conditional=options.conditional,
+            statistics=Statistics.PLACES if options.statistics else Statistics.COUNTS,
         ),
     )
     if options.paths == [STDIN]:

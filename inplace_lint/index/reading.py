@@ -49,6 +49,14 @@ def evident_writes(unit: Unit) -> Iterator[nodes.Node]:
             yield node
 
 
+def are_all_among(unit: Unit, writes: list[WriteSite], sites: set[nodes.Site]) -> bool:
+    """Whether it is plain, without positions, that these nodes include all of a unit's writes."""
+    if len(sites) < len(writes):
+        return False
+    evident = {each.at for each in evident_writes(unit)}
+    return len(evident) >= len(writes) and evident <= sites
+
+
 def _read(unit: Unit) -> Facts:
     tree = unit.take_tree()
     if tree is None:

@@ -26,10 +26,10 @@ class Bindings:
         self._in_containers: list[Binding] = []
 
     def bind(self, holder: object, name: str, moment: Moment, target: Node, value: Value) -> None:
-        earlier = previous = self._latest.get((id(holder), name))
+        earlier = previous = self._latest.get(key := (id(holder), name))
         while earlier and earlier.target is not target:
             earlier = earlier.previous
-        binding = self._latest[id(holder), name] = Binding(moment, target, value, holder, previous)
+        binding = self._latest[key] = Binding(moment, target, value, holder, previous)
         if earlier:
             earlier.is_repeated = binding.is_repeated = True
 

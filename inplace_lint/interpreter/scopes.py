@@ -12,8 +12,22 @@ from ..syntax.limits import UnreadableError
 from ..syntax.units import Kind, Unit
 from . import attributes, calls, classes, packages, registries, statements
 from .machine import Frame, Machine
-from .values import MISSING, Class, Instance, Items, Module, Table, Unknown, Value
+from .values import (
+    CONSTANT_TYPES,
+    MISSING,
+    Choice,
+    Class,
+    Function,
+    Instance,
+    Items,
+    Module,
+    Native,
+    Table,
+    Unknown,
+    Value,
+)
 
+_CARRY_NO_GRAPH = CONSTANT_TYPES | {Class, Function, Module, Native}
 _ENVIRONMENT_VARIABLES = ("os.environ", "os.getenv")
 
 
@@ -109,9 +123,9 @@ def lookup(vm: Machine, name: str) -> Value:
     while scope is not None:
         value = scope.variables.get(name, MISSING)
         if value is not MISSING:
-            if vm.iteration and vm.bindings:
+            if vm.iteration and vm.bindings and type(value) not in _CARRY_NO_GRAPH:
                 vm.bindings.read(scope, name, vm.time, vm.iteration)
-            return vm.narrow(value)
+            return vm.narrow(value) if type(value) is Choice else value
         scope = scope.parent
     module = vm.frame.scope.module
     value = MISSING if name in module.source.binders else vm.library.builtin(name)

@@ -1,6 +1,7 @@
 """Converts dataclasses to JSON values and back, checking each value against its declared type."""
 
 import dataclasses
+from enum import Enum, EnumMeta
 from functools import cache
 from pathlib import Path
 from types import UnionType
@@ -12,6 +13,8 @@ def to_plain(value: Any) -> Any:
         return [to_plain(getattr(value, field.name)) for field in dataclasses.fields(value)]
     if isinstance(value, tuple):
         return [to_plain(item) for item in value]
+    if isinstance(value, Enum):
+        return value.value
     return str(value) if isinstance(value, Path) else value
 
 
@@ -21,8 +24,8 @@ def from_plain(kind: Any, value: Any) -> Any:
         return value
     if isinstance(kind, UnionType):
         return None if value is None else from_plain(get_args(kind)[0], value)
-    if kind is Path:
-        return Path(value)
+    if kind is Path or isinstance(kind, EnumMeta):
+        return kind(value)
     if get_origin(kind) is tuple:
         return tuple(from_plain(get_args(kind)[0], item) for item in value)
     return kind(*(from_plain(*pair) for pair in zip(_field_types(kind), value, strict=True)))

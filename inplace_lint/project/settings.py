@@ -11,7 +11,7 @@ from typing import Any
 import tomli
 
 from ..findings import Finding
-from ..options import Options
+from ..options import Options, Statistics
 from . import environment
 from .patterns import Patterns
 from .selection import Rules, has_audit, parse_selectors, selected_codes
@@ -50,6 +50,7 @@ class Overrides:
     torch_version: Version | None = None
     python: Path | None = None
     site_packages: bool | None = None
+    statistics: Statistics = Statistics.NONE
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ class Configuration:
             torch_version=overrides.torch_version or settings.torch_version,
             python=overrides.python or settings.python,
             site_packages=_flag(overrides.site_packages, settings.site_packages),
+            statistics=overrides.statistics,
         )
         if options.python and options.site_packages:
             self._require_environment(options.python)

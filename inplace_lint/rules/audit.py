@@ -136,12 +136,13 @@ class Audit:
 
     def _unjudged(self, module: SourceModule) -> Iterator[tuple[Unit, WriteSite]]:
         """What may write a tensor, by its syntax, and was never seen to."""
-        settled: dict[Unit, list[nodes.Site]] = {}
+        settled: dict[Unit, set[nodes.Site]] = {}
         for at in {*self._writes, *self._set_up, *(k for k, v in self._is_plain.items() if v)}:
-            settled.setdefault(at.unit, []).append(at)
+            settled.setdefault(at.unit, set()).add(at)
         for _, _, unit in parts_of(module):
             writes = reading.facts(unit).writes if unit.members is None else ()
-            if writes := [each for each in writes if _may_write_tensor(unit, each)]:
+            writes = [each for each in writes if _may_write_tensor(unit, each)]
+            if writes and not reading.are_all_among(unit, writes, settled.get(unit, set())):
                 places = {unit.place(at) for at in settled.get(unit, ())}
                 spans = {reading.place_of(unit, each): each for each in writes}
                 yield from ((unit, each) for place, each in spans.items() if place not in places)

@@ -1,6 +1,7 @@
 """Calls libcst's parser, on text that is safe to give it."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
@@ -19,5 +20,11 @@ def parse(text: str, first_line: int) -> cst.Module:
         raise limits.UnreadableError(f"libcst cannot parse it ({reason})", line) from None
 
 
+class _Wrapper(MetadataWrapper):
+    def visit_batched(self, visitors: Any, *rest: Any, **options: Any) -> cst.CSTNode:
+        """libcst would walk the whole tree even for no visitor, which doubles the cost."""
+        return super().visit_batched(visitors, *rest, **options) if visitors else self.module
+
+
 def positions(module: cst.Module) -> Mapping[cst.CSTNode, CodeRange]:
-    return MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
+    return _Wrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)

@@ -95,6 +95,10 @@ class Unit:
         """Its text, as a module."""
         return f"if 1:\n{self.text}" if self.in_class else self.header or self.text
 
+    @property
+    def start(self) -> Place:
+        return Place(self.path, self.line, 0, self.line, 0)
+
     def place(self, site: Site) -> Place:
         span, abridged = self._spans[site.number], self._abridged
         shift = self.line - 1 - self.in_class

@@ -17,16 +17,18 @@ def of_numbers(values: list[Value], depth: int = 3) -> Lineage:
     """Of those among them that are no tensors. Only a tensor can hide a graph."""
     found = []
     for value in values:
-        if isinstance(value, Unknown) and value.sort is not Sort.ANY:
-            found.append(Lineage(True, noted_cuts(value)))
-        elif depth and isinstance(value, Items | Choice):
+        if isinstance(value, Unknown):
+            if value.sort is not Sort.ANY and (cuts := noted_cuts(value)):
+                found.append(Lineage(True, cuts))
+        elif depth and (type(value) is Items or type(value) is Choice):
             found.append(of_numbers(list(parts_of(value)), depth - 1))
     return joined(found) if found else SEEN
 
 
 def of_result(torch: Torch, inputs: Operands, values: list[Value]) -> Lineage:
     """For an op on these values, among which `inputs` are those that it passes gradients to."""
-    return joined([torch.graph.lineage(inputs), of_numbers(values)])
+    found, numbers = torch.graph.lineage(inputs), of_numbers(values)
+    return joined([found, numbers]) if numbers.cuts else found
 
 
 def note_write(torch: Torch, target: Tensor, inputs: Operands, values: list[Value]) -> None:

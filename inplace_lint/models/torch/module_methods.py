@@ -9,7 +9,7 @@ from ...interpreter import attributes, calls, classes
 from ...interpreter.values import Arguments, Function, Instance, Items, Sort, Unknown, Value
 from . import casts, modules, placement, state_dicts
 from .context import Torch
-from .modules import MODULE, Named, children, descendants, receiver, state
+from .modules import MODULE, Named, children, descendants, receiver, state, state_of
 from .registry import first_argument, nothing
 
 MODULE.method("__init__", "compile", "reset_parameters")(nothing)
@@ -75,15 +75,14 @@ def _convert(name: str, torch: Torch, given: Arguments) -> Value:
     module = given.get(0)
     is_sure = torch.vm.guard in (TRUE, receiver(given).exists_when)
     unsure: tuple[dict[DataType, DataType], dict[Device, Device]] = {}, {}
-    for role in (Role.PARAMETER, Role.BUFFER):
-        for _, _, value in state(torch, module, role):
-            tensor = torch.as_tensor(value)
-            dtype, device = placement.dtype_after(torch, tensor, target), target.device
-            if dtype is not tensor.dtype and tensor.dtype.is_float is not False:
-                either = unsure[0].setdefault(tensor.dtype, DataType(is_float=True))
-                tensor.dtype = dtype if is_sure else either
-            if device and device is not tensor.device:
-                tensor.device = device if is_sure else unsure[1].setdefault(tensor.device, Device())
+    for _, _, value in state_of(torch, descendants(torch, module), Role.PARAMETER, Role.BUFFER):
+        tensor = torch.as_tensor(value)
+        dtype, device = placement.dtype_after(torch, tensor, target), target.device
+        if dtype is not tensor.dtype and tensor.dtype.is_float is not False:
+            either = unsure[0].setdefault(tensor.dtype, DataType(is_float=True))
+            tensor.dtype = dtype if is_sure else either
+        if device and device is not tensor.device:
+            tensor.device = device if is_sure else unsure[1].setdefault(tensor.device, Device())
     return module
 
 

@@ -28,6 +28,7 @@ MODULE = class_model("torch.nn.Module", "torch.jit.ScriptModule", "torch.nn.modu
 MODULE.constants["training"] = True
 
 Named = tuple[Guard, str, Value]
+_MAY_BE_MODULES = frozenset({Instance, Choice, Unknown})
 
 
 def receiver(given: Arguments) -> Instance:
@@ -50,16 +51,19 @@ def _contents(module: Instance) -> list[tuple[str, Value]]:
 
 def children(torch: Torch, module: Instance, guard: Guard = TRUE) -> list[Named]:
     """Also those that we cannot see, where they may be modules."""
-    named = [(name, value, True) for name, value in _contents(module)]
-    named += [(name, value, False) for name, value in module.attributes.items()]
-    return [
-        (torch.guards.both(guard, inner), name, option)
-        for name, value, is_listed in named
-        if type(value) in (Instance, Choice, Unknown)
-        for inner, option in options_of(value)
-        if torch.is_module(option)
-        or (isinstance(option, Unknown) and (is_listed or torch.unseen.may_be_module(option)))
-    ]
+    found: list[Named] = []
+    listed = _contents(module) if ITEMS in module.internals else ()
+    for is_listed, named in ((True, listed), (False, module.attributes.items())):
+        for name, value in named:
+            if type(value) not in _MAY_BE_MODULES:
+                continue
+            for inner, option in options_of(value):
+                if torch.is_module(option) or (
+                    isinstance(option, Unknown)
+                    and (is_listed or torch.unseen.may_be_module(option))
+                ):
+                    found.append((torch.guards.both(guard, inner), name, option))
+    return found
 
 
 def descendants(torch: Torch, module: Value) -> list[Named]:
@@ -84,37 +88,42 @@ def descendants(torch: Torch, module: Value) -> list[Named]:
 
 def state(torch: Torch, module: Value, role: Role, recurse: bool = True) -> list[Named]:
     """Its parameters or its buffers."""
-    found: dict[tuple[Guard, Tensor], str] = {}
-    for guard, path, owner in descendants(torch, module) if recurse else [(TRUE, "", module)]:
-        for inner, name, tensor in _own_state(torch, owner, role):
-            key = torch.guards.both(guard, inner), tensor
-            found.setdefault(key, f"{path}.{name}" if path else name)
-    return [(guard, name, tensor) for (guard, tensor), name in found.items()]
+    return state_of(torch, descendants(torch, module) if recurse else [(TRUE, "", module)], role)
+
+
+def state_of(torch: Torch, owners: list[Named], *roles: Role) -> list[Named]:
+    found: dict[tuple[Guard, Tensor], Named] = {}
+    for role in roles:
+        for outer, path, owner in owners:
+            for inner, name, tensor in _own_state(torch, owner, role):
+                guard = outer if inner == TRUE else torch.guards.both(outer, inner)
+                if (guard, tensor) not in found:
+                    found[guard, tensor] = guard, f"{path}.{name}" if path else name, tensor
+    return list(found.values())
 
 
 def _own_state(torch: Torch, owner: Value, role: Role) -> Iterator[tuple[Guard, str, Tensor]]:
     if isinstance(owner, Unknown):
         yield from ((TRUE, "", each) for each in torch.unseen.state(torch, owner, role))
     elif isinstance(owner, Instance):
-        values = list(owner.attributes.items())
-        if role is Role.BUFFER:
-            registered = names_in(owner, BUFFERS).items
-            values = [
-                (name, value)
-                for name, value in values
-                if name in registered or (type(value) is Tensor and value.storage.role is role)
-            ]
-        else:
+        values, is_buffer = list(owner.attributes.items()), role is Role.BUFFER
+        registered = names_in(owner, BUFFERS).items if BUFFERS in owner.internals else ()
+        if ITEMS in owner.internals and not is_buffer:
             values += _contents(owner)
         for name, value in values:
-            for guard, option in options_of(value):
-                if type(option) is Tensor and (role is Role.BUFFER or is_parameter(option)):
-                    yield guard, name, option
+            if type(value) is Tensor:
+                is_one = name in registered or value.storage.role is role
+                if is_one if is_buffer else is_parameter(value):
+                    yield TRUE, name, value
+            elif type(value) is Choice and (name in registered or not is_buffer):
+                for guard, option in value.options:
+                    if type(option) is Tensor and (is_buffer or is_parameter(option)):
+                        yield guard, name, option
 
 
 def is_parameter(tensor: Tensor) -> bool:
-    first = tensor.history.nodes[:1]
-    is_leaf = bool(first) and first[0].leaf is not None and not tensor.is_view
+    nodes = tensor.history.nodes
+    is_leaf = bool(nodes) and nodes[0].leaf is not None and not tensor.is_view
     return is_leaf and tensor.storage.role is Role.PARAMETER
 
 

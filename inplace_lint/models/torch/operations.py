@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 
 from ... import budgets
 from ...autograd.cuts import CutKind
@@ -31,6 +32,7 @@ from .op_table.behaviour import (
 )
 from .results import Inputs
 
+_PLAIN = (int, float, str)
 _SWITCHES = (bool, type(None), str)
 _SCALINGS = frozenset(["__imul__", "__itruediv__", "mul_", "div_"])
 
@@ -91,11 +93,10 @@ def run(torch: Torch, call: Call, given: Arguments, splits: int = budgets.OP_SWI
     application.results = outputs
     if torch.graph.follows_lineage:
         for output, result in zip(facts.outputs, outputs, strict=True):
-            every = [each for slot in operands.values() for each in slot]
             result.history.lineage = (
                 lineage.of_result(torch, edges, values)
                 if output.differentiable
-                else torch.graph.cut(CutKind.DISCRETE, every)
+                else torch.graph.cut(CutKind.DISCRETE, [*chain(*operands.values())])
             )
     if is_operator:
         outputs[0].storage.is_tensor = any(each.storage.is_tensor for each in tensors)
@@ -135,7 +136,7 @@ def _for_each_option(torch: Torch, call: Call, given: Arguments, slot: int, spli
 def _describe(torch: Torch, value: Value) -> Given:
     if type(value) is Tensor:
         return Argument.TENSOR
-    if value is None or isinstance(value, int | float | str):
+    if value is None or isinstance(value, _PLAIN):
         return value
     items = value.items if type(value) is Items else None
     if items and type(items[0]) is int and items.count(items[0]) == len(items):
@@ -248,12 +249,13 @@ def _save(
 ) -> None:
     """Record the saved arguments, or else, given the results, the saved results."""
     graph, guards, facts, given = torch.graph, torch.guards, inputs.facts, inputs.given
-    needs = {slot: graph.needs_grad(each) for slot, each in operands.items()}
 
     def when(slots: tuple[int, ...]) -> Guard:
         needed = FALSE
         for slot in slots:
-            needed = guards.either(needed, needs[slot])
+            needed = guards.either(needed, graph.needs_grad(operands[slot]))
+            if needed == TRUE:
+                break
         return guards.both(needed, graph.grad_enabled)
 
     if outputs is None:
@@ -261,7 +263,7 @@ def _save(
     for saved in facts.saves + facts.gpu_saves:
         if saved.is_output != (outputs is not None) or not (needed := when(saved.needs_grad)):
             continue
-        if saved not in facts.saves:
+        if facts.gpu_saves and saved not in facts.saves:
             device = results.common_device(inputs.tensors)
             needed = guards.both(needed, placement.is_on_gpu(torch, device))
         keyword = saved.index - len(given.positional)
@@ -292,7 +294,7 @@ def _note_possible_saves(
     torch: Torch, call: Call, facts: Behaviour, operands: dict[int, Operands], outputs: list[Tensor]
 ) -> None:
     """An operand that is taken to need no grad may yet come from something that does."""
-    for saved in facts.saves:
+    for saved in facts.saves if torch.graph.grad_enabled else ():
         others = [tensor for slot in saved.needs_grad for _, tensor in operands[slot]]
         if any(not each.history.needs_grad and each.dtype.is_float is not False for each in others):
             kept = [(TRUE, outputs[saved.index])] if saved.is_output else operands[saved.index]

@@ -28,17 +28,19 @@ LEFT_OUT = "non-persistent buffers"
 
 
 def _tensors(torch: Torch, module: Value) -> list[Named]:
-    return [each for r in (Role.PARAMETER, Role.BUFFER) for each in modules.state(torch, module, r)]
+    return modules.state_of(torch, modules.descendants(torch, module), Role.PARAMETER, Role.BUFFER)
 
 
 def _persistent(torch: Torch, module: Value) -> list[Named]:
+    owners = modules.descendants(torch, module)
     left_out = {
         f"{path}.{name!s}".lstrip(".")
-        for _, path, owner in modules.descendants(torch, module)
+        for _, path, owner in owners
         if isinstance(owner, Instance) and LEFT_OUT in owner.internals
         for name in modules.names_in(owner, LEFT_OUT).items
     }
-    return [each for each in _tensors(torch, module) if each[1] not in left_out]
+    found = modules.state_of(torch, owners, Role.PARAMETER, Role.BUFFER)
+    return [each for each in found if each[1] not in left_out]
 
 
 @MODULE.method("state_dict")

@@ -84,6 +84,7 @@ def is_engine(value: Value) -> bool:
     return is_called(value, *Meaning.ENGINE.words)
 
 
+@lru_cache(maxsize=4096)
 def is_network(name: str) -> bool:
     parts = words(name)
     is_class = name[:1].isupper() and name[1:2].islower()

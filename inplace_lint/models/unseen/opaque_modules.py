@@ -199,11 +199,13 @@ def _may_hold_adversary(torch: Torch, loss: str) -> bool:
 
 def _forget_state(torch: Torch, values: list[Value]) -> None:
     """Unseen code that is handed a model may reset or detach the state kept on it."""
-    pending = [value for value in values if isinstance(value, Instance)]
+    pending = [value for value in values if type(value) is Instance]
+    if not pending:
+        return
     seen = {id(value) for value in pending}
 
     def visit_objects_in(value: Value) -> bool:
-        parts = references.parts_of(value) if isinstance(value, Items | Table) else [value]
+        parts = references.parts_of(value) if type(value) in (Items, Table) else [value]
         inner = [each for each in parts if type(each) is Instance and id(each) not in seen]
         seen.update(map(id, inner))
         pending.extend(inner)
@@ -213,7 +215,9 @@ def _forget_state(torch: Torch, values: list[Value]) -> None:
         for value in instance.internals.values():
             visit_objects_in(value)
         for name, value in list(instance.attributes.items()):
-            if not visit_objects_in(value) and instance.cls.at and _holds_results(torch, value):
+            if is_constant(value) or visit_objects_in(value):
+                continue
+            if instance.cls.at and _holds_results(torch, value):
                 instance.attributes[name] = torch.vm.updated(
                     value, Unknown(name), instance.exists_when
                 )
