@@ -210,27 +210,26 @@ def _run_installed(vm: Machine, frame: Frame, arguments: Arguments) -> Value:
 
 
 def _ends(vm: Machine, function: Function, arguments: Arguments, depth: int) -> bool:
-    """Nested layers and nested state end, whereas a tree that builds itself would not."""
-    if (
-        vm.packages.followed
-        and function.node.name != "__init__"
-        and _goes_down(vm, function, arguments)
-    ):
-        return True
+    """Nested layers and nested state end, whereas a tree that builds itself may not."""
+    name, earlier = function.node.name, _earlier_arguments(vm, function)
+    new = {type(each) for each in arguments.values() if each not in earlier}
+    if name == "__init__":
+        is_cheap = vm.spent < budgets.STEPS_IN_IMPORTS
+        if int in new and depth < budgets.NESTED_LEVELS and is_cheap:
+            return True
+    elif Instance in new and (name == "forward" or vm.packages.followed):
+        return True  # a walk over layers
     first = arguments.get(0)
     is_state = not isinstance(first, Unknown | Choice | Instance) and not is_constant(first)
-    return depth < 2 * budgets.RECURSION and (is_state or function.node.name == "forward")
+    return depth < 2 * budgets.RECURSION and (is_state or name == "forward")
 
 
-def _goes_down(vm: Machine, function: Function, arguments: Arguments) -> bool:
-    """Whether it is given an object that the call before was not, as in a walk over layers."""
+def _earlier_arguments(vm: Machine, function: Function) -> list[Value]:
     frame: Frame | None = vm.frame
     while frame and frame.function is not function:
         frame = frame.caller
-    if frame is None:
-        return False
-    earlier = [frame.scope.variables.get(each.name) for each in function.node.positional]
-    return any(type(each) is Instance and each not in earlier for each in arguments.values())
+    variables = frame.scope.variables if frame else {}
+    return [variables.get(each.name) for each in function.node.positional]
 
 
 def _run(vm: Machine, frame: Frame) -> Value:
