@@ -1,7 +1,8 @@
 """Plants a write after, or a hook into, real models of installed packages, and lints each program.
 
 PyTorch says which programs fail. The linter should report those, and none of the others.
-ENVIRONMENT has torch and the packages of `installed/models.py`.
+ENVIRONMENT has torch and the packages of `installed/models.py`. The row `uses` is for the programs
+of `installed/uses.txt`, which do to those models what users do.
 """
 
 import argparse
@@ -12,12 +13,12 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from installed.models import MODELS
+from installed.models import MODELS, USES
 
 from inplace_lint.engine import Engine, Options
 
 MIN_FOUND_RATE = 0.85
-PACKAGES = list(dict.fromkeys(each.package for each in MODELS))
+PACKAGES = [*dict.fromkeys(each.package for each in MODELS), USES]
 
 
 def judged_programs(environment: Path, seed: str, packages: list[str], kept: Path | None) -> list:

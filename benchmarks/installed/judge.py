@@ -7,10 +7,12 @@ import json
 import os
 import random
 import sys
+import tempfile
 import types
+from pathlib import Path
 
 import torch
-from models import MODELS, Model
+from models import CHECKPOINTS, MODELS, USES, Model
 
 LAYERS_PER_PLANT = 2
 IN_PLACE_ERRORS = ("inplace operation", "in-place operation", "modified inplace")
@@ -67,38 +69,60 @@ def expression_for(root: torch.nn.Module, path: str) -> str:
     return text
 
 
-def report(model: Model, setup: str, plant: str, code: str, variables: dict) -> None:
+def report(row: dict, setup: str, code: str, variables: dict) -> None:
     """In a fork, so that the model is built once and no hook outlives its program."""
     if child := os.fork():
         os.waitpid(child, 0)
         return
     error = ""
     try:
-        exec(code, variables)
-    except RuntimeError as raised:
-        error = str(raised)
+        exec(code.replace("# run: ", ""), variables)
+    except Exception as raised:
+        error = repr(raised)
     fails = any(each in error for each in IN_PLACE_ERRORS)
     if fails or not error:
-        row = {"package": model.package, "model": model.name, "plant": plant, "fails": fails}
-        print(json.dumps({**row, "source": f"{setup}{code}\n"}), flush=True)
+        print(json.dumps({**row, "fails": fails, "source": f"{setup}{code}\n"}), flush=True)
+    else:
+        print(f"left out: {row}: {error[:200]}", file=sys.stderr, flush=True)
     os._exit(0)
+
+
+def plant_in(model: Model, seed: str) -> None:
+    setup, variables = f"import torch\n{model.setup}\n", {}
+    exec(setup, variables)
+    layers, picker = layers_of(model, variables), random.Random(f"{seed}{model.name}")
+    plants = [(plant, code, "") for plant, code in PLANTS.items()]
+    for plant, code in HOOKS.items():
+        picked = picker.sample(layers, min(LAYERS_PER_PLANT, len(layers)))
+        plants += [(plant, code, layer) for layer in picked]
+    for plant, code, layer in plants:
+        row = {"package": model.package, "model": model.name, "plant": plant}
+        report(row, setup, code.format(output=model.output, layer=layer), variables)
+
+
+def run_uses() -> None:
+    text = Path(__file__).with_name("uses.txt").read_text(encoding="utf-8")
+    exec(CHECKPOINTS, {})  # in the working directory, where the linter will not find them
+    for section in text.split("\n=== ")[1:]:
+        name, *lines = section.splitlines()
+        exec("\n".join(each for each in lines if each.startswith(("import ", "from "))), {})
+        for kind, other in (("bug", "safe"), ("safe", "bug")):
+            kept = [each.removesuffix(f"  # {kind}") for each in lines if f"# {other}" not in each]
+            code = "\n".join(["import torch", "from torch import nn", *kept])
+            report({"package": USES, "model": name, "plant": kind}, "", code, {"__name__": "uses"})
 
 
 def main(seed: str, *packages: str) -> None:
     # PyPI's torchvision is built for CUDA, and its C++ ops cannot load beside a CPU torch.
     sys.modules["torchvision._meta_registrations"] = types.ModuleType("_meta_registrations")
+    os.environ["HF_HUB_OFFLINE"] = "1"
     torch.set_num_threads(1)
     for model in (each for each in MODELS if each.package in packages):
-        setup, variables = f"import torch\n{model.setup}\n", {}
-        exec(setup, variables)
-        layers, picker = layers_of(model, variables), random.Random(f"{seed}{model.name}")
-        for plant, code in PLANTS.items():
-            report(model, setup, plant, code.format(output=model.output), variables)
-        for plant, code in HOOKS.items():
-            for layer in picker.sample(layers, min(LAYERS_PER_PLANT, len(layers))):
-                report(
-                    model, setup, plant, code.format(output=model.output, layer=layer), variables
-                )
+        plant_in(model, seed)
+    if USES in packages:
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            run_uses()
 
 
 if __name__ == "__main__":

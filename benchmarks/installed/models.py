@@ -77,6 +77,20 @@ _VIT = _transformers(
 )
 _UNET = "sample_size=8, in_channels=4, out_channels=4, layers_per_block=1, norm_num_groups=4"
 
+USES = "uses"  # stands for a package, to pick the programs of `uses.txt`
+CHECKPOINTS = f"""
+import diffusers, transformers as t
+t.BertModel(t.BertConfig({_TEXT})).save_pretrained("bert")
+t.LlamaForCausalLM(t.LlamaConfig({_TEXT})).save_pretrained("llama")
+gpt2 = t.GPT2Config(vocab_size=32, n_embd=16, n_layer=2, n_head=2)
+t.GPT2LMHeadModel(gpt2).save_pretrained("gpt2")
+diffusers.UNet2DConditionModel(
+    {_UNET}, block_out_channels=(8, 8), cross_attention_dim=8, attention_head_dim=2,
+    down_block_types=("CrossAttnDownBlock2D", "DownBlock2D"),
+    up_block_types=("UpBlock2D", "CrossAttnUpBlock2D"),
+).save_pretrained("unet")
+"""
+
 MODELS = [
     _torchvision("resnet18"),
     _torchvision("mobilenet_v2"),

@@ -11,8 +11,20 @@ from ..give_ups import Reason
 from ..index.reading import facts
 from ..interpreter import references
 from ..interpreter.state import Use
-from ..interpreter.values import Class, Function, Instance, Partial, Unknown, Value, options_of
+from ..interpreter.values import (
+    Class,
+    Function,
+    Instance,
+    Items,
+    Partial,
+    Unknown,
+    Value,
+    options_of,
+)
+from ..models.torch import op_table
 from ..models.torch.context import Torch, tensor_in
+from ..models.torch.modules import ITEMS
+from ..models.torch.op_table.behaviour import Argument
 from ..project.installed import Installed
 from ..syntax.nodes import Site
 
@@ -94,12 +106,28 @@ def _may_bring_write(torch: Torch, use: Use) -> bool:
     if _is_recorded(use):
         # A layer that was taken out of its model may overwrite what the program has saved.
         is_layer = subject.parent is not None and not subject.path
-        return (is_layer and _is_saved_before(given.get(0), use.moment.time)) or (
+        may_write = is_layer or any(each is True for each in given.positional)
+        return (may_write and _is_saved_before(given.get(0), use.moment.time)) or (
             subject.name == "forward" and _holds_write(torch, subject.parent)
         )
+    if (
+        use.result is None
+        and subject.parent is not None
+        and any(map(_saves_output, given.values()))
+    ):
+        return True  # a new layer inside a block, which may go on to add to its output
     is_factory = isinstance(subject.parent, Class)  # as `from_pretrained` is
     receiver = [subject.parent] if is_factory or not given.values() else []
     return any(_holds_write(torch, each) for each in [*given.values(), *receiver])
+
+
+def _saves_output(layer: Value) -> bool:
+    while isinstance(layer, Instance) and isinstance(inner := layer.internals.get(ITEMS), Items):
+        layer = inner.items[-1] if inner.items else None
+    if not isinstance(layer, Instance) or layer.cls.at:
+        return False
+    found = op_table.behaviour(f"torch.nn.{layer.cls.name}", (Argument.TENSOR,), ())
+    return found is not None and any(each.is_output for each in found.saves)
 
 
 def _is_saved_before(value: Value, time: int) -> bool:

@@ -66,6 +66,15 @@ out = get_peft_model(nn.Sequential(nn.Linear(4, 4)), options)(x)
 x += 1  # blame IPL102
 out.sum().backward()
 
+=== adapters that are switched off
+model = get_peft_model(nn.Sequential(nn.Linear(4, 4)), LoraConfig(target_modules=["0"]))
+with model.disable_adapter():
+    reference = model(torch.randn(2, 4)).softmax(-1)
+reference /= 2
+out = model(torch.randn(2, 4)).softmax(-1)
+out /= 2  # bug blame IPL102
+(out * reference).sum().backward()
+
 === switch of a dataclass on the command line
 from dataclasses import dataclass
 from transformers import HfArgumentParser

@@ -1,5 +1,6 @@
 """peft's wrapping: the model is frozen, and some of its layers get trained adapters."""
 
+from collections.abc import Callable
 from functools import partial
 
 from ....autograd.tensors import Role
@@ -7,6 +8,7 @@ from ....guards import FALSE
 from ....interpreter import attributes, calls, conditions, operators
 from ....interpreter.values import (
     Arguments,
+    Generator,
     Instance,
     Items,
     Native,
@@ -24,6 +26,7 @@ from .. import training
 _MODULE = "torch.nn.Module"
 _MODEL = class_model("peft.PeftModel", "peft.peft_model.PeftModel", base=_MODULE)
 _TUNER = class_model("<peft tuner>", base=_MODULE)
+_IS_ON = "adapter is on"
 _LINEAR = "torch.nn.Linear"
 _DEFAULTS: dict[str, Value] = {
     "target_modules": None,
@@ -119,16 +122,43 @@ def _add_adapter(torch: Torch, layer: Instance, rate: Value, is_trained: Value) 
     adapter = calls.call_with(vm, torch.modelled(_LINEAR), number(), number(), False)
     modules.require_grad(torch, Arguments([adapter, is_trained]))
 
+    def adapted(plain: Value, given: Value) -> Value:
+        cast = training.send(torch, given, "type_as", attributes.get(vm, adapter, "weight"))
+        change = calls.call_with(vm, adapter, calls.call_with(vm, dropout, cast))
+        return training.send(torch, operators.binary(vm, "add", plain, change), "type_as", plain)
+
     def run(torch: Torch, given: Arguments) -> Value:
         plain = calls.call(vm, forward, given)
-        cast = training.send(torch, given.get(0), "type_as", attributes.get(vm, adapter, "weight"))
-        change = calls.call_with(vm, adapter, calls.call_with(vm, dropout, cast))
-        total = operators.binary(vm, "add", plain, change)
-        return training.send(torch, total, "type_as", plain)
+        is_on = conditions.truth(vm, layer.attributes[_IS_ON])
+        return vm.select(is_on, vm.under(is_on, partial(adapted, plain, given.get(0))), plain)
 
+    layer.attributes[_IS_ON] = True
     attributes.assign(vm, layer, "lora_dropout", dropout)
     attributes.assign(vm, layer, "lora_A", adapter)
     attributes.assign(vm, layer, "forward", Native(run, torch))
+
+
+def _switch(is_on: bool, torch: Torch, given: Arguments) -> None:
+    for _, _, layer in modules.descendants(torch, given.get(0)):
+        if isinstance(layer, Instance) and _IS_ON in layer.attributes:
+            attributes.assign(torch.vm, layer, _IS_ON, is_on)
+
+
+@_MODEL.method("disable_adapter")
+def _without_adapters(torch: Torch, given: Arguments) -> Value:
+    def run(body: Callable[[Value], None]) -> None:
+        _switch(False, torch, given)
+        body(None)
+        _switch(True, torch, given)
+
+    return Generator(run)
+
+
+for _prefix, _is_on in (("enable", True), ("disable", False)):
+    _TUNER.method(f"{_prefix}_adapter_layers")(partial(_switch, _is_on))
+    function(f"transformers.*.{_prefix}_adapters", f"diffusers.*.{_prefix}_adapters")(
+        partial(_switch, _is_on)
+    )
 
 
 def _enable_input_grads(torch: Torch, model: Instance) -> None:
