@@ -65,6 +65,8 @@ def get(vm: Machine, owner: Value, name: str) -> Value:
         return owner.function if name == "func" else vm.new_table(owner.arguments.keywords)
     elif isinstance(owner, Partial) and name in ("__func__", "__self__"):
         return owner.function if name == "__func__" else owner.arguments.get(0)
+    elif isinstance(owner, Partial) and name in ("__name__", "__qualname__", "__module__"):
+        return get(vm, owner.function, name)  # that of a bound method
     elif isinstance(owner, Native) and "." in owner.name:
         return scopes.external(vm, f"{owner.name}.{name}")
     elif (value := vm.library.attribute(owner, name)) is not MISSING:

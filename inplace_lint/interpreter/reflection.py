@@ -29,6 +29,9 @@ def of_class(vm: Machine, cls: Class, name: str) -> Value:
         return (cls.scope and cls.scope.module.name) or MISSING
     if name == "__mro__" and not cls.is_open:
         return vm.new_tuple(cls, *cls.ancestors)
+    if name == "__bases__" and not cls.is_open:
+        inherited = {each for ancestor in cls.ancestors for each in ancestor.ancestors}
+        return vm.new_tuple(*[each for each in cls.ancestors if each not in inherited])
     if name == "__dict__" and cls.scope:
         table = vm.new_table({})
         table.load = lambda key: table.entries.update({key: classes.own_member(vm, cls, key)})

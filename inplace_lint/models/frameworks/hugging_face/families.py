@@ -33,11 +33,20 @@ def _from_config(torch: Torch, given: Arguments) -> Value:
     return member(torch, cls, given.get(1, "config")) if type(cls) is Class else Unknown()
 
 
+@function("transformers.models.auto.auto_factory._BaseAutoModelClass.register")
+def _register(torch: Torch, given: Arguments) -> None:
+    family, config = given.get(0), given.get(1, "config_class")
+    if isinstance(family, Class) and isinstance(config, Class):
+        config.namespace[f"<{family.name}>"] = given.get(2, "model_class")
+
+
 def member(torch: Torch, family: Class, config: Value) -> Value:
     """An `Auto` class looks its model up by the config's type, in a table of names."""
     vm = torch.vm
     name: Value = MISSING
     if isinstance(config, Instance):
+        if registered := config.cls.namespace.get(f"<{family.name}>"):
+            return calls.call_with(vm, registered, config)
         mapping = classes.find(vm, family, "_model_mapping")
         if isinstance(names := contents_of(attributes.get(vm, mapping, "_model_mapping")), Table):
             name = tables.entry(vm, names, attributes.get(vm, config, "model_type"))

@@ -140,11 +140,14 @@ def _add_adapter(torch: Torch, layer: Instance, rate: Value, is_trained: Value) 
 
 def _switch(is_on: bool, torch: Torch, given: Arguments) -> None:
     for _, _, layer in modules.descendants(torch, given.get(0)):
-        if isinstance(layer, Instance) and _IS_ON in layer.attributes:
+        if not isinstance(layer, Instance):  # its adapters are all that is trained in it
+            modules.require_grad(torch, Arguments([layer, is_on]))
+        elif _IS_ON in layer.attributes:
             attributes.assign(torch.vm, layer, _IS_ON, is_on)
 
 
 @_MODEL.method("disable_adapter")
+@unknown_method("disable_adapter")
 def _without_adapters(torch: Torch, given: Arguments) -> Value:
     def run(body: Callable[[Value], None]) -> None:
         _switch(False, torch, given)
