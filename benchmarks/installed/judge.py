@@ -109,7 +109,9 @@ def run_uses() -> None:
         for kind, other in (("bug", "safe"), ("safe", "bug")):
             kept = [each.removesuffix(f"  # {kind}") for each in lines if f"# {other}" not in each]
             code = "\n".join(["import torch", "from torch import nn", *kept])
-            report({"package": USES, "model": name, "plant": kind}, "", code, {"__name__": "__main__"})
+            report(
+                {"package": USES, "model": name, "plant": kind}, "", code, {"__name__": "__main__"}
+            )
 
 
 def main(seed: str, *packages: str) -> None:
