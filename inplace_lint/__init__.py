@@ -9,20 +9,32 @@ from typing import TYPE_CHECKING
 from .version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from .api import check, check_source
-    from .frontends.diagnostics import Diagnostic, Location
+    from .api import check, check_source, explain
+    from .frontends.diagnostics import Diagnostic, Location, Suspect
     from .project.settings import UsageError
     from .runtime import trace
 
-__all__ = ["Diagnostic", "Location", "UsageError", "__version__", "check", "check_source", "trace"]
+__all__ = [
+    "Diagnostic",
+    "Location",
+    "Suspect",
+    "UsageError",
+    "__version__",
+    "check",
+    "check_source",
+    "explain",
+    "trace",
+]
 
 # flake8 imports this package on every run, so each name is loaded on first use.
 _HOMES = {
     "Diagnostic": ".frontends.diagnostics",
     "Location": ".frontends.diagnostics",
+    "Suspect": ".frontends.diagnostics",
     "UsageError": ".project.settings",
     "check": ".api",
     "check_source": ".api",
+    "explain": ".api",
     "trace": ".runtime",
 }
 

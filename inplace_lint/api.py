@@ -6,7 +6,8 @@ from pathlib import Path
 
 from .frontends.batch import check_all
 from .frontends.checker import Checker
-from .frontends.diagnostics import Diagnostic
+from .frontends.diagnostics import Diagnostic, Suspect
+from .frontends.explanations import explanation_of
 from .project.discovery import discover
 from .project.selection import parse_selectors
 from .project.settings import Configuration, Overrides, UsageError, environment_path
@@ -52,6 +53,20 @@ def check_source(
     )
     job = configuration.job_for(Path(os.path.abspath(path)))
     return list(Checker().check(job, source).outcome().diagnostics)
+
+
+def explain(
+    text: str,
+    *paths: str | os.PathLike[str],
+    python: str | os.PathLike[str] | None = None,
+    site_packages: bool | None = None,
+) -> list[Suspect]:
+    """The lines that could have caused the error in a log, best first.
+
+    The list is empty if the text holds no such error. Raises UsageError for a missing path.
+    """
+    configuration = _configuration(None, (), None, None, python, site_packages)
+    return list(explanation_of(text, paths, configuration).suspects)
 
 
 def _configuration(

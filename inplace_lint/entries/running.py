@@ -111,6 +111,8 @@ def run_entry(
     prepare: Callable[[Machine], None] | None = None,
 ) -> Run | None:
     """Runs it with no package in view, and then again with those that turn out to matter."""
+    if project.is_overdue():
+        return None
     installed = Installed(project, module.path)
 
     def run_with(packages: frozenset[str]) -> Run | None:

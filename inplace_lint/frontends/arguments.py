@@ -32,6 +32,9 @@ def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     add_project_options(check)
     _add_fix_options(check)
     _add_run_options(check)
+    explain = command("explain", "Rank the lines that could have caused an error in a log.")
+    explain.epilog = "Exit status: 0 with suspects, 1 with none, 2 for wrong use."
+    _add_explain_options(explain)
     rule = command("rule", "Explain a rule, or list them all.")
     rule.add_argument("code", nargs="?", metavar="CODE", help="a code such as IPL102, or a name")
     server = command("server", "Run the language server on standard input and output.")
@@ -39,11 +42,28 @@ def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     server.add_argument("--stdio", action="store_true", help=argparse.SUPPRESS)
     add_project_options(server)
     command("run", "Run a script, and name the line that overwrote a saved tensor.")
-    if arguments[:1] == ["check"]:
+    if own := {"check": check, "explain": explain}.get("".join(arguments[:1])):
         # Only a parser without subcommands takes paths on both sides of an option.
-        parse = check.parse_args if "--" in arguments else check.parse_intermixed_args
-        return parse(arguments[1:], argparse.Namespace(command="check"))
+        parse = own.parse_args if "--" in arguments else own.parse_intermixed_args
+        return parse(arguments[1:], argparse.Namespace(command=arguments[0]))
     return parser.parse_args(arguments)
+
+
+def _add_explain_options(explain: argparse.ArgumentParser) -> None:
+    explain.add_argument(
+        "log", metavar="LOG", help="a file that holds the error, or - for standard input"
+    )
+    explain.add_argument(
+        "paths",
+        nargs="*",
+        default=[],
+        metavar="PATH",
+        help="the code that ran (default: the working directory)",
+    )
+    explain.add_argument(
+        "--output-format", choices=("full", "concise", "json"), default="full", help="default: full"
+    )
+    add_project_options(explain)
 
 
 def _add_file_options(check: argparse.ArgumentParser) -> None:

@@ -43,10 +43,14 @@ def _dispatch(arguments: list[str]) -> int:
             from .check_command import check
 
             return check(options)
-        if options.command == "rule":
-            from .rule_command import explain
+        if options.command == "explain":
+            from .explain_command import explain
 
-            print(explain(options.code), end="", flush=True)
+            return explain(options)
+        if options.command == "rule":
+            from .rule_command import manual_page
+
+            print(manual_page(options.code), end="", flush=True)
             return 0
         if find_spec("pygls") is None:
             raise UsageError("the server needs pygls: install inplace-lint with its `lsp` extra")

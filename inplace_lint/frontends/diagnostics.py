@@ -68,6 +68,13 @@ class Diagnostic:
 
 
 @dataclass(frozen=True, slots=True)
+class Suspect(Diagnostic):
+    """A line that could have caused an error. Unless `check` reports it, it is undecided."""
+
+    clues: tuple[str, ...] = ()  # why it fits that error
+
+
+@dataclass(frozen=True, slots=True)
 class Limitation:
     """One reason for which an entry point was not followed in full."""
 

@@ -5,7 +5,7 @@ from ..rules.catalogue import RULES
 from ..rules.manual import render_rule
 
 
-def explain(wanted: str | None) -> str:
+def manual_page(wanted: str | None) -> str:
     """One rule's page, found by code or name; or a list of all the rules."""
     if wanted is None:
         return "".join(f"{rule.code}  {rule.summary}\n" for rule in RULES.values())

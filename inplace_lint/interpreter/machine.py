@@ -104,7 +104,9 @@ class Machine:
 
     def spend(self, steps: int = 1) -> None:
         self.effort.steps += steps
-        if self.spent > budgets.STEPS:
+        if self.spent > budgets.STEPS or (
+            self.effort.steps % 256 == 1 and self.project.is_overdue()
+        ):
             raise BudgetError
 
     def give_up(self, reason: Reason, detail: str = "") -> None:

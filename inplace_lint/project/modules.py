@@ -5,6 +5,7 @@ import fnmatch
 import hashlib
 import os
 import sys
+import time
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -136,7 +137,11 @@ class Project:
         self._resolved: dict[tuple[object, ...], tuple[Path | None, Dependencies]] = {}
         self.dependencies: Dependencies = {}
         self.refreshes = 0
+        self.deadline: float | None = None  # in CPU time; then no more of its code is run
         self.edition = 0  # changes whenever the text of some file may have
+
+    def is_overdue(self) -> bool:
+        return self.deadline is not None and time.process_time() > self.deadline
 
     def set_buffer(self, path: Path, text: str | None) -> None:
         module = None if text is None else SourceModule(path, text)

@@ -75,9 +75,7 @@ class Account:
             "written_at": self.written_at,
             "spoilt": spoilt if self.write else "an earlier backward has freed",
             "cuts": CUTS[self.cut][0] if self.cut else "",
-            "optimizer": f"the optimizer at {self.optimizer_at}"
-            if self.optimizer_at
-            else "the optimizer",
+            "optimizer": "the optimizer" + (self.optimizer_at and f" at {self.optimizer_at}"),
             "cure": CUTS[self.cut][1] if self.cut else self._cure(),
             "other_cure": "before that forward" if self.is_layers_own else "give that op a clone",
             "silent_cure": f"move it after {backward}" if self.is_state else "write to a copy",
@@ -92,9 +90,7 @@ class Account:
         if self.is_option:
             return "switch its in-place option off, and use its result"
         if self.is_partial:
-            return (
-                "clone the tensor where it is saved, or collect the parts and join them afterwards"
-            )
+            return f"{_CLONE}, or collect the parts and join them afterwards"
         if self.rewrite:
             return f"use {self.rewrite} if nothing else should see the write, or else {_CLONE}"
         return f"work out of place and use the result, or {_CLONE}"

@@ -8,10 +8,10 @@ from ..diagnostics import Diagnostic, Location, Suggestion, shown_path
 
 
 def json_list(diagnostics: Sequence[Diagnostic]) -> str:
-    return json.dumps([_finding(diagnostic) for diagnostic in diagnostics], indent=2) + "\n"
+    return json.dumps([json_object(diagnostic) for diagnostic in diagnostics], indent=2) + "\n"
 
 
-def _finding(diagnostic: Diagnostic) -> dict[str, object]:
+def json_object(diagnostic: Diagnostic) -> dict[str, object]:
     return {
         "code": diagnostic.code,
         "name": RULES[diagnostic.code].name,

@@ -20,10 +20,10 @@ def concise(diagnostics: Sequence[Diagnostic], colour: bool) -> str:
 
 
 def full(diagnostics: Sequence[Diagnostic], colour: bool) -> str:
-    return "".join(f"{_page(diagnostic, colour)}\n\n" for diagnostic in diagnostics)
+    return "".join(f"{page(diagnostic, colour)}\n\n" for diagnostic in diagnostics)
 
 
-def _page(diagnostic: Diagnostic, colour: bool) -> str:
+def page(diagnostic: Diagnostic, colour: bool, notes: Sequence[str] = ()) -> str:
     here = diagnostic.location
     own = next((step for step in diagnostic.steps if str(step.location) == str(here)), None)
     excerpts = [_excerpt(here, own.label if own else "")]
@@ -35,7 +35,12 @@ def _page(diagnostic: Diagnostic, colour: bool) -> str:
         flags = "--fix" if fix.is_safe else "--fix --unsafe-fixes"
         advice.append(f"fixable with `{flags}`: {fix.title}")
     return render(
-        diagnostic.code, diagnostic.problem, excerpts, advice="\n".join(advice), colour=colour
+        diagnostic.code,
+        diagnostic.problem,
+        excerpts,
+        notes=notes,
+        advice="\n".join(advice),
+        colour=colour,
     )
 
 

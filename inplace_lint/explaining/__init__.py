@@ -1,0 +1,1 @@
+"""From a pasted error to the lines that could have caused it."""
