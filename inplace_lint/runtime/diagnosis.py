@@ -2,14 +2,13 @@
 
 import ast
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from inplace_lint.excerpts import Excerpt
+from inplace_lint.rules.accounts import Account, Label, operation_name, out_of_place, quoted
 from inplace_lint.rules.catalogue import RULES
-from inplace_lint.rules.cures import cure_for, quoted
 from inplace_lint.rules.errors import Error
-from inplace_lint.rules.wordings import word
 from inplace_lint.runtime import blind_spots, memory, source
 from inplace_lint.runtime.descriptions import call_stack, inside, state_name
 from inplace_lint.runtime.iterations import Leftover
@@ -44,9 +43,9 @@ class Diagnosis:
     layer_added_at: Site | None = None
 
     def report(self) -> Report:
-        code, phrases = self._code, self._phrases()
-        problem = word(self._wording(code), phrases)[0]
-        advice = self._advice_outside_package() or word(self._wording(self._cause), phrases)[1]
+        code, account = self._code, self._account
+        problem = account.problem
+        advice = self._advice_outside_package() or self._advice()
         return Report(
             code=code,
             headline=f"{self._subject()} {problem}",
@@ -95,10 +94,10 @@ class Diagnosis:
         is_operator = any(map(Call.is_operator, self.write.site.calls()[:1]))
         return _BY_MANNER.get(self.write.manner, "IPL102" if is_operator else "IPL104")
 
-    def _wording(self, code: str) -> str:
+    def _special_case(self, code: str) -> str:
         if code == "IPL302" and self.leftover and self.leftover.is_hoisted:
             return "hoisted"
-        return "stepped" if code == "IPL203" and self.spans_a_step else code
+        return "stepped" if code == "IPL203" and self.spans_a_step else ""
 
     @cached_property
     def _state_name(self) -> str | None:
@@ -184,36 +183,37 @@ class Diagnosis:
             return f"`{write.op}` with `inplace=True`{where}"
         return _quoted(self._written, "the step" if write.step else f"`{write.op}`") + where
 
-    def _phrases(self) -> dict[str, str]:
-        backward = f"the backward{_at(_own(self.needed_at))}" if self.needed_at else "backward"
-        saver = f"`{self.saver}`" if self.saver else "an op"
-        part = self.saved.part if self.saved else "tensors"
-        what = self._state_name or {"self": "input", "": "tensor"}.get(part, part)
-        what = what if self._state_name or what in ("output", "tensor", "tensors") else "input"
-        saved_in = f" ({_own(self.saved_at)})" if _own(self.saved_at) else ""
-        view = "a full backward hook" if self.is_hook else saver
-        cure = cure_for(self._form, self._written)
-        if self.layer_built:
-            cure += f" where the layer is built, at {self.layer_built}"
-        if self.write is None:
-            cure = "give the saving op a `.clone()` of the tensor, or copy it before the write"
-        is_layers_own = self.saved is not None and memory.is_weight(self.saved.tensor)
-        return {
-            "backward": backward,
-            "saved": f"the {what} that {saver} saved for backward{saved_in}",
-            "spoilt": (
-                f"the write{_at(_own(self._written_at))} has overwritten"
-                if self.write
-                else "an earlier backward has freed"
-            ),
-            "freer": f"the backward{_at(_own(self.freed_at))}",
-            "view": f"{view} ({self._origin})" if self._origin else view,
-            "written_at": str(_own(self._written_at)),
-            "cure": cure,
-            "other_cure": "before that forward" if is_layers_own else "give that op a `.clone()`",
-            "silent_cure": f"move it after {backward}" if self._state_name else "write to a copy",
-            "detach": f"detach each tensor in {_quoted(self._carrier, 'it')}",
-        }
+    @cached_property
+    def _account(self) -> Account:
+        saved, write = self.saved, self.write
+        part = {"output": "output", "": "tensor"}.get(saved.part, "input") if saved else "tensors"
+        saver = operation_name(self.saver) if self.saver else ""
+        return Account(
+            self._code,
+            self._special_case(self._code),
+            part=self._state_name or part,
+            saver=saver,
+            saved_at=_text(_own(self.saved_at)),
+            view="a full backward hook" if self.is_hook else saver,
+            view_at=_text(self._origin),
+            write=_quoted(self._written, "a write") if write else "",
+            written_at=_text(_own(self._written_at)),
+            carrier=_quoted(self._carrier, ""),
+            freed_at=_text(_own(self.freed_at)),
+            needed_at=_text(_own(self.needed_at)),
+            is_option=self._form == "IPL101",
+            is_partial=self._form == "IPL103",
+            is_state=self._state_name is not None,
+            is_layers_own=saved is not None and memory.is_weight(saved.tensor),
+            rewrite=out_of_place(self._written),
+        )
+
+    def _advice(self) -> str:
+        cause = self._cause
+        advice = replace(self._account, code=cause, special_case=self._special_case(cause)).advice
+        if self.layer_built and cause == "IPL101":
+            return f"where the layer is built, at {self.layer_built}, {advice}"
+        return advice
 
     def _advice_outside_package(self) -> str | None:
         """An installed package is not the user's to edit."""
@@ -245,24 +245,21 @@ class Diagnosis:
 
     def _labelled_places(self) -> Iterator[tuple[Place, str]]:
         if self.leftover and self._origin:
-            yield self._origin, "this result is kept for a later iteration"
+            yield self._origin, Label.KEPT
         if self._carried:
             yield self._carried, "the old graph comes in here, with no `detach`"
         if self.write:
-            verb = "shared with NumPy" if self.write.manner is Manner.NUMPY else "overwritten"
-            yield from _labelled(self._written_at, f"{verb} here{inside(self.write.site)}")
+            label = "shared with NumPy here" if self.write.manner is Manner.NUMPY else Label.WRITE
+            yield from _labelled(self._written_at, label + inside(self.write.site))
         if self.freed_at:
-            yield from _labelled(self.needed_at, "needed by this backward")
-            yield from _labelled(self.freed_at, "freed by this backward")
+            yield from _labelled(self.needed_at, Label.NEEDED)
+            yield from _labelled(self.freed_at, Label.FREED)
         if self.saved_at:
-            yield from _labelled(
-                self.saved_at, f"saved here by `{self.saver}`{inside(self.saved_at)}"
-            )
-        made = "the hook is set" if self.is_hook else "the view is made"
-        made = "the leaf is made" if self.error is Error.LEAF else made
-        yield from _labelled(self.made_at, f"{made} here")
+            yield from _labelled(self.saved_at, self._account.save_label + inside(self.saved_at))
+        made = Label.LEAF if self.error is Error.LEAF else Label.VIEW
+        yield from _labelled(self.made_at, Label.HOOK if self.is_hook else made)
         if self.layer_built:
-            yield self.layer_built, "the in-place layer is built here"
+            yield self.layer_built, Label.SET_UP
             if self.layer_built.package and (own := _own(self.layer_added_at)) and not own.package:
                 yield own, f"this call leads to {self.layer_built}"
 
@@ -296,6 +293,10 @@ def _place(site: Site | None) -> Place | None:
 
 def _own(site: Site | None) -> Place | None:
     return site.own_place() if site else None
+
+
+def _text(place: Place | None) -> str:
+    return str(place) if place else ""
 
 
 def _at(place: Place | None) -> str:

@@ -18,7 +18,7 @@ from inplace_lint.runtime.origins import Origins
 from inplace_lint.runtime.reports import Report
 from inplace_lint.runtime.sites import Site
 from inplace_lint.runtime.source import constructor_near
-from inplace_lint.runtime.tracing import Trace
+from inplace_lint.runtime.traces import Trace
 from inplace_lint.runtime.writes import Manner, Write
 
 _REPORTED = "inplace-lint: "

@@ -1,5 +1,6 @@
 """Puts the tracer into PyTorch, and takes it out again."""
 
+import importlib
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,12 +11,16 @@ from inplace_lint.runtime import collectives, compiler, modes, patches, saved_ho
 from inplace_lint.runtime.graph import Record
 from inplace_lint.runtime.ledger import Receipt
 from inplace_lint.runtime.tracer import Tracer
-from inplace_lint.runtime.tracing import Trace, open_traces
+from inplace_lint.runtime.traces import Trace, open_traces
 
 # Patches belong to the process, so all traces share one tracer. A mode belongs to a thread.
 _tracer = Tracer()
 _patches = ExitStack()
 _lock = threading.Lock()
+
+# `torch.multiprocessing.spawn`, as an attribute, is the function and not its module.
+_spawn = importlib.import_module("torch.multiprocessing.spawn")
+_run_worker = _spawn._wrap
 
 
 @contextmanager
@@ -30,6 +35,14 @@ def installed(found: Trace) -> Iterator[None]:
         yield
 
 
+def run_traced_worker(*arguments: object) -> None:
+    """Pickled by name, so a process that `spawn` starts imports the tracer too."""
+    with ExitStack() as cleanup:
+        if not open_traces:
+            cleanup.enter_context(installed(Trace()))
+        _run_worker(*arguments)
+
+
 def _open(found: Trace) -> None:
     with _lock:
         if not open_traces:
@@ -38,6 +51,7 @@ def _open(found: Trace) -> None:
             _patches.enter_context(_tracer.origins.watching())
             _patches.enter_context(register_optimizer_step_post_hook(_tracer.history.note_step))
             _patches.enter_context(patches.applied(_tracer))
+            _patches.enter_context(patches.replaced(_spawn, "_wrap", run_traced_worker))
         open_traces.append(found)
         _tracer.found = found
 

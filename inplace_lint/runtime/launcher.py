@@ -13,7 +13,8 @@ from types import ModuleType
 
 from inplace_lint.runtime import blind_spots, session
 from inplace_lint.runtime.process import traced
-from inplace_lint.runtime.tracing import Trace, require_torch
+from inplace_lint.runtime.traces import Trace
+from inplace_lint.runtime.tracing import require_torch
 
 USAGE = """\
 inplace-lint run [--strict] [--report FILE] SCRIPT [ARG ...]

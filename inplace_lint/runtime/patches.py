@@ -1,7 +1,6 @@
 """The few places where PyTorch acts out of a function mode's sight, or acts on seeing one."""
 
 import functools
-import importlib
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,7 +13,7 @@ from torch.autograd import Variable
 from torch.autograd.function import BackwardCFunction
 from torch.nn.parallel import DistributedDataParallel
 
-from inplace_lint.runtime import modes, tracing
+from inplace_lint.runtime import modes
 from inplace_lint.runtime.compiler import is_compiling
 from inplace_lint.runtime.sites import Site
 from inplace_lint.runtime.tracer import Tracer
@@ -33,10 +32,6 @@ _SCRIPT_TRACERS = {
     "_create_graph_by_tracing",
     torch._C.ScriptModule: "_create_method_from_trace _create_method_from_trace_with_dict",
 }
-
-# `torch.multiprocessing.spawn`, as an attribute, is the function and not its module.
-_spawn = importlib.import_module("torch.multiprocessing.spawn")
-_run_worker = _spawn._wrap
 
 
 @contextmanager
@@ -63,20 +58,11 @@ def applied(tracer: Tracer) -> Iterator[None]:
             _storage_resizing(tracer),
             _backward_hooks(tracer, "register_full_backward_hook"),
             _backward_hooks(tracer, "register_full_backward_pre_hook"),
-            (_spawn, "_wrap", run_traced_worker),
             *_script_tracers(tracer),
         ):
             undo.enter_context(replaced(*patch))
         undo.enter_context(_fast_paths_kept(tracer))
         yield
-
-
-def run_traced_worker(*arguments: object) -> None:
-    """Pickled by name, so a process that `spawn` starts imports the tracer too."""
-    with ExitStack() as cleanup:
-        if not tracing.open_traces:
-            cleanup.enter_context(tracing.trace())
-        _run_worker(*arguments)
 
 
 class _Engine:

@@ -13,7 +13,8 @@ from typing import Any
 
 from inplace_lint.runtime.reports import Report
 from inplace_lint.runtime.session import Session, joined_sessions
-from inplace_lint.runtime.tracing import OldTorchError, Trace, tracing
+from inplace_lint.runtime.traces import Trace
+from inplace_lint.runtime.tracing import OldTorchError, tracing
 
 
 class _ProcessTrace(Trace):

@@ -15,7 +15,7 @@ from typing import Any
 
 from inplace_lint.rules.catalogue import RULES
 from inplace_lint.runtime.reports import Place, Report
-from inplace_lint.runtime.tracing import rank
+from inplace_lint.runtime.traces import rank
 
 VARIABLE = "INPLACE_LINT_RUN"
 _STARTUP_FOLDER = Path(__file__).with_name("startup")

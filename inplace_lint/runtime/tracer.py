@@ -23,7 +23,7 @@ from inplace_lint.runtime.iterations import Backward, History
 from inplace_lint.runtime.ledger import Ledger, Receipt, Saved
 from inplace_lint.runtime.origins import Origins
 from inplace_lint.runtime.sites import Site, now
-from inplace_lint.runtime.tracing import Trace, open_traces
+from inplace_lint.runtime.traces import Trace, open_traces
 from inplace_lint.runtime.writes import Function, Manner, op_name, overwritten, tensors_in
 
 _NO_KEYWORDS: Mapping[str, object] = {}

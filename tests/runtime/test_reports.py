@@ -216,7 +216,7 @@ def test_a_report_gives_the_modules_the_tensor_the_stack_and_the_fix():
     script = run.reports[0].saved[0]
     for expected in (
         "parameter `1.0.weight` of Sequential",
-        "saved here by `conv1d`, in Sequential.1.0 (Conv1d)",
+        " of `conv1d`, in Sequential.1.0 (Conv1d)",
         "shape [2, 1, 3]",
         f"ConvolutionBackward0 needs it in the backward at {script}:10",
         f"{script}:5 in decay\n        {script}:9 in <module>",
@@ -378,7 +378,7 @@ SECOND_BACKWARDS = {
             loss = net(torch.ones(1, 2)).sum()  # carried
             loss.backward()
         """,
-        "detach each tensor in `self.state`",
+        "detach every tensor of the state in `self.state`",
     ),
 }
 
