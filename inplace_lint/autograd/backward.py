@@ -7,7 +7,7 @@ from ..guards import FALSE, TRUE, Guard, Guards
 from ..moments import Moment
 from .cuts import UNSEEN
 from .hazards import Hazard, HazardKind
-from .tensors import History, Node, Save, Write
+from .tensors import History, Node, Save, Write, WriteKind
 
 RESCALED = "<scaling>"  # the `part` of a save that stands for a hidden multiplication
 
@@ -100,6 +100,8 @@ class Backward:
                 kind = HazardKind.RESCALED
             elif write.is_hidden and _repeats_a_projection(write, writes[: save.version]):
                 continue
+            elif save.is_unchecked and _keeps_the_mask(node, save, write):
+                continue
             elif write.is_hidden or save.is_unchecked:
                 kind = HazardKind.SILENT
             else:
@@ -134,6 +136,12 @@ def _repeats_a_projection(write: Write, earlier: list[Write]) -> bool:
         word in write.operation for word in ("mul", "*=", "clamp", "clip", "fill", "setitem")
     )
     return projects and any(each.moment.node is write.moment.node for each in earlier[-4:])
+
+
+def _keeps_the_mask(node: Node, save: Save, write: Write) -> bool:
+    """ReLU only asks where its result is positive. Activations and dropout leave that true."""
+    is_relu = node.kind.rpartition(".")[2].lower() in ("relu", "relu_") and save.part == "output"
+    return is_relu and (write.kind is WriteKind.OPTION or "relu" in write.operation)
 
 
 def reachable(roots: list[Node]) -> list[Node]:

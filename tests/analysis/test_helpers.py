@@ -197,6 +197,14 @@ def block(h):
 plain = second(2 * h.sigmoid())  # bug
 plain = 2 * h.sigmoid()  # safe
 check(checkpoint(block, h, use_reentrant=False).sum(), plain.sum())
+=== dropout-after-an-activation
+act = nn.Sigmoid()  # bug
+act = nn.ReLU()  # safe
+block = nn.Sequential(act, nn.Dropout(inplace=True), second)  # blame IPL501
+torch.manual_seed(0)
+plain = second(nn.functional.dropout(act(h)))
+torch.manual_seed(0)
+check(checkpoint(block, h, use_reentrant=False).sum(), plain.sum())
 === weight-written-before-it-is-used-again
 plain = (h @ second.weight.T.clone()).sum()
 loss = checkpoint(second, h, use_reentrant=False).sum()

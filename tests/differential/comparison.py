@@ -12,6 +12,24 @@ MIN_FOUND_RATE = 0.97
 MAX_FALSE_ALARM_RATE = 0.005
 MIN_FOUND_RATE_ALONE = 0.99
 
+WRONG_GRADIENT = "a checkpoint hid a wrong gradient"
+# Runs a program as it is, and then with no checkpoints and with a copy of each saved tensor.
+_COMPARING_GRADIENTS = """
+import torch.utils.checkpoint
+
+def gradients():
+    torch.manual_seed(0)
+    names = {{"__name__": "__main__"}}
+    exec({!r}, names)
+    models = [each for each in names.values() if isinstance(each, torch.nn.Module)]
+    return [p.grad for each in models for p in each.parameters() if p.grad is not None]
+
+found = gradients()
+torch.utils.checkpoint.checkpoint = lambda function, *inputs, **options: function(*inputs)
+with torch.autograd.graph.saved_tensors_hooks(torch.Tensor.clone, lambda saved: saved):
+    assert all(map(torch.equal, found, gradients())), {!r}
+"""
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -22,7 +40,7 @@ class Trial:
 
     @property
     def fails(self) -> bool:
-        return self.outcome.failed_with(*AUTOGRAD_ERRORS)
+        return self.outcome.failed_with(*AUTOGRAD_ERRORS, WRONG_GRADIENT)
 
     @property
     def runs(self) -> bool:
@@ -41,7 +59,10 @@ def run_trial(seed: int, is_lone: bool = False) -> Trial:
     except Exception as error:
         raise RuntimeError(f"seed {seed}") from error
     analysed = all(finding.code != "IPL001" for finding in findings)
-    return Trial(seed, run_source(source + harness), list(map(describe, findings)), analysed)
+    outcome = run_source(source + harness)
+    if outcome.error is None and any(finding.code == "IPL501" for finding in findings):
+        outcome = run_source(_COMPARING_GRADIENTS.format(source + harness, WRONG_GRADIENT))
+    return Trial(seed, outcome, list(map(describe, findings)), analysed)
 
 
 class Tally:

@@ -6,6 +6,7 @@ from tests.differential import vocabulary as words
 from tests.differential.writing import IMPORTS, Dice, block, module_class, source_file
 
 MAX_NESTING = 2
+CHECKPOINT = "torch.utils.checkpoint.checkpoint"
 
 
 def forward_program(seed: int) -> str:
@@ -107,6 +108,10 @@ class Body:
             self.without_grad: 2,
             self.side_result: 2,
             self.out_argument: 0.4,
+            self.cast: 4,
+            self.in_another_dtype: 1.5,
+            self.write_reshaped_transpose: 3,
+            self.distribution: 3,
         }
         if self.constructor:
             weights |= {
@@ -116,6 +121,8 @@ class Body:
                 self.reused_layer: 2,
                 self.layer_list: 2,
                 self.parameter_or_buffer: 3,
+                self.composite_layer: 5,
+                self.checkpointed_layers: 3,
             }
         if self.depth < MAX_NESTING:
             weights |= {self.helper: 5, self.closure: 1, self.loop: 2}
@@ -193,9 +200,32 @@ class Body:
         target = self.target()
         self.lines.append(self.any_write(target, self.fill(("{b}",), target)))
 
-    def write_piece(self) -> None:
+    def cast(self) -> None:
+        self.bind(self.fill(words.CASTS, self.target()), fresh=True)
+        if self.dice.chance(0.5):
+            self.write()
+
+    def in_another_dtype(self) -> None:
+        other = self.dice.name("converted")
+        self.lines.append(f"{other} = {self.fill(words.OTHER_DTYPES)}")
+        self.lines.append(f"{other} = {self.fill(words.UNARY, other)}")
+        if self.dice.chance(0.4):
+            self.lines.append(self.any_write(other, f"torch.rand_like({other})"))
+        self.bind(self.dice.pick(f"{other}.float()", f"{other}.to({self.latest}.dtype)"))
+
+    def distribution(self) -> None:
+        name, (made, members) = self.dice.name("policy"), self.dice.choice(words.DISTRIBUTIONS)
+        self.lines.append(f"{name} = torch.distributions.{self.fill((made,))}")
+        use = f"{name}.{self.dice.choice([*members, f'log_prob({name}.sample())'])}"
+        drops_an_axis = made.startswith("Categorical") and use.endswith(")")
+        self.bind(f"{self.latest} * {use}.unsqueeze(-1)" if drops_an_axis else use, fresh=True)
+
+    def write_reshaped_transpose(self) -> None:
+        self.write_piece(words.RESHAPED_TRANSPOSES)
+
+    def write_piece(self, pieces: tuple[str, ...] = words.PIECES) -> None:
         piece = self.dice.name("piece")
-        self.lines.append(f"{piece} = {self.fill(words.PIECES, self.target())}")
+        self.lines.append(f"{piece} = {self.fill(pieces, self.target())}")
         self.lines.append(self.any_write(piece, f"torch.rand_like({piece})"))
         if self.dice.chance(0.5):
             self.bind(f"{self.latest} + {piece}.mean()")
@@ -291,6 +321,21 @@ class Body:
     def sequential(self) -> None:
         form = self.dice.pick("nn.Sequential({})", "nn.Sequential({})", "nn.Sequential(*[{}])")
         self.apply_layer(form.format(self.layer_sources()))
+
+    def composite_layer(self) -> None:
+        layout = self.file.layout
+        if layout.shape.count(",") > 2 or self.dice.chance(0.4):
+            wrapper = self.dice.choice(words.COMPUTED_WEIGHTS)
+            self.apply_layer(wrapper.format(layer=self.dice.choice(layout.trainable)))
+        else:
+            source, call = self.dice.choice(words.SEQUENCE_LAYERS)
+            layer = self.constructor.attribute("layer", source)
+            self.bind(self.fill((call.replace("{layer}", layer),)))
+
+    def checkpointed_layers(self) -> None:
+        layers = self.constructor.attribute("block", f"nn.Sequential({self.layer_sources()})")
+        mode = f"use_reentrant={self.dice.chance(0.5)}"
+        self.bind(f"{CHECKPOINT}({layers}, {self.latest}, {mode})")
 
     def reused_layer(self) -> None:
         if not self.constructor.layers:

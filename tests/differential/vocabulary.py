@@ -39,6 +39,21 @@ LAYOUTS = (
     ),
 )
 
+# `{layer}` stands for a trainable one.
+COMPUTED_WEIGHTS = (
+    *("nn.utils.weight_norm({layer})", "nn.utils.parametrizations.weight_norm({layer})"),
+    *("nn.utils.spectral_norm({layer})", "nn.utils.parametrizations.spectral_norm({layer})"),
+)
+
+# Layers for sequences, which have at most three axes, each with a call of it.
+SEQUENCE_LAYERS = (
+    ("nn.TransformerEncoderLayer(4, 2, 8)", "{layer}({a})"),
+    ("nn.TransformerEncoderLayer(4, 2, 8, norm_first=True, batch_first=True)", "{layer}({a})"),
+    ("nn.TransformerDecoderLayer(4, 2, 8, activation='gelu')", "{layer}({a}, {b})"),
+    ("nn.MultiheadAttention(4, 2)", "{layer}({a}, {a}, {a})[0]"),
+    ("nn.MultiheadAttention(4, 2, batch_first=True)", "{layer}({a}, {b}, {b})[0]"),
+)
+
 ACTIVATION_LAYERS = (
     *["nn.ReLU()"] * 3,
     *("nn.Sigmoid()", "nn.Tanh()", "nn.GELU()", "nn.SiLU()", "nn.LeakyReLU(0.2)", "nn.ELU()"),
@@ -88,6 +103,7 @@ BINARY_ON_WHOLE = (
     "torch.matmul({a}, {b})",
     "torch.cat([{a}[:, :2], {b}[:, 2:]], dim=1)",
     "torch.einsum('...ij,...jk->...ik', {a}, {b})",
+    "F.scaled_dot_product_attention({a}, {b}, {b})",
 )
 
 ALIASES = (
@@ -95,6 +111,35 @@ ALIASES = (
     *("{a}.view_as({a})", "{a}.view({a}.shape)", "{a}.reshape({a}.shape)", "{a}[:]", "{a}[...]"),
     *("{a}.unsqueeze(0).squeeze(0)", "{a}.contiguous()", "{a}.float()", "{a}.to({a}.device)"),
     "{a}.transpose(-1, -2)",
+)
+
+# Each gives float32 again; some are the tensor itself and some are copies.
+CASTS = (
+    *("{a}.to(torch.float32)", "{a}.type_as({b})", "{a}.to({b})", "{a}.type(torch.float)"),
+    *("{a}.cpu()", "{a}.to('cpu', torch.float32)", "{a}.to(torch.float32, copy=True)"),
+    *("{a}.double().float()", "{a}.bfloat16().to({a}.dtype)", "{a}.to(torch.float64).type_as({a})"),
+)
+OTHER_DTYPES = ("{a}.double()", "{a}.to(torch.float64)", "{a}.to(dtype=torch.bfloat16)")
+
+# Some of these are views, and some cannot be.
+RESHAPED_TRANSPOSES = (
+    *("{a}.transpose(0, 1).reshape(-1)", "{a}.transpose(-1, -2).reshape({a}.shape)"),
+    *("{a}.transpose(-1, -2).contiguous()", "{a}.transpose(0, -1).reshape(4, -1)"),
+    *("{a}.transpose(0, -1).unflatten(0, (2, 2))", "{a}.transpose(0, 1).flatten(0, 1)"),
+    *("{a}.movedim(1, -1).reshape(-1, 4)", "{a}.flatten(1).t().reshape(2, -1)"),
+    *("{a}.flatten(1).t().reshape(2, -1, {a}.size(0))", "{a}.mT.mT.reshape(-1)"),
+)
+
+# Each with the members that it has besides `sample` and `log_prob`.
+_CONTINUOUS = ("rsample()", "mean", "entropy()", "variance")
+DISTRIBUTIONS = (
+    ("Normal({a}, 1.0)", _CONTINUOUS),
+    ("Normal({b}, {a}.exp())", _CONTINUOUS),
+    ("LogNormal({a}.clamp(-3, 3), 0.5)", _CONTINUOUS),
+    ("Laplace({a}, F.softplus({b}) + 1)", _CONTINUOUS),
+    ("Beta({a}.abs() + 1, {b}.abs() + 1)", _CONTINUOUS),
+    ("Bernoulli(logits={a})", ("probs", "entropy()")),
+    ("Categorical(logits={a})", ("probs", "logits", "entropy()")),
 )
 
 COPIES = ("{a}.clone()", "{a}.clone()", "torch.clone({a})", "{a} + 0", "{a}[:, [3, 2, 1, 0]]")

@@ -13,7 +13,7 @@ from tools.op_table.signatures import overload_of
 
 def shape_rule(sample: Sample, target: Callable[..., Any], result: Tensor | None) -> Shape:
     """Square samples fit rules by chance, so only a network's own operations get the loose ones."""
-    if result is None or sample.adapter or ".linalg." in sample.name or ".fft." in sample.name:
+    if result is None or ".linalg." in sample.name or ".fft." in sample.name:
         return Shape.UNKNOWN
     first, *others = tensors_in(sample.values)
     declared = overload_of(sample)

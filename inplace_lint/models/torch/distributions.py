@@ -6,7 +6,9 @@ Those that only wrap other distributions are modelled here.
 from collections.abc import Callable
 from functools import cache, partial
 
+from ...autograd.cuts import UNSEEN
 from ...autograd.data_types import INT64
+from ...autograd.geometry import Geometry
 from ...guards import TRUE
 from ...interpreter import attributes, calls, conditions, containers
 from ...interpreter.values import MISSING, Arguments, Instance, Items, Native, Value
@@ -45,10 +47,13 @@ def class_model_of(path: str) -> ClassModel | None:
 
 
 def _construct(path: str, torch: Torch, given: Arguments) -> None:
-    vm, made = torch.vm, receiver(given)
+    vm, made, arguments = torch.vm, receiver(given), torch.vm.new_list(given.values()[1:])
     call = operations.Call(path, path.rpartition(".")[2])
 
     def keep(state: Value) -> None:
+        for _, tensor in set(torch.operands(state)) - set(torch.operands(arguments)):
+            if not tensor.history.needs_grad:  # made from a number, and not cut from a graph
+                tensor.history.lineage = UNSEEN
         if isinstance(state, Items) and state.cls:
             for name, tensor in zip(state.cls.fields, state.items, strict=True):
                 old = made.attributes.get(name, MISSING)
@@ -79,6 +84,8 @@ def _use(path: str, torch: Torch, given: Arguments) -> Value:
     result = _with_state(
         torch, owner, lambda state: operations.run(torch, call, Arguments(values, state))
     )
+    for _, drawn in torch.operands(result) if len(values) < len(given.values()) - 1 else ():
+        drawn.geometry = Geometry()  # it has the axes of `sample_shape` too
     if name in _CACHED:
         owner.attributes[name] = torch.vm.updated(MISSING, result, owner.exists_when)
     return result

@@ -221,6 +221,11 @@ def _is_tensor(torch: Torch, given: Arguments) -> Value:
     return torch.vm.boolean(classes.is_instance(torch.vm, given.get(0), cls))
 
 
+@function("torch.jit.isinstance")
+def _is_instance(torch: Torch, given: Arguments) -> Value:
+    return torch.vm.boolean(classes.is_instance(torch.vm, given.get(0), given.get(1)))
+
+
 @function("torch.nn.utils.rnn.pad_sequence", "torch.nn.utils.rnn.pack_padded_sequence")
 @function("torch.nn.utils.rnn.pack_sequence")
 def _repack(torch: Torch, given: Arguments) -> Value:
@@ -248,6 +253,8 @@ def _environment(torch: Torch, given: Arguments) -> Value:
     return torch.vm.externals.setdefault("<environment>", number())
 
 
+function("torch.is_floating_point")(tensors.is_float)
+function("torch.compiler.is_compiling", "torch.compiler.is_exporting")(lambda torch, given: False)
 function("torch.detach")(tensors.detach)
 function("torch.numel")(lambda torch, given: number())
 function("torch.Size")(lambda torch, given: Unknown("", Sort.PLAIN))

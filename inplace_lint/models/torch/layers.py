@@ -11,7 +11,7 @@ from ...moments import Moment
 from . import modules, op_table, operations, placement, views
 from .context import Torch
 from .op_table.behaviour import Layer
-from .registry import ClassModel, nothing
+from .registry import ClassModel, Model, nothing
 
 IS_SYNCHRONISED = "synchronised"
 
@@ -20,7 +20,8 @@ IS_SYNCHRONISED = "synchronised"
 def class_model(path: str) -> ClassModel | None:
     name = path.rpartition(".")[2]
     if name in _ABSTRACT_BASES:
-        return ClassModel(f"torch.nn.{name}", _ABSTRACT_BASES[name], is_open=True)
+        methods: dict[str, Model] = {"__init__": _keep_reduction} if name == "_Loss" else {}
+        return ClassModel(f"torch.nn.{name}", _ABSTRACT_BASES[name], is_open=True, methods=methods)
     layer = op_table.layer(f"torch.nn.{name}")
     if layer is None:
         return None
@@ -61,6 +62,10 @@ _ABSTRACT_BASES = {
     "_WeightedLoss": "torch.nn._Loss",
     **dict.fromkeys(("_NormBase", "_ConvNd", "_DropoutNd", "_Loss", "RNNBase"), "torch.nn.Module"),
 }
+
+
+def _keep_reduction(torch: Torch, given: Arguments) -> None:
+    modules.receiver(given).attributes["reduction"] = given.get(3, "reduction", "mean")
 
 
 def _construct(layer: Layer, torch: Torch, given: Arguments) -> None:

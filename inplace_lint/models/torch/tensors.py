@@ -216,7 +216,13 @@ def _number(torch: Torch, given: Arguments) -> Value:
     return number()
 
 
-@tensor_method("is_contiguous", "is_floating_point", "is_complex", "is_signed", "is_nonzero")
+@tensor_method("is_floating_point")
+def is_float(torch: Torch, given: Arguments) -> Value:
+    answer = _self(torch, given).dtype.is_float
+    return Unknown("", Sort.PLAIN) if answer is None else answer
+
+
+@tensor_method("is_contiguous", "is_complex", "is_signed", "is_nonzero")
 @tensor_method("is_coalesced", "is_conj", "is_neg", "is_inference", "is_pinned", "is_same_size")
 @tensor_method("is_set_to", "dim_order", "qscheme", "storage_type")
 def _plain(torch: Torch, given: Arguments) -> Value:
