@@ -98,9 +98,9 @@ class Backward:
                 return
             if save.part == RESCALED:
                 kind = HazardKind.RESCALED
-            elif write.is_hidden and _repeats_a_projection(write, writes[: save.version]):
-                continue
-            elif save.is_unchecked and _keeps_the_mask(node, save, write):
+            elif (write.is_hidden and _repeats_a_projection(write, writes[: save.version])) or (
+                save.is_unchecked and _keeps_the_mask(node, save, write)
+            ):
                 continue
             elif write.is_hidden or save.is_unchecked:
                 kind = HazardKind.SILENT

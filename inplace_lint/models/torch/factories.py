@@ -8,7 +8,17 @@ from ...autograd.geometry import Geometry, unknown_sizes
 from ...autograd.tensors import History, Role, Storage, Tensor, new_tensor
 from ...guards import TRUE, Guard
 from ...interpreter import classes, conditions
-from ...interpreter.values import Arguments, Items, Sort, Unknown, Value, is_number, number
+from ...interpreter.values import (
+    Arguments,
+    Class,
+    Items,
+    Sort,
+    Unknown,
+    Value,
+    is_number,
+    number,
+    untracked,
+)
 from . import casts, lineage, placement, tensors, views
 from .context import Torch, opaque, tensor_in
 from .registry import class_model, function, nothing, tensor_method
@@ -223,7 +233,11 @@ def _is_tensor(torch: Torch, given: Arguments) -> Value:
 
 @function("torch.jit.isinstance")
 def _is_instance(torch: Torch, given: Arguments) -> Value:
-    return torch.vm.boolean(classes.is_instance(torch.vm, given.get(0), given.get(1)))
+    """Of `List[Tensor]` and its like, it also asks about the items."""
+    kind = given.get(1)
+    if not isinstance(kind, Class):
+        return untracked(Sort.PLAIN)
+    return torch.vm.boolean(classes.is_instance(torch.vm, given.get(0), kind))
 
 
 @function("torch.nn.utils.rnn.pad_sequence", "torch.nn.utils.rnn.pack_padded_sequence")

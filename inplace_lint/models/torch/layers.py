@@ -20,7 +20,9 @@ IS_SYNCHRONISED = "synchronised"
 def class_model(path: str) -> ClassModel | None:
     name = path.rpartition(".")[2]
     if name in _ABSTRACT_BASES:
-        methods: dict[str, Model] = {"__init__": _keep_reduction} if name == "_Loss" else {}
+        methods: dict[str, Model] = {}
+        if name.endswith("Loss"):
+            methods["__init__"] = partial(_keep_reduction, 3 if name == "_Loss" else 4)
         return ClassModel(f"torch.nn.{name}", _ABSTRACT_BASES[name], is_open=True, methods=methods)
     layer = op_table.layer(f"torch.nn.{name}")
     if layer is None:
@@ -64,8 +66,8 @@ _ABSTRACT_BASES = {
 }
 
 
-def _keep_reduction(torch: Torch, given: Arguments) -> None:
-    modules.receiver(given).attributes["reduction"] = given.get(3, "reduction", "mean")
+def _keep_reduction(place: int, torch: Torch, given: Arguments) -> None:
+    modules.receiver(given).attributes["reduction"] = given.get(place, "reduction", "mean")
 
 
 def _construct(layer: Layer, torch: Torch, given: Arguments) -> None:
