@@ -99,7 +99,7 @@ class Backward:
             if save.part == RESCALED:
                 kind = HazardKind.RESCALED
             elif (write.is_hidden and _repeats_a_projection(write, writes[: save.version])) or (
-                save.is_unchecked and _keeps_the_mask(node, save, write)
+                save.is_unchecked and _keeps_the_gradient(node, save, write)
             ):
                 continue
             elif write.is_hidden or save.is_unchecked:
@@ -138,10 +138,15 @@ def _repeats_a_projection(write: Write, earlier: list[Write]) -> bool:
     return projects and any(each.moment.node is write.moment.node for each in earlier[-4:])
 
 
-def _keeps_the_mask(node: Node, save: Save, write: Write) -> bool:
-    """ReLU only asks where its result is positive. Activations and dropout leave that true."""
-    is_relu = node.kind.rpartition(".")[2].lower() in ("relu", "relu_") and save.part == "output"
-    return is_relu and (write.kind is WriteKind.OPTION or "relu" in write.operation)
+def _keeps_the_gradient(node: Node, save: Save, write: Write) -> bool:
+    """Whether an activation's gradient stays right, though its saved result is overwritten."""
+    maker, change = node.kind.lower(), write.operation.lower()
+    if save.part != "output" or "softmax" in maker:
+        return False
+    if maker.endswith((".relu", ".relu_")):  # it only asks where the result is positive
+        return write.kind is WriteKind.OPTION or "relu" in change
+    # No gradient comes back through the items that these change.
+    return change.rstrip("_") in ("relu", "relu6", "hardtanh", "threshold", "clamp", "masked_fill")
 
 
 def reachable(roots: list[Node]) -> list[Node]:

@@ -12,7 +12,7 @@ CHECKPOINT = "torch.utils.checkpoint.checkpoint"
 def forward_program(seed: int) -> str:
     """Return a program that binds `model`, `x`, `output` and `loss`, and ends `loss.backward()`."""
     dice = Dice(f"forward {seed}")
-    file = File(dice, dice.choice(words.LAYOUTS))
+    file = File(dice, dice.choice(words.LAYOUTS), shows_input=True)
     construction = define_module(file, "Net", depth=0)
     needs_grad = ", requires_grad=True" if dice.chance(0.15) else ""
     script = [
@@ -30,6 +30,7 @@ class File:
     dice: Dice
     layout: words.Layout
     definitions: list[str] = field(default_factory=list)
+    shows_input: bool = False  # without its shape, nothing tells whether a reshape copies
 
 
 @dataclass
@@ -110,7 +111,7 @@ class Body:
             self.out_argument: 0.4,
             self.cast: 4,
             self.in_another_dtype: 1.5,
-            self.write_reshaped_transpose: 3,
+            self.write_reshaped_transpose: 3 * self.file.shows_input,
             self.distribution: 3,
         }
         if self.constructor:
