@@ -138,6 +138,77 @@ x.requires_grad_()
 (slope,) = torch.autograd.grad(net(x).square().sum(), x)  # bug blame IPL601
 (slope,) = torch.autograd.grad(net(x).square().sum(), x, create_graph=True)  # safe
 slope.norm().backward()
+=== sampled-action
+policy = torch.distributions.Normal(net(x), 1.0)
+action = policy.sample()  # bug blame IPL601
+action = policy.rsample()  # safe
+action.square().mean().backward()
+=== log-probabilities-kept-as-numbers
+kept = []
+for row in x:
+    policy = torch.distributions.Categorical(logits=net(row))
+    kept.append(policy.log_prob(policy.sample()).item())  # bug blame IPL601
+    kept.append(policy.log_prob(policy.sample()))  # safe
+sum(-torch.as_tensor(each) * 2.0 for each in kept).backward()
+=== reentrant-checkpoint-of-plain-input
+from torch.utils.checkpoint import checkpoint
+out = checkpoint(net, x, use_reentrant=True)  # bug blame IPL601
+out = checkpoint(net, x, use_reentrant=False)  # safe
+F.cross_entropy(out, y).backward()
+=== indices-of-the-maximum
+_, out = torch.max(net(x), 1)  # bug blame IPL601
+out, _ = torch.max(net(x), 1)  # safe
+nn.MSELoss()(out.float(), y.float()).backward()
+=== loss-from-the-math-module
+import math
+loss = torch.tensor(math.sqrt(net(x).square().mean()))  # bug blame IPL601
+loss = torch.sqrt(net(x).square().mean())  # safe
+loss.backward()
+=== loss-module-that-goes-through-numpy
+class Distance(nn.Module):
+    def forward(self, out, target):
+        out, target = out.cpu().detach().numpy(), target.numpy()  # bug blame IPL601
+        return torch.tensor(np.abs(out - target).mean())  # bug
+        return (out - target).abs().mean()  # safe
+Distance()(net(x), x[:, :2]).backward()
+=== scaled-and-accumulated
+scaler = torch.amp.GradScaler("cpu")
+with torch.inference_mode():  # bug blame IPL601
+with torch.autocast("cpu"):  # safe
+    loss = F.cross_entropy(net(x), y)
+scaler.scale(loss / 2).backward()
+=== padded-and-rearranged
+from einops import rearrange
+out = net(x)
+out = out.detach()  # bug blame IPL601
+out = torch.cat([F.pad(out, (1, 1)), x]).t().contiguous().view(2, -1)
+torch.einsum("ab,ab->", rearrange(out, "a b -> b a"), out.T).backward()
+=== frozen-with-batch-norm-and-attention
+deep = nn.Sequential(nn.BatchNorm1d(4), nn.TransformerEncoderLayer(4, 1, 8), nn.GRU(4, 2))
+for weight in deep.parameters():
+    weight.requires_grad = False  # bug blame IPL601
+    weight.grad = None
+deep(x)[0].sum().backward()
+=== input-detached-for-an-attack
+net.requires_grad_(False)
+x.requires_grad_()
+for _ in range(3):
+    F.cross_entropy(net(x), y).backward()
+    x = (x + 0.1 * x.grad.sign()).detach()  # blame IPL601
+    x.requires_grad_()  # safe
+=== lightning-step-that-returns-a-copy
+import lightning
+class Task(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.net = Net()
+    def training_step(self, batch, index):
+        loss = self.net(batch).sum()
+        return torch.tensor(loss.item())  # bug blame IPL601
+        return loss  # safe
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters())
+lightning.Trainer(max_steps=1, barebones=True, accelerator="cpu").fit(Task(), [x])
 """
 
 # `trained` lists what the program means to train.
@@ -216,6 +287,53 @@ net.scale = nn.Parameter(torch.ones(2).double())  # safe
 optimizer, trained = torch.optim.SGD(net.parameters()), [net.scale]
 (net(x.double()) * net.scale).sum().backward()
 optimizer.step()
+=== result-wrapped-as-a-parameter
+optimizer = torch.optim.SGD(trained := list(net.parameters()))
+features = net.body(x)
+features = nn.Parameter(features)  # bug blame IPL602
+net.head(features).sum().backward()
+optimizer.step()
+=== generated-weights-loaded
+student = nn.Linear(4, 3, bias=False)
+optimizer = torch.optim.SGD(trained := list(net.body.parameters()))
+student.load_state_dict({"weight": net.body(x)})  # bug blame IPL602
+student(x).sum().backward()  # bug
+F.linear(x, net.body(x)).sum().backward()  # safe
+optimizer.step()
+=== tensor-that-needs-no-grad
+shift = torch.zeros(3, 4)
+shift.requires_grad_()  # safe
+optimizer = torch.optim.SGD(trained := [shift])  # blame IPL602
+net(x + shift).sum().backward()
+optimizer.step()
+=== gradient-set-by-hand
+optimizer = torch.optim.SGD(trained := [shift := torch.zeros(3, 4)])
+net(x + shift).sum().backward()
+shift.grad = torch.ones(3, 4)
+optimizer.step()
+=== copy-is-trained
+import copy
+optimizer = torch.optim.SGD(net.parameters())
+net = copy.deepcopy(net)  # bug blame IPL602
+net(x).sum().backward()
+optimizer.step()
+trained = list(net.parameters())
+=== layer-made-in-the-forward
+class Late(Net):
+    def forward(self, x):
+        self.head = nn.Linear(4, 2)  # bug blame IPL602
+        return super().forward(x)
+net = Late()
+optimizer = torch.optim.SGD(net.parameters())
+net(x).sum().backward()
+optimizer.step()
+trained = list(net.parameters())
+=== weight-normalised-into-a-new-parameter
+optimizer = torch.optim.SGD(net.parameters())
+net.head.weight = nn.Parameter(F.normalize(net.head.weight))  # bug blame IPL602
+net(x).sum().backward()
+optimizer.step()
+trained = list(net.parameters())
 === tensor-that-is-no-leaf
 code = torch.randn(3, 4, requires_grad=True) * 0.1  # bug blame IPL602
 code = (torch.randn(3, 4) * 0.1).requires_grad_()  # safe
