@@ -17,7 +17,8 @@ class CutKind(Enum):
     """Those that are less often meant come first."""
 
     CONVERTED = "converted"  # into a number, an array or a new tensor
-    HIDDEN = "hidden"  # stored through another tensor's `.data`
+    HIDDEN = "hidden"  # stored through another tensor's `.data`, or loaded into a module
+    CHECKPOINT = "checkpoint"  # a reentrant one, of inputs that need no grad
     DETACHED = "detached"
     NO_GRAD = "no_grad"
     DISCRETE = "discrete"  # by an op that has no gradient
@@ -27,7 +28,7 @@ class CutKind(Enum):
     @property
     def is_accident(self) -> bool:
         """Whether nobody would stop a gradient this way on purpose."""
-        return self in (CutKind.CONVERTED, CutKind.HIDDEN)
+        return self in (CutKind.CONVERTED, CutKind.HIDDEN, CutKind.CHECKPOINT)
 
 
 @dataclass(frozen=True, slots=True)

@@ -43,7 +43,7 @@ class Graph:
         self.grad_enabled: Guard = TRUE
         self.follows_lineage = follows_lineage  # only a run with a backward of its own needs it
         self.switched_off: Cut | None = None  # where the program itself last switched grad off
-        self.handed_over: list[Node] = []  # the graphs that unseen code was given
+        self.handed_over: dict[Tensor, None] = {}  # to unseen code
         self.saves_originals: Guard = TRUE  # not under hooks or modes that keep copies
         self.checks_versions: Guard = TRUE
         self.recomputed: list[tuple[int, Save]] | None = None  # in a checkpoint, with their times
@@ -138,7 +138,7 @@ class Graph:
         """No later write of these can be proven safe."""
         for tensor in tensors if self.grad_enabled else ():
             if risk == _HANDED_OVER:
-                self.handed_over += tensor.history.nodes[-1:]
+                self.handed_over[tensor] = None
             for _, memory in tensor.storage.memories():
                 if memory.unseen_use is None:
                     memory.unseen_use = UnseenUse(risk, operation, self._program.now())

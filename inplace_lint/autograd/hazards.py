@@ -26,6 +26,7 @@ class HazardKind(Enum):
     UNTRAINED = "a cut keeps every gradient from a weight that an optimizer holds"
     REPLACED = "a weight is made after the optimizer that should hold it"
     UNREGISTERED = "a module holds a copy of a parameter, which no optimizer gets"
+    CONSTANT_WEIGHTS = "an optimizer holds only tensors that need no grad"
     NOT_A_LEAF = "an optimizer is given a computed tensor"
 
 

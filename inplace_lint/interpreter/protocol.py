@@ -38,7 +38,7 @@ class Library(Protocol):
     def operate(self, operator: str, operands: list[Value], in_place: bool = False) -> Value: ...
 
     def number_from(self, value: Value) -> Value:
-        """What `float` gives for anything but a constant."""
+        """An unknown number that is worked out from this, as by `float`."""
 
     def item(self, owner: Value, key: Value) -> Value: ...
 

@@ -25,6 +25,7 @@ _LOST = {
     HazardKind.UNTRAINED: "IPL602",
     HazardKind.REPLACED: "IPL602",
     HazardKind.UNREGISTERED: "IPL602",
+    HazardKind.CONSTANT_WEIGHTS: "IPL602",
     HazardKind.NOT_A_LEAF: "IPL602",
 }
 _BY_WRITE = {
@@ -75,10 +76,8 @@ def _classify(torch: Torch, hazard: Hazard) -> Diagnosis:
     if hazard.kind in _LOST:
         moments = hazard.cut and hazard.cut.moment, hazard.made, backward and backward.moment
         culprits = [node for each in moments if each for node in each.nodes()]
-        if hazard.kind is HazardKind.REPLACED and hazard.step:
-            # The line to move stands beside the optimizer's, and not inside a constructor.
-            shared = [node for node in culprits if node in hazard.step.nodes()]
-            culprits = culprits[max(len(culprits) - len(shared) - 1, 0) :]
+        if hazard.kind is HazardKind.REPLACED:  # the line to move is the constructor's caller
+            culprits = [n for n in culprits if "__init__" not in n.at.unit.names] or culprits
         return Diagnosis(_LOST[hazard.kind], hazard, culprits)
     assert backward is not None
     is_update = write is None or write.storage.role is not Role.ACTIVATION

@@ -16,6 +16,7 @@ _SPECIAL_WORDINGS = {
     HazardKind.CONSTANT_INPUT: "constant input",
     HazardKind.REPLACED: "replaced",
     HazardKind.UNREGISTERED: "unregistered",
+    HazardKind.CONSTANT_WEIGHTS: "constant weights",
     HazardKind.NOT_A_LEAF: "not a leaf",
 }
 

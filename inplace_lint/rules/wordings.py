@@ -61,6 +61,10 @@ _WORDINGS = {
         "copies a parameter into a plain tensor, which {optimizer} never gets",
         "move or cast the tensor before wrapping it in `nn.Parameter`",
     ),
+    "constant weights": (
+        "holds no tensor that requires grad, so its step does nothing",
+        "call `requires_grad_()` on the tensors to train, before the forward",
+    ),
     "not a leaf": (
         "computes a tensor that is no leaf, which {optimizer} refuses",
         "compute it first, and call `requires_grad_()` on the result",
@@ -77,8 +81,12 @@ CUTS = {
         "keep the tensors, join them with `torch.stack`, and convert only what is logged",
     ),
     "hidden": (
-        "stores values through `.data`, without their graph",
-        "use the tensor itself, and write into a clone if the write fails",
+        "stores values without their graph",
+        "use the tensor itself: write it into a clone, or pass it to `functional_call`",
+    ),
+    "checkpoint": (
+        "records no graph, since it is reentrant and none of its inputs requires grad",
+        "pass `use_reentrant=False`",
     ),
     "detached": ("cuts the graph", "use the tensor itself, or its `.clone()` if it is written"),
     "no_grad": (

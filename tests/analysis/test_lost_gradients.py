@@ -208,7 +208,8 @@ class Task(lightning.LightningModule):
         return loss  # safe
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters())
-lightning.Trainer(max_steps=1, barebones=True, accelerator="cpu").fit(Task(), [x])
+trainer = lightning.Trainer(max_steps=1, barebones=True, accelerator="cpu")
+trainer.fit(Task(), torch.utils.data.DataLoader(x))
 """
 
 # `trained` lists what the program means to train.

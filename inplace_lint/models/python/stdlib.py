@@ -80,7 +80,7 @@ def imported(vm: Machine, path: str) -> Value:
     if path in ("math.pi", "math.inf", "math.e"):
         return number()
     if path.startswith(("math.", "random.rand", "random.uniform", "time.")):
-        return Native(lambda _, given: number(), None, path, binds=False)
+        return Native(_any_number, vm, path, binds=False)
     found = (
         each.imported(vm, path)
         for each in (records, introspection, mappings, patterns, paths, attribute_dicts)
@@ -98,7 +98,11 @@ def _on_numbers(name: str, vm: Machine, given: Arguments) -> Value:
     if len(values) == 1 and isinstance(values[0], int | float):
         with suppress(ArithmeticError, ValueError):
             return numbers.fold("pos", getattr(math, name)(values[0]))
-    return number()
+    return _any_number(vm, given)
+
+
+def _any_number(vm: Machine, given: Arguments) -> Value:
+    return vm.library.number_from(given.get(0))
 
 
 def _cached(vm: Machine, given: Arguments) -> Value:

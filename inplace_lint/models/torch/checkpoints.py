@@ -6,12 +6,13 @@ is used with its new values, unnoticed.
 
 from functools import partial
 
+from ...autograd.cuts import Cut, CutKind
 from ...autograd.graph import Operands
 from ...autograd.tensors import History, Node, Role, Save, Tensor
 from ...guards import FALSE, TRUE
 from ...interpreter import calls, containers
 from ...interpreter.values import Arguments, Choice, Items, Unknown, Value
-from . import gradients, modes
+from . import gradients, modes, modules
 from .context import Torch
 from .registry import function
 
@@ -113,7 +114,12 @@ def _with_reentry(torch: Torch, callee: Value, given: Arguments) -> Value:
         return gradients.function_output(torch, tensor, (node, recorded), inputs, _LABEL)
 
     leaves = Arguments([vm.each(each, as_leaf) for each in given.positional], given.keywords)
-    undo = modes.switch(torch, graph, "grad_enabled", guards.both(graph.grad_enabled, is_recorded))
+    cut = None
+    if not is_recorded and all(each.lineage.is_seen for _, each in inputs):
+        weights = modules.state(torch, callee, Role.PARAMETER) if torch.is_module(callee) else []
+        behind = tuple(node for *_, each in weights for node in torch.as_tensor(each).history.nodes)
+        cut = Cut(CutKind.CHECKPOINT, vm.now(), vm.guard, behind)
+    undo = modes.switch_grad(torch, guards.both(graph.grad_enabled, is_recorded), cut)
     result = vm.each(_recorded(torch, callee, leaves)[0], attach)
     undo()
     return result

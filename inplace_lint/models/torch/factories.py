@@ -186,7 +186,8 @@ def parameter(torch: Torch, source: Value, needs_grad: Guard = TRUE) -> Tensor:
 @class_model("torch.nn.Parameter", "torch.nn.parameter.Parameter").method("<make>")
 def _parameter(torch: Torch, given: Arguments) -> Value:
     needs_grad = _is_wanted(torch, given.get(2, "requires_grad", True))
-    return parameter(torch, given.get(1, "data"), needs_grad)
+    source = given.get(1, "data")
+    return lineage.as_copy(torch, source, parameter(torch, source, needs_grad))
 
 
 @function("torch.nn.Buffer", "torch.nn.parameter.Buffer")

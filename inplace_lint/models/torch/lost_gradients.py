@@ -31,11 +31,18 @@ _GRAD_SWITCHES = frozenset({"enable_grad", "set_grad_enabled"})
 def hazards(torch: Torch) -> list[Hazard]:
     """Call once the run is over."""
     run = _Run(torch)
-    return [*run.without_graph(), *run.never_trained()]
+    return [*run.without_graph()] or [*run.never_trained()]  # an error comes first
 
 
 def _leaves(nodes: tuple[Node, ...] | list[Node]) -> set[History]:
     return {node.leaf for node in reachable(list(nodes)) if node.leaf}
+
+
+def _is_constant(tensor: Tensor) -> bool:
+    """Whether it has never needed grad, nor been given one. A frozen weight has a node."""
+    history = tensor.history
+    is_plain = history.lineage.is_seen and not (history.nodes or history.gradient_events)
+    return is_plain and tensor.storage.role is Role.ACTIVATION
 
 
 class _Run:
@@ -54,7 +61,7 @@ class _Run:
             yield hazard
 
     def _is_sure(self, cut: Cut) -> bool:
-        if cut.kind is CutKind.FROZEN:  # code that we missed may have thawed a part
+        if cut.kind in (CutKind.FROZEN, CutKind.CHECKPOINT):  # code that we missed may thaw a part
             return self._is_complete and all(map(self._is_in_view, self._torch.networks))
         if cut.kind is CutKind.NO_GRAD:
             return not self._has_skipped_code and not (cut.is_inferred and self._may_enable_grad)
@@ -68,6 +75,9 @@ class _Run:
         if all(each.lineage.is_seen for each in backwards):
             for step in log.steps.values():
                 yield from self._idle_weights(step)
+                is_private = self._torch.graph.handed_over.keys().isdisjoint(step.weights)
+                if step.weights and is_private and all(map(_is_constant, step.weights)):
+                    yield Hazard(HazardKind.CONSTANT_WEIGHTS, step.guard, made=step.given_at)
 
     def _idle_weights(self, step: Step) -> Iterator[Hazard]:
         weights = {each.history for each in step.weights if each.history.needs_grad}
@@ -77,7 +87,8 @@ class _Run:
         for backward in reversed(self._torch.graph.backwards):
             for cut in backward.lineage.cuts:
                 # One part may be held fixed on purpose, but not all that an optimizer has.
-                if (cut.kind.is_accident or idle == weights) and _leaves(cut.behind) & idle:
+                is_unmeant = cut.kind.is_accident or idle == weights
+                if is_unmeant and _leaves(cut.behind) & idle and self._is_sure(cut):
                     guard = self._torch.guards.both(cut.guard, step.guard)
                     yield Hazard(
                         HazardKind.UNTRAINED, guard, backward=backward, cut=cut, step=step.moment
@@ -139,7 +150,7 @@ class _Run:
     @cached_property
     def _in_unseen_hands(self) -> set[History]:
         """Unseen code that was given a weight, its module or a result may run a backward."""
-        found = _leaves(self._torch.graph.handed_over)
+        found = _leaves([n for each in self._torch.graph.handed_over for n in each.history.nodes])
         for module in self._log.handed_over:
             if self._torch.is_module(module):
                 found.update(self._weights_of(module))

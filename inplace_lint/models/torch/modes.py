@@ -17,7 +17,6 @@ from ...interpreter.values import (
     Unknown,
     Value,
 )
-from ...moments import Moment
 from . import placement
 from .context import Torch
 from .registry import class_model, first_argument, function
@@ -75,11 +74,11 @@ def switching(torch: Torch, owner: object, name: str, wanted: Guard) -> Instance
     return mode(torch, partial(switch, torch, owner, name, wanted))
 
 
-def _switch_grad(torch: Torch, wanted: Guard, asked_at: Moment | None = None) -> Undo:
-    """`asked_at` is None where PyTorch or a framework does it for its own ends."""
+def switch_grad(torch: Torch, wanted: Guard, cut: Cut | None = None) -> Undo:
+    """`cut` is None where PyTorch or a framework does it for its own ends."""
     graph, before = torch.graph, torch.graph.switched_off
     undo = switch(torch, graph, "grad_enabled", wanted)
-    graph.switched_off = Cut(CutKind.NO_GRAD, asked_at, torch.vm.guard) if asked_at else None
+    graph.switched_off = cut
 
     def leave() -> None:
         undo()
@@ -88,12 +87,16 @@ def _switch_grad(torch: Torch, wanted: Guard, asked_at: Moment | None = None) ->
     return leave
 
 
+def _asked_for(torch: Torch) -> Cut:
+    return Cut(CutKind.NO_GRAD, torch.vm.now(), torch.vm.guard)
+
+
 def without_grad(torch: Torch) -> Instance:
-    return mode(torch, partial(_switch_grad, torch, FALSE))
+    return mode(torch, partial(switch_grad, torch, FALSE))
 
 
 def with_grad(torch: Torch) -> Instance:
-    return mode(torch, partial(_switch_grad, torch, TRUE))
+    return mode(torch, partial(switch_grad, torch, TRUE))
 
 
 def _grad_mode(wanted: Guard, torch: Torch, given: Arguments) -> Value:
@@ -102,7 +105,7 @@ def _grad_mode(wanted: Guard, torch: Torch, given: Arguments) -> Value:
         return _decorate(torch, Arguments([_grad_mode(wanted, torch, Arguments([])), first]))
     applies = conditions.truth(torch.vm, first)
     enabled = torch.guards.select(applies, wanted, torch.graph.grad_enabled)
-    return mode(torch, partial(_switch_grad, torch, enabled, torch.vm.now()))
+    return mode(torch, partial(switch_grad, torch, enabled, _asked_for(torch)))
 
 
 for _owner in ("torch", "torch.autograd", "torch.autograd.grad_mode"):
@@ -113,7 +116,7 @@ for _owner in ("torch", "torch.autograd", "torch.autograd.grad_mode"):
 @function("torch.set_grad_enabled", "torch.autograd.set_grad_enabled")
 def _set_grad_enabled(torch: Torch, given: Arguments) -> Value:
     wanted = conditions.truth(torch.vm, given.get(0, "mode"))
-    undo = _switch_grad(torch, wanted, torch.vm.now())
+    undo = switch_grad(torch, wanted, _asked_for(torch))
     return mode(torch, lambda: undo)
 
 

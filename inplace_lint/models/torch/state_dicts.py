@@ -19,7 +19,7 @@ from ...interpreter.values import (
     Value,
     contents_of,
 )
-from . import modules
+from . import lineage, modules
 from .context import Torch, opaque
 from .modules import MODULE, Named
 from .registry import function
@@ -70,6 +70,8 @@ def load_state_dict(torch: Torch, given: Arguments) -> Value:
             label = "load_state_dict"
             write = torch.graph.update(torch.as_tensor(tensor), WriteKind.CALL, label, moment)
             write.guard = guards.both(write.guard, when)
+            if isinstance(table := contents_of(source), Table) and name in table.entries:
+                lineage.note_hidden_store(torch, torch.as_tensor(tensor), table.entries[name])
     return Unknown("", Sort.PLAIN)
 
 

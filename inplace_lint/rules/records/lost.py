@@ -10,8 +10,9 @@ BACKWARD_WITHOUT_GRAPH = Rule(
 PyTorch raises "element 0 of tensors does not require grad and does not have a grad_fn". Every
 path from the weights to the loss has been cut: by `.detach()`, `.data`, `.item()`, `.numpy()` or
 `torch.tensor(...)`, which are the usual false cures for an in-place error; by `torch.no_grad()`;
-by an op with no gradient, such as `argmax`; or by freezing every weight. The report stands on the
-line that cut the graph. It also covers `autograd.grad` with an input that does not require grad.
+by an op with no gradient, such as `argmax`; by a reentrant checkpoint; or by freezing every weight.
+The report stands on the line that cut the graph.
+It also covers `autograd.grad` with an input that does not require grad.
 
 It is made only when every source of the value was followed. A value that unseen code had a part
 in gets none.
@@ -44,9 +45,9 @@ WEIGHT_NEVER_TRAINED = Rule(
     explanation="""\
 The job mostly runs, and a part of the model stays as it was initialised. It is reported when:
 
-- a weight's only way to a loss goes through a number, an array, a new tensor or another tensor's
-  `.data`;
-- nothing that an optimizer holds gets a gradient, because of any cut;
+- a weight's only way to a loss goes through a number, an array, a new tensor, another tensor's
+  `.data`, or a reentrant checkpoint whose inputs need no grad;
+- nothing that an optimizer holds gets a gradient, because of any cut or because none requires grad;
 - a module keeps `nn.Parameter(...).cuda()` or another copy, which `parameters()` does not list;
 - a layer or a model is replaced after the optimizer has taken its weights;
 - an optimizer is given a tensor that is not a leaf, which raises.
