@@ -79,6 +79,14 @@ def switches(code: Code) -> Iterator[Suspect]:
         yield suspect
 
 
+def requests_for_gradients(code: Code) -> Iterator[Suspect]:
+    for scope, call in code.calls.get("grad", ()):
+        suspect = Suspect.at(scope, call, Account("IPL601", "constant input"))
+        suspect.fails_at = [suspect.place]
+        suspect.hints = [Clue(3, "only `autograd.grad` is given tensors to differentiate")]
+        yield suspect
+
+
 def computed_from_leaves(code: Code) -> Iterator[Suspect]:
     """As `torch.zeros(3, requires_grad=True).cuda()` is, which an optimizer refuses."""
     for scope in code.scopes:

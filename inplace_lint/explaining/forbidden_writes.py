@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from ..findings import Use
 from ..rules.accounts import operation_name
+from ..rules.errors import Error
 from . import operations
-from .code import Code, keyword
+from .code import Code, dotted, keyword, last_name, whole
 from .log import Failure
 from .origins import Kind, Origin
 from .suspects import Clue, Suspect, strongest
@@ -38,10 +39,22 @@ def _as_leaf(origin: Origin, code: Code) -> Clue:
 
 
 def as_view(suspect: Suspect, failure: Failure, code: Code) -> Iterator[Clue]:
-    yield strongest([Clue(-4), *(_as_view(each, failure, code) for each in suspect.origins)])
+    as_written = (_as_view(each, failure, code) for each in suspect.origins)
+    as_base = _as_base(suspect, code) if failure.error is Error.STALE_VIEW else ()
+    yield strongest([Clue(-4), *as_written, *as_base])
     has_out = isinstance(suspect.node, ast.Call) and keyword(suspect.node, "out")
     if (has_out or suspect.scope.without_grad(suspect.node)) and not suspect.finding:
         yield Clue(-6)
+
+
+def _as_base(suspect: Suspect, code: Code) -> Iterator[Clue]:
+    name, scope = dotted(whole(suspect.tensor)) if suspect.tensor else "", suspect.scope
+    for call in scope.calls if name else ():
+        traits = operations.traits(last_name(call.func))
+        operands = map(dotted, (getattr(call.func, "value", call.func), *call.args[:1]))
+        if traits and traits.gives_several_views and name in operands:
+            use = Use(last_name(call.func), scope.file.place(call), "view")
+            yield Clue(8, f"this writes the base of the views from {code.where(use.place)}", use)
 
 
 def _as_view(origin: Origin, failure: Failure, code: Code) -> Clue:

@@ -69,6 +69,8 @@ class Inquiry:
                 for backward in backwards:
                     yield from cuts.cuts_before(self._code, scope, backward)
             yield from cuts.switches(self._code)
+        elif error is Error.CONSTANT_INPUT:
+            yield from cuts.requests_for_gradients(self._code)
         elif error is Error.NOT_A_LEAF:
             yield from cuts.computed_from_leaves(self._code)
         elif error is Error.FREED:

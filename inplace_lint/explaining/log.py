@@ -80,7 +80,7 @@ def _failure_at(log: str, position: int) -> Failure | None:
         forward_frames=tuple(found.forward),
         failed_node=found.failed_node,
     )
-    return _with_clues(failure, _squeezed([each.rpartition(rank or "\n")[2] for each in message]))
+    return _with_clues(failure, _squeezed(message))
 
 
 def _with_clues(failure: Failure, text: str) -> Failure:
@@ -107,7 +107,8 @@ def _error_in(lines: list[str]) -> Error | None:
 
 
 def _squeezed(lines: list[str]) -> str:
-    return "".join("".join(lines).replace("│", "").split())
+    texts = (each.rpartition(_rank_of(each) or "\n")[2] for each in lines)
+    return "".join("".join(texts).replace("│", "").split())
 
 
 def _lines(text: str) -> list[str]:

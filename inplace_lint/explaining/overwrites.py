@@ -77,7 +77,9 @@ class Overwritten:
         node, named = self._node, self._named
         for use in suspect.savers:
             if use.part == "output" and operations.makes(use.operation, node):
-                yield Clue(8, f"{named}, and this writes the output of {self._placed(use)}", use)
+                fits = [self._version_fit(e) for e in suspect.origins if e.place == use.place]
+                text = f"{named}, and this writes the output of {self._placed(use)}"
+                yield Clue(7.5 + max(fits, default=0), text, use)
         keeps_output = operations.may_keep_output(node)
         for origin in suspect.origins:
             use = Use(origin.name, origin.place, "output")
@@ -125,7 +127,7 @@ class Overwritten:
         elif operations.is_of_view(node):
             text = f"{self._named}, which a write leaves on the views of its tensor"
         else:
-            return Clue(-1 if inputs else -7)  # a later write may have left its own
+            return Clue(-1 if inputs else -11)  # a later write may have left its own
         if inputs:
             text += f", and {self._placed(inputs[0])} reads that first"
             return Clue(3.5 if self._is_transposed else 6, text, inputs[0])
@@ -139,14 +141,15 @@ class Overwritten:
         sources = [each for each in suspect.origins if each.kind is not Kind.VIEW][:3]
         makers = filter(None, (operations.traits(each.name) for each in suspect.origins[:1]))
         is_discrete = naming.is_discrete(suspect.name_written) or any(e.is_discrete for e in makers)
+        is_trained = any(e.kind is Kind.RESULT and operations.has_state(e.name) for e in sources)
+        if is_trained or any(each.part == "output" for each in suspect.savers):
+            return Clue(-14)
         if is_discrete != self._is_discrete:
-            return Clue(-2.5)
+            return Clue(-4 if is_discrete else -2.5)
         if is_discrete:
             return Clue(2.5, f"the tensor is a {self._failure.tensor_type}, as an index or mask is")
         if suspect.account.is_state:
             return Clue(3, "the tensor has no `grad_fn`, and this writes a parameter or a buffer")
-        if any(each.kind is Kind.RESULT and operations.has_state(each.name) for each in sources):
-            return Clue(-11)
         if any(each.kind is Kind.DATA for each in sources):
             return Clue(0.5, "the tensor has no `grad_fn`, and what this writes may have none")
         is_computed = all(each.kind is Kind.RESULT for each in sources)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
+_LONGEST_FRAME = 400
 _ARROWS = ("-> ", "❱ ")
 _CELL_STARTS = ("Cell In", "Input In", "<ipython-input-")
 
@@ -28,7 +29,7 @@ class Tracebacks:
 def read_tracebacks(lines: list[str]) -> Tracebacks:
     found = Tracebacks()
     current, source_column = found.frames, None
-    for number, line in enumerate(lines):
+    for line in _unwrapped(lines):
         if "Traceback of forward call" in line and "was induced by" not in line:
             current = found.forward = []
             found.failed_node = between(line, "Error detected in ", ".")
@@ -38,7 +39,7 @@ def read_tracebacks(lines: list[str]) -> Tracebacks:
             current = found.frames = []
         elif "(Triggered internally" in line:
             current = found.frames
-        elif frame := _frame(line, lines[number + 1 : number + 3]):
+        elif frame := _frame(line):
             current.append(frame)
             source_column = line.find('File "') if 'File "' in line else None
             continue
@@ -48,10 +49,21 @@ def read_tracebacks(lines: list[str]) -> Tracebacks:
     return found
 
 
-def _frame(line: str, following: list[str]) -> Frame | None:
+def _unwrapped(lines: list[str]) -> list[str]:
+    """A terminal may have broken a frame's line before the function's name ended."""
+    joined: list[str] = []
+    for line in lines:
+        last = joined[-1] if joined else ""
+        is_open = 'File "' in last and not last.partition(", in ")[2] and len(last) < _LONGEST_FRAME
+        if is_open and 'File "' not in line and not line.startswith("  "):
+            joined[-1] += line
+        else:
+            joined.append(line)
+    return joined
+
+
+def _frame(line: str) -> Frame | None:
     if 'File "' in line:
-        for more in following:  # A terminal may have wrapped it.
-            line += more if ", in " not in line and 'File "' not in more else ""
         path, has_line, rest = line.partition('File "')[2].partition('", line')
         name = "".join(rest.partition(", in ")[2].split()[:1])
         return _made(path, number_at(rest.lstrip()), name) if has_line else None

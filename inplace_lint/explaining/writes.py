@@ -131,7 +131,9 @@ def _add_inputs_of_layer(code: Code, suspect: Suspect, built: ast.Call) -> None:
     scope = suspect.scope
     parent = scope.parents.get(built)
     stack = getattr(parent, "elts", None) or getattr(parent, "args", [])
-    is_in_stack = built in stack and last_name(parent or built) != "add_module"
+    targets = getattr(scope.parents.get(parent or built), "targets", ())
+    is_unpacked = any(isinstance(each, ast.Tuple) for each in targets)
+    is_in_stack = built in stack and not is_unpacked and last_name(parent or built) != "add_module"
     earlier = stack[: stack.index(built)] if is_in_stack else []
     holders = [
         (name, bindings[: bindings.index(each)] if not each.replaces else [])

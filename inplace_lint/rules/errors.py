@@ -19,9 +19,9 @@ class Error(Enum):
     OUT_ARGUMENT = ("arguments don't support automatic differentiation",)
     NO_GRAPH = (
         "does not require grad and does not have a grad_fn",
-        "differentiated Tensors does not require grad",
         "none of output has requires_grad=True",
     )
+    CONSTANT_INPUT = ("differentiated Tensors does not require grad",)
     NOT_A_LEAF = ("can't optimize a non-leaf",)
 
     @property
@@ -48,5 +48,6 @@ _CODES = {
     Error.STALE_VIEW: ("IPL106",),
     Error.OUT_ARGUMENT: ("IPL104",),
     Error.NO_GRAPH: ("IPL601",),
+    Error.CONSTANT_INPUT: ("IPL601",),
     Error.NOT_A_LEAF: ("IPL602",),
 }
