@@ -28,19 +28,20 @@ def inplace_off(source: Source, evidence: Evidence, privacy: Privacy) -> Iterato
     if is_function and not call.args:
         return
     seen = (evidence.write, *evidence.other_uses)
-    uses = [_use(source, evidence, each, privacy) for each in seen]
+    uses = [_use(evidence, each, privacy) for each in seen]
     if edits := _switching_off(source, call, is_function):
         is_proven = all(_is_unseen(*pair) for pair in zip(seen, uses, strict=True)) and (
             is_function or _has_no_other_use(source, call, uses)
         )
         yield from _switched_off(source, edits, uses, is_proven)
-    if not is_function and (use := uses[0]) and _can_write_a_clone(use):
+    if not is_function and (use := uses[0]) and use.source is source and _can_write_a_clone(use):
         yield copies.cloning(source, [use.target], "Give the layer a clone to write")
 
 
-def _use(source: Source, evidence: Evidence, facts: Overwrite, privacy: Privacy) -> Write | None:
-    call = source.node_at(facts.place)
-    if isinstance(call, ast.Call) and call.args:
+def _use(evidence: Evidence, facts: Overwrite, privacy: Privacy) -> Write | None:
+    """A call of the layer, in any file."""
+    source, call = privacy.sources.of(facts.place.path), privacy.sources.node_at(facts.place)
+    if source and isinstance(call, ast.Call) and call.args:
         return Write(source, evidence, facts, privacy, call, call.args[0])
     return None
 
@@ -51,7 +52,7 @@ def _switched_off(
     bindings = []
     for use in uses:
         if use and _is_dropped(use):
-            if use.is_partial or not use.can_rebind(use.target):
+            if use.source is not source or use.is_partial or not use.can_rebind(use.target):
                 return
             bindings.append(
                 source.insert(source.start(use.statement), f"{source.code(use.target)} = ")

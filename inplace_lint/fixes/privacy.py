@@ -23,7 +23,7 @@ _Callee = tuple[Source, Function]
 
 class Privacy:
     def __init__(self, sources: Sources, operations: Iterable[Operation]) -> None:
-        self._sources = sources
+        self.sources = sources
         self._operations = operations
         self._depth = 0
         self._answers: dict[tuple[Function, str | None], bool] = {}
@@ -214,7 +214,7 @@ class Privacy:
         """The ops and layers that each expression or statement ran by itself."""
         found: dict[ast.AST, list[Operation]] = {}
         for operation in self._operations:
-            if node := self._sources.node_at(operation.calls[0]):
+            if node := self.sources.node_at(operation.calls[0]):
                 found.setdefault(node, []).append(operation)
         return found
 
@@ -224,8 +224,8 @@ class Privacy:
         found: dict[ast.AST, dict[object, _Callee | None]] = {}
         for operation in self._operations:
             for inner, outer in zip(operation.calls, operation.calls[1:], strict=False):
-                if call := self._sources.node_at(outer):
-                    source, node = self._sources.of(inner.path), self._sources.node_at(inner)
+                if call := self.sources.node_at(outer):
+                    source, node = self.sources.of(inner.path), self.sources.node_at(inner)
                     function = source.function(node) if source and node else None
                     callee = (source, function) if source and function else None
                     found.setdefault(call, {})[function] = callee

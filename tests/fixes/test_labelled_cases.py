@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.case_files import BUGGY_CASES, CASES, copy_unmarked
+from tests.case_files import BUGGY_CASES, CASES, CASES_FOLDER, copy_unmarked
 from tests.fixes.cures import MIN_CURE_RATE, attempt, fix_folder, outcome_of
 from tests.fixes.typing_in import follow_advice
 from tests.test_cases import lint_folder, on_their_torch
@@ -41,6 +41,19 @@ def test_code_in_the_message_cures_the_bug(case, tmp_path):
             part for _, each in lint_folder(tmp_path) for part in each.advice.split("`")[1::2]
         ]
         assert [part for part in quoted if " " in part] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "cure"),
+    [
+        ("mlp-factory-with-dropout-option", "nn.Dropout(p=dropout, inplace=False)"),
+        ("residual-add-with-configured-activation", "y = y + x"),
+    ],
+)
+def test_easy_fix_is_proven_across_files(name, cure, tmp_path):
+    copy_unmarked(CASES_FOLDER / name / "bug", tmp_path)
+    assert fix_folder(tmp_path, unsafe=False) == 1
+    assert any(cure in path.read_text(encoding="utf-8") for path in tmp_path.rglob("*.py"))
 
 
 def test_enough_bugs_are_cured():

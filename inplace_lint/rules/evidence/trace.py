@@ -85,6 +85,17 @@ class Trace:
         """Those at a site, in calls from there, or by a layer that was made there."""
         return [each for index in self._indexes for each in index.writes.get(site, ())]
 
+    def is_overruled_guess(self, write: Write) -> bool:
+        """Whether code that ran alone wrote a stand-in, where a script shows the real tensor."""
+        site, pairs = write.moment.node.at, zip(self.runs, self._indexes, strict=True)
+        real = [
+            each
+            for run, index in pairs
+            if run.is_whole_program
+            for each in index.writes.get(site, ())
+        ]
+        return write.storage.is_foreign and bool(real) and write not in real
+
     def saves(self, storage: Storage) -> list[tuple[Node, Save]]:
         """Those that a backward comes to."""
         return [each for index in self._indexes for each in index.saves.get(storage, ())]

@@ -22,7 +22,8 @@ def uses_of(trace: Trace, write: Write) -> list[list[Write]]:
     origin = (write.chosen_at or write.moment).node.at
     by_site = {write.moment.node.at: [write]}
     for each in trace.writes_through(origin):
-        if each is not write and (each.chosen_at or each.moment).node.at is origin:
+        is_repeat = each is not write and (each.chosen_at or each.moment).node.at is origin
+        if is_repeat and not trace.is_overruled_guess(each):
             by_site.setdefault(each.moment.node.at, []).append(each)
     return list(by_site.values())
 
@@ -41,9 +42,8 @@ def summary(trace: Trace, writes: list[Write]) -> Overwrite:
         is_shared=is_shared,
         is_view=any(each.is_on_view for each in writes),
         is_an_option=writes[0].kind is WriteKind.OPTION,
-        may_be_saved_unseen=any(
-            each.storage.is_foreign and each.history.needs_grad != FALSE for each in targets
-        ),
+        may_be_saved_unseen=bool(targets)
+        and all(each.storage.is_foreign and each.history.needs_grad != FALSE for each in targets),
         is_inside_a_stack=not is_shared
         and any(each.names is not None for each in writes)
         and all(not each.names and _is_made_by_its_call(trace, each) for each in writes),
