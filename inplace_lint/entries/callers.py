@@ -9,7 +9,7 @@ from .. import budgets
 from ..index.definitions import Definition, Definitions
 from ..index.reading import facts
 from ..index.users import UserSearch
-from ..interpreter.seeking import Sought
+from ..interpreter.seeking import ForwardBug, Sought
 from ..project.distribution import is_library
 from ..project.modules import SourceModule
 from ..syntax.units import Kind, Unit
@@ -86,13 +86,13 @@ class CallGraph:
     def __len__(self) -> int:
         return len(self._pending)
 
-    def sought(self) -> Sought:
+    def sought(self, forward: ForwardBug | None) -> Sought:
         """A fresh one, for one run."""
         names: dict[Path, list[str]] = {}
         for each in self._pending:
             if each.top and each.top.kind is not Kind.ASSIGNMENT:
                 names.setdefault(each.module.path, []).extend(_names_of(each.top))
-        return Sought(names, self._imports)
+        return Sought(names, self._imports, forward)
 
     def _caller(self, module: SourceModule, top: Unit | None) -> Caller:
         key = module.path, top.line if top else 0

@@ -5,9 +5,18 @@ Where the program's user picks a model or a function by name, the pick that matt
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from ..syntax import nodes
 from .values import Choice, Class, Function, Instance, Items, Module, Partial, Table, Value
+
+
+class ForwardBug(NamedTuple):
+    """One that lies within a single forward pass."""
+
+    files: frozenset[Path]  # of its save and its write
+    # The module's class, by file and line, if it fails only for an input that needs grad.
+    needs_input_of: tuple[Path, int] | None
 
 
 @dataclass(slots=True)
@@ -15,9 +24,12 @@ class Sought:
     names: dict[Path, list[str]]  # of the definition with a finding, and of all that lead to it
     # The modules that an import by name is taken to give, by the file and line of its function.
     imports: dict[tuple[Path, int], list[Path]]
+    forward: ForwardBug | None  # set if much of a run can be left out
+    is_given_data: bool = False  # with grad on, where only an input that needs grad would fail
     is_handed_over: bool = False  # to code that is not seen, which may train it
+    is_inferred: bool = False  # the same, with grad off
     is_exported: bool = False
-    _tried: set[Value] = field(default_factory=set)
+    _tried: set[object] = field(default_factory=set)
 
     @property
     def all_names(self) -> list[str]:
@@ -34,11 +46,11 @@ class Sought:
             return self._leads_there(value.node)
         return isinstance(value, Module) and value.scope.source.path in self.names
 
-    def is_untried(self, value: Value) -> bool:
-        """True the first time that it is asked about one that matches."""
-        is_new = value not in self._tried
-        self._tried.add(value)
-        return is_new and self.matches(value)
+    def is_untried(self, call: object) -> bool:
+        """True the first time that it is asked."""
+        is_new = call not in self._tried
+        self._tried.add(call)
+        return is_new
 
     def is_in(self, value: Value) -> bool:
         pending, seen = [value], {id(value)}

@@ -9,15 +9,14 @@ from pathlib import Path
 from .. import budgets
 from ..autograd.hazards import Hazard
 from ..entries.callers import Caller, CallGraph
-from ..entries.discovery import Entry
+from ..entries.discovery import Entry, Start
 from ..entries.running import Run, run_with_configs
 from ..give_ups import CUT_SHORT, Reason
-from ..guards import FALSE, Guard
 from ..index.definitions import parts_of
 from ..index.users import UserSearch
 from ..interpreter.machine import Machine
+from ..interpreter.seeking import ForwardBug, Sought
 from ..models.torch.context import Torch
-from ..models.unseen import opaque_modules
 from ..moments import Moment
 from ..project.distribution import is_installed
 from ..project.modules import Project, SourceModule
@@ -57,6 +56,11 @@ class _Trial:
     judgement: Judgement
     functions: set[_Code]  # that it ran
 
+    @property
+    def sought(self) -> Sought:
+        assert self.run.torch.vm.sought is not None
+        return self.run.torch.vm.sought
+
 
 @dataclass
 class _Budget:
@@ -71,6 +75,7 @@ class _Inquiry:
 
     graph: CallGraph
     budget: _Budget
+    forward: ForwardBug | None
     trials: dict[tuple[Caller, Entry], list[_Trial]] = field(default_factory=dict)
 
     def trials_of(self, caller: Caller, entry: Entry) -> list[_Trial] | None:
@@ -87,7 +92,7 @@ class _Inquiry:
         return self.trials[caller, entry]
 
     def _steer(self, vm: Machine) -> None:
-        vm.sought = self.graph.sought()
+        vm.sought = self.graph.sought(self.forward)
 
 
 class Callers:
@@ -97,7 +102,8 @@ class Callers:
         self._module = module
         self._search = UserSearch(project, module.path)
         self._budget = _Budget()
-        self._inquiries: dict[tuple[Unit, ...], _Inquiry] = {}
+        self._cleared: set[tuple[Unit, object]] = set()
+        self._inquiries: dict[tuple[tuple[Unit, ...], ForwardBug | None], _Inquiry] = {}
 
     def ask(self, run: Run, diagnosis: Diagnosis) -> Answer:
         """About a bug that showed when an entry point was run alone."""
@@ -106,27 +112,43 @@ class Callers:
             return Answer()
         if top.kind is Kind.CLASS and is_installed(self._search.project, self._module.path):
             return Answer()  # anybody may train it, and its package may be huge
+        if (top, diagnosis.key) in self._cleared:
+            return Answer(is_cleared=True)  # through another of its methods
         path = _path_to(diagnosis.hazard)
         # The entry point stood in for the others on the way, which may have callers of their own.
         ways_in = {top: path[:1]}
         for depth, unit in enumerate(path, 1):
             if inner := self._tops.get(unit):
                 ways_in.setdefault(inner, path[:depth])
-        key = tuple(ways_in)
+        key = tuple(ways_in), _within_forward(run, diagnosis)
         if key not in self._inquiries and self._budget.steps >= 0:
-            graph = CallGraph(self._search, self._module, list(key))
+            graph = CallGraph(self._search, self._module, list(ways_in))
             self._budget.steps -= len(graph) * budgets.STEPS_A_CALLER
-            self._inquiries[key] = _Inquiry(graph, self._budget)
+            self._inquiries[key] = _Inquiry(graph, self._budget, key[1])
         ways = [{(each.path, each.line) for each in way} for way in ways_in.values()]
         inquiry = self._inquiries.get(key)
         answer = _Hearing(inquiry, diagnosis).answer(ways) if inquiry else Answer()
         if self._budget.steps < 0 and not answer.is_cleared:
             run.torch.vm.give_up(Reason.CALLERS)
+        if answer.is_cleared:
+            self._cleared.add((top, diagnosis.key))
         return answer
 
     @cached_property
     def _tops(self) -> dict[Unit, Unit]:
         return {each.unit: each.top for each in parts_of(self._module)}
+
+
+def _within_forward(run: Run, diagnosis: Diagnosis) -> ForwardBug | None:
+    """None if it takes a training loop's own backward."""
+    hazard, unit = diagnosis.hazard, run.entry.unit
+    if hazard.backward and not hazard.backward.is_assumed:
+        return None
+    events = (each for each in (hazard.write, hazard.node, hazard.restriction) if each)
+    files = frozenset(node.at.unit.path for each in events for node in each.moment.nodes())
+    is_costly = run.entry.start is Start.MODULE and run.torch.vm.spent > budgets.STEPS_IN_IMPORTS
+    needs_input = is_costly and diagnosis.condition.needs_input
+    return ForwardBug(files, (unit.path, unit.line) if unit and needs_input else None)
 
 
 def _path_to(hazard: Hazard) -> list[Unit]:
@@ -236,27 +258,22 @@ def _has_gone_round(torch: Torch) -> bool:
 
 def _leaves_doubt(trial: _Trial, diagnosis: Diagnosis) -> bool:
     """Whether a run that did not fail might have, had all of it been seen."""
-    torch, lone = trial.run.torch, diagnosis.hazard
+    torch, lone, sought = trial.run.torch, diagnosis.hazard, trial.sought
     if trial.run.failure or not _gaps_in(torch).isdisjoint(_MAY_HIDE_HAZARDS):
         return True
-    cause, plain = _cause_of(lone), opaque_modules.doubts_about_plain_calls(torch)
-
-    def is_plausible(guard: Guard) -> bool:
-        return torch.guards.denied(guard, plain) != FALSE
-
+    cause = _cause_of(lone)
     for hazard in trial.judgement.possible:
-        is_same = _cause_of(hazard) == cause or diagnose(torch, hazard).key == diagnosis.key
-        if is_same and is_plausible(hazard.guard):
+        if _cause_of(hazard) == cause or diagnose(torch, hazard).key == diagnosis.key:
             return True
     if lone.write is None or lone.write not in diagnosis.runs[0].graph.writes:
         return False
     writes = [each for each in torch.graph.writes if _place(each.moment.node) == cause]
     if not writes:
-        return not _gaps_in(torch).isdisjoint(_MAY_SKIP_CODE)
+        is_left_out = sought.is_given_data or sought.is_inferred
+        return not is_left_out and not _gaps_in(torch).isdisjoint(_MAY_SKIP_CODE)
     for write in (each for each in writes if each.is_tracked or each.is_hidden):
-        edges = write.made_by.edges if write.made_by and write.storage.is_foreign else ()
         unseen = write.storage.unseen_use
-        if any(is_plausible(guard) for guard, _ in edges):
+        if write.storage.is_foreign and write.made_by and write.made_by.edges:
             return True  # unseen code made it, and may have saved it
         if unseen and lone.node and _place(unseen.moment.node) == _place(lone.node.moment.node):
             return unseen.operation != lone.node.operation  # unseen code is in the saver's place
@@ -265,18 +282,18 @@ def _leaves_doubt(trial: _Trial, diagnosis: Diagnosis) -> bool:
 
 def _use_of(trial: _Trial, functions: set[_Code]) -> _Testimony:
     """What a run in which nothing failed did with some functions."""
-    torch, sought = trial.run.torch, trial.run.torch.vm.sought
-    assert sought is not None
+    torch, sought = trial.run.torch, trial.sought
     backwards = [each for each in torch.graph.backwards if not each.is_assumed]
     moments = [each.moment for each in backwards]
     moments += [node.moment for each in backwards for node in each.nodes]
-    if any(_is_within(each, functions) for each in moments):
+    if (backwards and sought.is_given_data) or any(_is_within(e, functions) for e in moments):
         return _Testimony.CLEARS
     if sought.is_handed_over:
         return _Testimony.UNSURE
-    if functions.isdisjoint(trial.functions):
+    if functions.isdisjoint(trial.functions) and not (sought.is_given_data or sought.is_inferred):
         return _Testimony.SILENT
-    counts = backwards or sought.is_exported or not _records_graph(torch, functions)
+    has_graph = sought.is_given_data or _records_graph(torch, functions)
+    counts = backwards or sought.is_exported or not has_graph
     return _Testimony.CLEARS if counts else _Testimony.SILENT
 
 

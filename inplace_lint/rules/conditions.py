@@ -25,6 +25,11 @@ class Condition:
     def is_certain(self) -> bool:
         return () in self.ways
 
+    @property
+    def needs_input(self) -> bool:
+        """Whether every way has an argument need grad."""
+        return all(any(each.endswith(" needs grad") for each in way) for way in self.ways)
+
     def either(self, other: "Condition") -> "Condition":
         return _simplified([*self.ways, *other.ways], self.is_whole and other.is_whole)
 

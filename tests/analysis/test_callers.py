@@ -2,6 +2,7 @@
 
 import pytest
 
+from inplace_lint import budgets
 from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
 from tests.linting import lint_file
 
@@ -283,3 +284,20 @@ def test_a_method_that_can_be_read_is_not_judged_by_its_name(rows, conditions, t
     )
     (tmp_path / "learner.py").write_text(IMPORTS + LEARNER)
     assert [each.condition for each in lint_file(tmp_path / "learner.py")] == conditions
+
+
+@twins(f"""
+=== a-second-call-that-needs-grad
+from series import Model
+model, x = Model(), torch.randn(3, 4)
+for _ in range(2):
+    x = model(x)  # bug
+    x = model(x.detach())  # safe
+x.sum().backward()
+--- series.py
+{FORECASTER}
+""")
+def test_a_long_run_leaves_out_only_the_calls_that_cannot_matter(program, monkeypatch):
+    monkeypatch.setattr(budgets, "STEPS_IN_IMPORTS", 0)
+    assert_pytorch_agrees(program)
+    assert_linter_agrees(program)

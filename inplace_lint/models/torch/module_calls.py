@@ -2,8 +2,9 @@
 
 from ... import budgets
 from ...give_ups import Reason
+from ...guards import FALSE
 from ...interpreter import attributes, calls
-from ...interpreter.values import Arguments, Unknown, Value
+from ...interpreter.values import Arguments, Instance, Unknown, Value, is_constant
 from ...syntax import nodes
 from . import hooks, lineage
 from .context import ModuleCall, Torch, opaque
@@ -19,11 +20,14 @@ def _call(torch: Torch, given: Arguments) -> Value:
         vm.give_up(Reason.CALL_DEPTH)
         return Unknown()
     is_inference = not (torch.graph.grad_enabled or torch.graph.awaits_backward)
-    if module.cls.at and is_inference and not (vm.sought and vm.sought.is_untried(module)):
+    is_sought = is_inference and vm.sought and vm.sought.matches(module)
+    if module.cls.at and is_inference and not (is_sought and _is_new(torch, module, None)):
         # Inference can spoil nothing while no graph is waiting, and it is much of a program.
         torch.module_calls.append(ModuleCall(module.cls, None, False, False))
         return lineage.as_inferred(torch, torch.unseen.call(torch, Unknown(), given))
-    if module.cls.at and calls.is_out_of_reach(vm, module.cls.at):
+    if module.cls.at and (
+        calls.is_out_of_reach(vm, module.cls.at) or _is_beside_the_point(torch, module, arguments)
+    ):
         unseen = Unknown()
         opaque(unseen).is_module = True
         return torch.unseen.call(torch, unseen, arguments)
@@ -40,3 +44,27 @@ def _call(torch: Torch, given: Arguments) -> Value:
         call = ModuleCall(module.cls, result, bool(torch.graph.grad_enabled), has_input)
         torch.module_calls.append(call)
     return result
+
+
+def _is_beside_the_point(torch: Torch, module: Instance, given: Arguments) -> bool:
+    """In a caller's run: a call that cannot show the bug, or that would only show it again."""
+    vm, sought, at = torch.vm, torch.vm.sought, module.cls.at
+    if not (sought and sought.forward and at):
+        return False
+    values = given.values()
+    needs_grad = [torch.graph.needs_grad(torch.operands(each)) != FALSE for each in values]
+    if sought.forward.needs_input_of == (at.unit.path, at.unit.line) and not any(needs_grad):
+        sought.is_given_data |= torch.graph.grad_enabled != FALSE
+        sought.is_inferred |= torch.graph.grad_enabled == FALSE
+        return True
+    if at.unit.path in sought.forward.files or sought.matches(module):
+        call = vm.node.at, *needs_grad, *filter(is_constant, values)
+        is_needed = torch.module_depth > 0 or _is_new(torch, module, call)
+    else:
+        is_needed = sought.is_in(module)
+    return not is_needed and vm.spent > 3 * budgets.STEPS_IN_IMPORTS
+
+
+def _is_new(torch: Torch, module: Instance, call: object) -> bool:
+    mode = module.attributes.get("training")
+    return torch.vm.sought is None or torch.vm.sought.is_untried((module, mode, call))

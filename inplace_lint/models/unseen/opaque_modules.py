@@ -43,15 +43,6 @@ def trains(torch: Torch, module: Unknown) -> Guard:
     return learnt.trains
 
 
-def doubts_about_plain_calls(torch: Torch) -> int:
-    """The atoms that say a callee has weights, where nothing suggests that it is a module."""
-    atoms = 0
-    for callee in torch.opaque_owners.values():
-        if not may_be_one(callee):
-            atoms |= torch.guards.supports[trains(torch, callee)]
-    return atoms
-
-
 def guessed_network(torch: Torch, node: Node) -> Unknown | None:
     """The callee of an op that saves its weights, if only its name or its use says it has any."""
     saved = {each.storage for each in node.saves}
@@ -145,7 +136,10 @@ def _provenance(torch: Torch, callee: Unknown, values: list[Value]) -> Provenanc
         learnt.trains = learnt.trains or _undefined_layers_train(torch)
     # Imported functions, and methods of results, have no parameters.
     is_method_of_result = callee.is_attribute and torch.is_tensor_like(callee.parent)
-    may_train = inputs and not (is_loss or callee.path or is_method_of_result)
+    may_train = bool(inputs) and not (is_loss or callee.path or is_method_of_result)
+    if (sought := torch.vm.sought) and sought.forward:
+        # What a caller feeds a model is data, unless something suggests a module in between.
+        may_train = may_train and (is_module or is_layer or may_be_one(callee))
     is_sure = is_module or is_loss or is_layer
     passes = TRUE if is_sure else guards.doubtful(f"whether `{name}` passes gradients")
     weights = [(TRUE, parameters(torch, callee))] if may_train else []
