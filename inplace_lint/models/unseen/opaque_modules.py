@@ -215,7 +215,8 @@ def _forget_state(torch: Torch, values: list[Value]) -> None:
                 instance.attributes[name] = torch.vm.updated(
                     value, Unknown(name), instance.exists_when
                 )
-    torch.training.handed_over.update(pending)
+    if torch.graph.grad_enabled:  # or else it is inference, which trains nothing
+        torch.training.handed_over.update(pending)
     torch.vm.effort.steps += len(pending) // 4
 
 
