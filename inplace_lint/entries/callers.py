@@ -10,6 +10,7 @@ from ..index.definitions import Definition, Definitions
 from ..index.reading import facts
 from ..index.users import UserSearch
 from ..interpreter.seeking import ForwardBug, Sought
+from ..models.frameworks import catalogue
 from ..project.distribution import is_library
 from ..project.modules import SourceModule
 from ..syntax.units import Kind, Unit
@@ -115,7 +116,8 @@ class CallGraph:
             for part, path in users.by_import:
                 paths = self._imports.setdefault((part.unit.path, part.unit.line), [])
                 paths += [] if path in paths else [path]
-        parts += self._registry_users(caller, top)
+        builders = self._builders if self._is_configured(top, parts) else []
+        parts += [*self._registry_users(caller, top, bool(builders)), *builders]
         parts = [each for each in parts if not _is_test(each)]
         if self._only_calls:
             caller.is_used_without_grad = any(map(_runs_without_grad, parts))
@@ -139,11 +141,12 @@ class CallGraph:
             holders = Definitions(self._project, module).of(module, top.subject)
             yield from (self._caller(each.module, each.top) for each in holders)
 
-    def _registry_users(self, caller: Caller, top: Unit) -> Iterator[Definition]:
+    def _registry_users(self, caller: Caller, top: Unit, is_built: bool) -> Iterator[Definition]:
         """A decorator may put it where others find it. An unseen one may hand it to anybody."""
         for name in top.decorators:
             decorators = caller.definitions.of(caller.module, name)
-            caller.has_unseen_users |= not decorators and traits.may_register(top, name)
+            is_unseen = not (decorators or is_built) and traits.may_register(top, name)
+            caller.has_unseen_users |= is_unseen
             for each in decorators:
                 yield from self._readers_of_registry(each)
 
@@ -160,6 +163,21 @@ class CallGraph:
                 )
                 if not is_entry and user.top is not decorator.top:
                     yield user
+
+    def _is_configured(self, top: Unit, users: list[Definition]) -> bool:
+        """Whether it is a class that a config names, or a setting of a Python config."""
+        if top.kind is Kind.CLASS:
+            quoted = (
+                facts(each.unit).strings for each in users if each.top.kind is Kind.ASSIGNMENT
+            )
+            is_quoted = any(not each.isdisjoint(top.names) for each in quoted)
+            return is_quoted or any(map(self._search.is_in_config, top.names))
+        return top.kind is Kind.ASSIGNMENT and not users and "type" in facts(top).keywords
+
+    @cached_property
+    def _builders(self) -> list[Definition]:
+        """What builds the classes that configs name."""
+        return list(self._search.calling(catalogue.BUILDERS | {"import_module", "locate"}))
 
     def _may_be_loaded(self, top: Unit) -> bool:
         """For a definition that no code uses: whether it is a config's, or is named in one."""

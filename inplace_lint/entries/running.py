@@ -74,9 +74,11 @@ def run_with_configs(
     """If its user picks its config, each of the project's gets a run, before the one with none."""
 
     def pick(picks: dict[Question, Pick], vm: Machine) -> None:
-        vm.configs.picks = picks
         if prepare:
             prepare(vm)
+        vm.configs.picks = picks
+        if blind and not vm.sought:  # to clear a finding, a caller must pass whatever is typed
+            vm.configs.left_out = blind.torch.vm.configs.overrides
 
     blind = run_entry(project, module, entry, notes_holders, prepare)
     if blind is None:

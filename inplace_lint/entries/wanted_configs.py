@@ -3,10 +3,17 @@
 Each costs a whole run, and most differ only in rates and paths.
 """
 
+from contextlib import suppress
+from functools import cache, partial
+
 from ..index.reading import facts
+from ..index.words import words_around
 from ..interpreter.configs import Pick, Question
+from ..interpreter.machine import Machine
 from ..models.frameworks import catalogue
 from ..models.torch.context import Torch
+from ..syntax.limits import UnreadableError
+from . import traits
 from .discovery import Entry, Start
 
 
@@ -16,7 +23,23 @@ def wanted(torch: Torch, entry: Entry) -> list[dict[Question, Pick]]:
         entry.start is Start.TRAINING and not entry.is_method
     )
     vm = torch.vm
-    return vm.configs.trials() if is_program and vm.configs.questions and _may_train(torch) else []
+    is_wanted = is_program and vm.configs.questions and _may_train(torch)
+    return vm.configs.trials(cache(partial(_is_suspect, vm))) if is_wanted else []
+
+
+def _is_suspect(vm: Machine, name: str) -> bool:
+    """Whether it names a class whose writes are safe or not by what comes before it."""
+    if vm.sought:
+        return name in vm.sought.all_names
+    if not name[:1].isupper():
+        return False
+    project, words = vm.project, words_around(vm.project, vm.script.path)
+    for path in sorted(words.files_with(project, name) & words.files_with(project, "forward")):
+        with suppress(UnreadableError):
+            for whole in map(facts, project.read(path).binders.get(name, ())):
+                if any(traits.writes_what_it_is_given(each, whole) for each in whole.inner):
+                    return True
+    return False
 
 
 def _may_train(torch: Torch) -> bool:

@@ -1,6 +1,6 @@
 """Who calls or names a top-level definition, anywhere in its project."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from functools import cached_property
 from itertools import takewhile
@@ -66,6 +66,12 @@ class UserSearch:
 
     def is_in_config(self, name: str) -> bool:
         return name.encode() in self._words.of_configs(self.project)
+
+    def calling(self, names: Set[str]) -> Iterator[Definition]:
+        """The functions, methods and statements that call something by one of these names."""
+        for each in self._read(self._files_with(*names)):
+            parts = (part for part in parts_of(each.module) if part.unit.members is None)
+            yield from (e for e in parts if not names.isdisjoint(facts(e.unit).called_names()))
 
     def _is_package(self, folder: Path) -> bool:
         return "__init__.py" in self.project.names_in(folder)

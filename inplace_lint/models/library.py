@@ -19,7 +19,7 @@ from ..interpreter.values import (
     Unknown,
     Value,
 )
-from .frameworks import catalogue, einops, hugging_face, vision
+from .frameworks import catalogue, einops, vision
 from .python import builtins, methods, stdlib
 from .torch import (
     checkpoints,
@@ -55,7 +55,6 @@ MODELS = (
     einops,
     exporting,
     factories,
-    hugging_face,
     kernels,
     module_calls,
     module_containers,

@@ -105,7 +105,7 @@ class _Loader(yaml.SafeLoader):
         return super().construct_document(node)  # type: ignore[no-untyped-call]
 
 
-_Loader.add_constructor("tag:yaml.org,2002:python/tuple", yaml.SafeLoader.construct_yaml_seq)
+_Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_yaml_seq)  # type: ignore[type-var]
 _Loader.add_multi_constructor("", lambda loader, tag, node: ...)  # type: ignore[no-untyped-call]
 
 _TOO_DEEP = f"it holds itself, or nests more than {budgets.CONFIG_DEPTH} deep"

@@ -3,6 +3,7 @@
 from ..entries.running import Run
 from ..project.modules import Project, SourceModule
 from .callers import Callers
+from .conditions import Condition
 from .diagnosis import Diagnosis
 from .judging import Judgement
 from .namesakes import rests_on_wrong_guess
@@ -22,7 +23,7 @@ class Bugs:
     def add(self, run: Run, judgement: Judgement) -> None:
         for key, diagnosis in judgement.diagnoses.items():
             known = self.real.get(key)
-            if run.is_superseded and not diagnosis.condition.is_certain:
+            if run.is_superseded and _was_tried_with_configs(run, diagnosis.condition):
                 if known:  # it fails whatever the config
                     known.condition = known.condition.shortened_by(diagnosis.condition)
             elif known:
@@ -37,6 +38,12 @@ class Bugs:
                     diagnosis.condition = answer.condition
                 diagnosis.runs += answer.runs
                 self.real[key] = diagnosis
+
+
+def _was_tried_with_configs(run: Run, condition: Condition) -> bool:
+    """Those runs leave out the options that only override a config."""
+    text, options = condition.text, run.torch.vm.configs.overrides
+    return text is not None and not any(f"`{name}` is given" in text for name in options)
 
 
 def _joined(known: Diagnosis, new: Diagnosis) -> Diagnosis:

@@ -291,7 +291,8 @@ def _use_of(trial: _Trial, functions: set[_Code]) -> _Testimony:
     if sought.is_handed_over:
         return _Testimony.UNSURE
     if functions.isdisjoint(trial.functions) and not (sought.is_given_data or sought.is_inferred):
-        return _Testimony.SILENT
+        has_other_configs = any(key[0] is Reason.CONFIGS for key in torch.vm.effort.give_ups)
+        return _Testimony.UNSURE if has_other_configs else _Testimony.SILENT
     has_graph = sought.is_given_data or _records_graph(torch, functions)
     counts = backwards or sought.is_exported or not has_graph
     return _Testimony.CLEARS if counts else _Testimony.SILENT

@@ -1,8 +1,8 @@
 """Programs that are built from config files, each run with the real libraries."""
 
+from tests.analysis.test_trainers import PRELOAD
 from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
 
-PRELOAD = ("hydra", "mmengine.config", "mmengine.registry", "yacs.config", "easydict")
 # The write is safe after GELU, which saves its input, and not after Tanh, which saves its output.
 TRAIN = """
 import argparse, json, os, sys, yaml
@@ -466,6 +466,86 @@ MMENGINE = {
     "base-is-changed": MMENGINE_MAIN + "_base_.model.act = _base_.other  # safe\n",
 }
 
+# Alone, the block fails with its default. Only the program's config says whether it keeps it.
+BLOCK = """
+class Block(nn.Module):
+    def __init__(self, act="Tanh"):
+        super().__init__()
+        self.linear, self.act = nn.Linear(2, 2), getattr(nn, act)()
+
+    def forward(self, x):
+        out = self.act(self.linear(x))
+        out += x  # blame IPL102
+        return out
+"""
+RUN = "model(torch.ones(2)).sum().backward()"
+RISKY_DEFAULTS = {
+    "keywords": f"""
+from blocks import Block
+
+sys.argv.append("conf/a.yaml")
+model = Block(**yaml.safe_load(open(sys.argv[1]))["block"])
+{RUN}
+--- blocks.py{BLOCK}--- conf/a.yaml
+block: {{}}  # bug
+block: {{act: GELU}}  # safe
+""",
+    "hydra-target": f"""
+import hydra
+
+with hydra.initialize(config_path="conf", version_base=None):
+    model = hydra.utils.instantiate(hydra.compose("a").model)
+{RUN}
+--- blocks.py{BLOCK}--- conf/a.yaml
+model:
+  _target_: blocks.Block
+  act: GELU  # safe
+""",
+    "mmengine-type": f"""
+from mmengine import Config, MODELS
+
+sys.argv.append("conf/a.py")
+model = MODELS.build(Config.fromfile(sys.argv[1]).model)
+{RUN}
+--- blocks.py
+from mmengine import MODELS
+
+@MODELS.register_module(){BLOCK}--- conf/a.py
+custom_imports = dict(imports=["blocks"])
+model = dict(type="Block")  # bug
+model = dict(type="Block", act="GELU")  # safe
+""",
+}
+LIGHTNING_CLI = """
+=== class-paths
+import lightning as L
+from lightning.pytorch.cli import LightningCLI
+
+class Model(L.LightningModule):
+    def __init__(self, act: nn.Module):
+        super().__init__()
+        self.net = nn.Sequential(nn.Linear(2, 2), act)
+
+    def training_step(self, batch):
+        out = self.net(batch)
+        out += 1  # blame IPL102
+        return out.sum()
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), lr=0.1)
+
+    def train_dataloader(self):
+        return torch.ones(2, 2)
+
+LightningCLI(Model, args=["fit", "--config", "a.yaml"], save_config_callback=None)
+--- a.yaml
+trainer: {fast_dev_run: true}
+model:
+  act:
+    class_path: torch.nn.Tanh  # bug
+    class_path: torch.nn.GELU  # safe
+"""
+
 
 def check(program):
     assert_pytorch_agrees(program, preload=PRELOAD)
@@ -489,6 +569,16 @@ def test_path_from_the_command_line(program):
 
 @twins(BUILDERS, TRAIN)
 def test_model_built_by_name(program):
+    check(program)
+
+
+@twins(RISKY_DEFAULTS, TRAIN.partition("def train")[0])
+def test_a_safe_config_silences_a_risky_default(program):
+    check(program)
+
+
+@twins(LIGHTNING_CLI, TRAIN.partition("def train")[0])
+def test_lightning_cli(program):
     check(program)
 
 

@@ -2,7 +2,7 @@
 
 from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
 
-PRELOAD = ("lightning", "transformers.trainer", "mmengine.runner")
+PRELOAD = ("hydra", "lightning.pytorch.cli", "mmengine.runner", "transformers.trainer")
 TRAINER = """
 from transformers import Trainer, TrainerCallback, TrainingArguments
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from ... import budgets
 from ...give_ups import Reason
 from ...interpreter import calls, scopes, tables
-from ...interpreter.configs import Pick
+from ...interpreter.configs import Pick, Suspects
 from ...interpreter.machine import Machine
 from ...interpreter.values import (
     MISSING,
@@ -57,7 +57,7 @@ def _store(torch: Torch, given: Arguments) -> None:
         _state(torch).internals["nodes"],
     )
     if isinstance(name, str) and isinstance(nodes, Table):
-        nodes.entries[f"{group}/{name}" if group else name] = given.get(2, "node")
+        nodes.entries[f"{group}/{name}" if isinstance(group, str) else name] = given.get(2, "node")
 
 
 def _folder(vm: Machine, name: Value) -> Value:
@@ -75,14 +75,14 @@ def _main(torch: Torch, given: Arguments) -> Value:
     def run(task: Value, passed: Arguments) -> Value:
         if any(table_of(each) for each in passed.values()):
             return calls.call(vm, task, passed)
-        pick = config_choices.chosen(vm, partial(_other_options, torch, folder, name))
+        pick = config_choices.chosen(vm, partial(_other_options, torch, folder))
         overrides = [pick.choice] if pick and pick.choice else []
         return calls.call_with(vm, task, _Composer(torch, folder, overrides).compose(name))
 
     return Native(lambda _, decorated: Native(run, decorated.get(0), binds=False), None)
 
 
-def _other_options(torch: Torch, folder: Value, name: Value) -> list[Pick]:
+def _other_options(torch: Torch, folder: Value, is_suspect: Suspects) -> list[Pick]:
     """The defaults, then the files of config groups that the command line could pick instead."""
     vm, usual = torch.vm, Pick("", "")
     if not isinstance(folder, str):
@@ -101,7 +101,7 @@ def _other_options(torch: Torch, folder: Value, name: Value) -> list[Pick]:
     traits = frozenset(trait for each in read for trait in each.traits)
     first = config_choices.Outline(Path(folder), frozenset(), traits)
     picks = [usual]
-    for each in config_choices.most_distinct([first], others)[1:]:
+    for each in config_choices.most_distinct([first], others, is_suspect)[1:]:
         group = each.path.parent.relative_to(folder).as_posix()
         is_listed = any(other.parent == each.path.parent for other in vm.configs.read)
         override = f"{'' if is_listed else '+'}{group}={each.path.stem}"
@@ -142,7 +142,7 @@ class _Composer:
     folder: Value
     overrides: list[str]
     options: dict[str, Value] = field(default_factory=dict)  # by group, as overridden
-    unused: dict[str, Value] = field(default_factory=dict)  # those that no defaults list has yet
+    unused: dict[str, str] = field(default_factory=dict)  # those that no defaults list has yet
     count: int = 0
 
     def compose(self, name: Value) -> Value:

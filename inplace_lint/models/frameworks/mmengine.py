@@ -134,7 +134,8 @@ def _run_file(torch: Torch, included: list[Path], scope: scopes.ModuleScope) -> 
 
 def _without_braces(torch: Torch, value: Value) -> Value:
     """`{{_base_.name}}` reads as a set in a set."""
-    pending = [holder := Items([attribute_dicts.copied(torch.vm, value)])]
+    holder = Items([attribute_dicts.copied(torch.vm, value)])
+    pending: list[Items | Table] = [holder]
 
     def bare(part: Value) -> Value:
         match part:
@@ -187,7 +188,9 @@ def _register(torch: Torch, given: Arguments) -> Value:
 
     def register(_: object, decorated: Arguments) -> Value:
         value = decorated.get(0)
-        names = [each for each in training.listed(torch, first) if isinstance(each, str)]
+        names: list[Value] = [
+            each for each in training.listed(torch, first) if isinstance(each, str)
+        ]
         for name in names or [attributes.get(vm, value, "__name__")]:
             _classes_in(given.get(0)).entries[name] = value
         return value

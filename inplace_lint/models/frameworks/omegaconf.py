@@ -193,8 +193,8 @@ class _Resolver:
                 elif value == _UNSET:
                     table.entries[key] = Unknown(str(key))
                 for inner in value.items if isinstance(value, Items) else [value]:
-                    is_own = isinstance(inner, Instance) and key not in templates.entries
-                    if is_own and table_of(inner) and inner not in self._above:
+                    is_own = table_of(inner) and key not in templates.entries
+                    if is_own and isinstance(inner, Instance) and inner not in self._above:
                         self._above[inner] = node
                         nodes.append(inner)
             self._waiting.update({(node, key): text for key, text in templates.entries.items()})

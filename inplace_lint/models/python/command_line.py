@@ -50,6 +50,8 @@ def _add_argument(vm: Machine, given: Arguments) -> None:
         value = Unknown(name, Sort.PLAIN)  # a config, for which others may be tried
         value.is_given, vm.configs.defaults[name] = True, text
         value.derived["truth"] = TRUE
+    elif default is None and name in vm.configs.left_out:
+        value = None
     elif isinstance(default, str) and vm.sought:
         value = Unknown(name, Sort.PLAIN)  # to clear a finding, it must pass whatever is typed
         value.is_given = True
@@ -60,10 +62,11 @@ def _add_argument(vm: Machine, given: Arguments) -> None:
     else:
         value = Unknown(name, Sort.NUMBER if isinstance(default, int | float) else Sort.ANY)
         value.is_given |= is_required is True
+        if default is None:
+            vm.configs.optional[name] = value
     kind = given.get(None, "type")
     if isinstance(value, Unknown) and isinstance(kind, Class | Native) and kind.name in _FILE_TYPES:
-        is_absent = conditions.equal(vm, value, None)
-        value = vm.select(is_absent, None, calls.call_with(vm, kind, value))
+        value = vm.select(conditions.equal(vm, value, None), None, calls.call_with(vm, kind, value))
     parser.attributes[name] = value
 
 

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from ...guards import Guard
-from ...interpreter import (
+from ....guards import Guard
+from ....interpreter import (
     attributes,
     calls,
     classes,
@@ -12,7 +12,7 @@ from ...interpreter import (
     scopes,
     tables,
 )
-from ...interpreter.values import (
+from ....interpreter.values import (
     Arguments,
     Class,
     Counter,
@@ -24,11 +24,11 @@ from ...interpreter.values import (
     Value,
     number,
 )
-from ..torch import modules, optimizers
-from ..torch.context import Torch
-from ..torch.registry import class_model, nothing
-from . import training
-from .interface import Framework, Loop
+from ...torch import modules, optimizers
+from ...torch.context import Torch
+from ...torch.registry import class_model, nothing
+from .. import training
+from ..interface import Framework, Loop
 
 TRAINER = class_model(
     "transformers.Trainer",
