@@ -50,6 +50,8 @@ def binary(vm: Machine, name: str, left: Value, right: Value, in_place: bool = F
         for method in [f"__i{name}__"] * in_place + [f"__{name}__"]:
             if (result := classes.call_method(vm, left, method, right)) is not MISSING:
                 return result
+    if (result := classes.call_method(vm, right, f"__r{name}__", left)) is not MISSING:
+        return result
     if isinstance(left, str) and name == "mod":
         return _percent_format(left, right.items if isinstance(right, Items) else [right])
     if isinstance(left, Items) or isinstance(right, Items):

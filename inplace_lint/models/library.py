@@ -54,7 +54,6 @@ MODELS = (
     checkpoints,
     einops,
     exporting,
-    factories,
     kernels,
     module_calls,
     module_containers,
@@ -134,8 +133,8 @@ class TorchLibrary:
         owner, _, name = path.rpartition(".")
         if owner == "torch" and placement.SHORT_NAMES.get(name, name) != name:
             return scopes.external(torch.vm, f"torch.{placement.SHORT_NAMES[name]}")
-        if path in FUNCTIONS:
-            return Native(FUNCTIONS[path], torch, name, binds=False)
+        if run := FUNCTIONS.get(path) or factories.on_each_tensor(path):
+            return Native(run, torch, name, binds=False)
         if model := CLASSES.get(path) or _measured_class(path):
             is_seen = model.is_stand_in and path.partition(".")[0] in torch.vm.packages.followed
             return MISSING if is_seen else self._class(model)

@@ -191,6 +191,35 @@ DDP._set_params_and_buffers_to_ignore_for_model(net, names)  # safe
 model = DDP(net)  # blame IPL401
 (model(x) + model(x)).sum().backward()
 """,
+    "next-sync-switched-off": """
+model = DDP(around(nn.BatchNorm1d(4)))  # blame IPL401
+first = model(x)
+model.require_forward_param_sync = False  # safe
+(first + model(x)).sum().backward()
+""",
+    "gradient-sync-switched-off": """
+model = DDP(around(nn.BatchNorm1d(4)))  # blame IPL401
+model.require_backward_grad_sync = False  # safe
+first = model(x)
+model.require_backward_grad_sync = True
+(first + model(x)).sum().backward()
+""",
+    "sink-clones-the-result": """
+net = nn.Sequential(nn.Linear(4, 4), nn.Sigmoid())
+model = DDP(net)  # bug
+model = DDP(net, find_unused_parameters=True)  # safe
+y = model(x)
+y *= 2  # blame IPL102
+y.sum().backward()
+""",
+    "static-graph-is-cloned-once": """
+model = DDP(nn.Sequential(nn.Linear(4, 4), nn.Sigmoid()), static_graph=True)
+for step in range(2):  # bug
+for step in range(1):  # safe
+    y = model(x)
+    y *= 2  # blame IPL102
+    y.sum().backward()
+""",
     "accumulated-under-no-sync": """
 from contextlib import nullcontext
 

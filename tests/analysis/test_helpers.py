@@ -49,6 +49,12 @@ layers = nn.Sequential(nn.Linear(4, 4), nn.GELU(), nn.Linear(4, 4), nn.Linear(4,
 layers[0] = nn.ReLU(inplace=True)  # bug blame IPL101
 layers[1] = nn.ReLU(inplace=True)  # safe
 checkpoint_sequential(layers, 2, h, use_reentrant=False).sum().backward()
+=== wrapped-module
+from torch.distributed.algorithms._checkpoint.checkpoint_wrapper import checkpoint_wrapper
+y = checkpoint_wrapper(nn.Tanh())(h)  # bug
+y = nn.Tanh()(h)  # safe
+h += 1  # blame IPL102
+y.sum().backward()
 === last-segment-is-plain
 layers = nn.Sequential(second, nn.Tanh(), nn.Linear(4, 4), nn.Tanh())
 y = checkpoint_sequential(layers, 2, h, use_reentrant=False)
@@ -169,6 +175,12 @@ class Summed(D.Normal):
 action = Summed(h.tanh(), torch.ones(3, 4)).mode()
 action *= 2  # blame IPL102
 action.sum().backward()
+=== mixture
+policy = D.MixtureSameFamily(D.Categorical(logits=h), D.Normal(h, 1.0))  # bug
+policy = D.Normal(h[:, 0], 1.0)  # safe
+density = policy.log_prob(x[:, 0])
+density *= -1  # blame IPL102
+density.sum().backward()
 === sample-of-a-beta
 sample = D.Beta(h.exp(), h.exp()).rsample()  # bug
 sample = D.Uniform(h, h + 1).rsample()  # safe

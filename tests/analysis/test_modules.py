@@ -106,6 +106,23 @@ with torch.no_grad():
     net[2]._parameters["weight"].mul_(2)  # bug blame IPL202
     net[2]._parameters["weight"] = net[2].weight * 2  # safe
 loss.backward()
+=== average-updated
+average = torch.optim.swa_utils.AveragedModel(net)
+loss = average(x).sum()  # bug
+loss = net(x).sum()  # safe
+average.update_parameters(net)  # blame IPL202
+loss.backward()
+=== weights-written-as-a-list
+loss = net(x).sum()
+with torch.no_grad():
+    torch._foreach_zero_(list(net[2].parameters()))  # bug blame IPL202
+    torch._foreach_zero_(list(net[0].parameters()))  # safe
+loss.backward()
+=== only-batch-norm-is-converted
+y = nn.SyncBatchNorm.convert_sync_batchnorm(net[:2])(x)  # bug
+y = nn.SyncBatchNorm.convert_sync_batchnorm(net[:2].append(nn.BatchNorm1d(4)))(x)  # safe
+y *= 2  # blame IPL102
+y.sum().backward()
 === child-overrides-train
 class Frozen(nn.Sequential):
     def train(self, mode=True):
@@ -135,9 +152,14 @@ y = net(x)
 for layer in layers:
     y = layer(y)
 y.sum().backward()
+=== layer-by-its-number
+y = getattr(net, "1")(net(x)) if not hasattr(net, "weight") else net(x)  # bug
+y = getattr(net, "1")(net(x)) if hasattr(net, "weight") else net(x)  # safe
+y *= 2  # blame IPL102
+y.sum().backward()
 === sequential-repeated
 block = nn.Sequential(nn.ReLU(inplace=True), nn.Linear(4, 4), nn.Tanh())  # blame IPL101
-(block * 2)(net(x)).sum().backward()  # bug
+(2 * block)(net(x)).sum().backward()  # bug
 (block * 1)(net(x)).sum().backward()  # safe
 === parameter-list-wraps
 scales = nn.ParameterList()  # bug
@@ -268,6 +290,13 @@ class Lower(nn.Module):
         return weight.tril()  # safe
 nn.utils.parametrize.register_parametrization(net[0], "weight", Lower(), unsafe=True)
 net(x).sum().backward()
+=== parametrization-cached
+nn.utils.parametrizations.weight_norm(net[2])
+with nn.utils.parametrize.cached():  # bug
+if True:  # safe
+    loss = net(x).sum()
+    net[2].weight.mul_(2)  # blame IPL104
+loss.backward()
 === parametrization-removed
 nn.utils.parametrizations.orthogonal(net[0])
 nn.utils.parametrize.remove_parametrizations(net[0], "weight")  # bug

@@ -4,7 +4,6 @@ A class is measured as the function from its arguments to that state. Each membe
 function of its own arguments and the state, which it gets by keyword.
 """
 
-import copy
 import inspect
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -21,9 +20,12 @@ _MEMBERS = (
     "sample rsample entropy mean mode stddev variance probs logits concentration0 concentration1 "
     "loc scale scale_tril covariance_matrix"
 ).split()
-_BY_PROBABILITY = "Bernoulli Categorical OneHotCategorical OneHotCategoricalStraightThrough"
-_BY_TWO_TENSORS = "Beta Cauchy Gamma Laplace LogNormal Normal"
-_BY_ONE_TENSOR = "Dirichlet Exponential HalfNormal Poisson"
+_BY_PROBABILITY = (
+    "Bernoulli Categorical ContinuousBernoulli Geometric OneHotCategorical "
+    "OneHotCategoricalStraightThrough"
+)
+_BY_TWO_TENSORS = "Beta Cauchy Gamma Gumbel Kumaraswamy Laplace LogNormal Normal Pareto Weibull"
+_BY_ONE_TENSOR = "Chi2 Dirichlet Exponential HalfCauchy HalfNormal Poisson"
 
 
 class _State(tuple[Tensor, ...]):
@@ -46,7 +48,7 @@ def distribution_samples() -> Iterator[Sample]:
             adapter = Adapter(" ".join([*names, "*", *state]), partial(_use, made, member))
             yield Sample(f"{path}.{member}", arguments, state, adapter=adapter)
         if isinstance(made, Distribution):
-            pair = {"p": made, "q": copy.deepcopy(made)}
+            pair = {"p": made, "q": _copied(made, {})}
             state = _state(pair)
             adapter = Adapter(" ".join(["*", *state]), partial(_divergence, pair))
             yield Sample(f"{path}.kl_divergence", (), state, adapter=adapter)
@@ -56,6 +58,8 @@ def _constructions() -> Iterator[tuple[str, tuple[Any, ...], dict[str, Any]]]:
     for option in ("probs", "logits"):
         for name in _BY_PROBABILITY.split():
             yield name, (), {option: floats(3, 4)}
+        for name in ("Binomial", "Multinomial", "NegativeBinomial"):
+            yield name, (3,), {option: floats(3, 4)}
         for name in ("RelaxedBernoulli", "RelaxedOneHotCategorical"):
             yield name, (torch.tensor(0.5),), {option: floats(3, 4)}
     for name in _BY_TWO_TENSORS.split():
@@ -72,7 +76,7 @@ def _constructions() -> Iterator[tuple[str, tuple[Any, ...], dict[str, Any]]]:
 
 
 def _of_distribution(made: Distribution) -> Iterator[tuple[str, tuple[Tensor, ...]]]:
-    value = copy.deepcopy(made).sample()  # a copy, since it may cache what it works out
+    value = _copied(made, {}).sample()  # a copy, since it may cache what it works out
     yield from ((name, ()) for name in _MEMBERS if name not in _state(made))
     yield from ((name, (value,)) for name in ("log_prob", "cdf"))
     yield "icdf", (floats(*value.shape),)
@@ -118,7 +122,22 @@ def _construct(cls: Callable[..., object], *args: Any, **kwargs: Any) -> _State:
 def _holding(template: object, state: dict[str, Any]) -> Any:
     if not all(isinstance(each, Tensor) for each in state.values()):
         raise TypeError("a constructor has turned numbers into tensors")
-    return copy.deepcopy(template, {id(old): state[n] for n, old in _state(template).items()})
+    return _copied(template, {id(old): state[name] for name, old in _state(template).items()})
+
+
+def _copied(value: Any, copies: dict[int, Any]) -> Any:
+    """`deepcopy` would part a transform from its inverse."""
+    if id(value) in copies:
+        return copies[id(value)]
+    if isinstance(value, Distribution | Transform):
+        result = copies[id(value)] = object.__new__(type(value))
+        vars(result).update(_copied(dict(vars(value)), copies))
+        return result
+    if isinstance(value, dict):
+        return {name: _copied(each, copies) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_copied(each, copies) for each in value]
+    return copies.setdefault(id(value), value.clone()) if isinstance(value, Tensor) else value
 
 
 def _use(template: object, member: str, *args: Any, **state: Any) -> Any:

@@ -23,7 +23,9 @@ def convert(torch: Torch, value: Value, target: Target, given: Arguments | None 
     guards, tensor, given = torch.guards, torch.as_tensor(value), given or Arguments([])
     dtype, device = placement.dtype_after(torch, tensor, target), target.device or tensor.device
     geometry, stays = _in_format(torch, tensor.geometry, given.get(None, "memory_format"))
-    stays = guards.without(stays, conditions.truth(torch.vm, given.get(None, "copy")))
+    flags = [each for each in given.positional if isinstance(each, bool)]  # non_blocking, copy
+    copies = flags[1] if flags[1:] else given.get(None, "copy")
+    stays = guards.without(stays, conditions.truth(torch.vm, copies))
     if stays and target.dtype:
         stays = guards.both(stays, _has_dtype(torch, tensor, dtype))
     if stays and target.device:

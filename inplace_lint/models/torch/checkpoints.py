@@ -10,11 +10,11 @@ from ...autograd.cuts import Cut, CutKind
 from ...autograd.graph import Operands
 from ...autograd.tensors import History, Node, Role, Save, Tensor
 from ...guards import FALSE, TRUE
-from ...interpreter import calls, containers
-from ...interpreter.values import Arguments, Choice, Items, Unknown, Value
+from ...interpreter import attributes, calls, containers
+from ...interpreter.values import Arguments, Choice, Instance, Items, Unknown, Value
 from . import gradients, modes, modules
 from .context import Torch
-from .registry import function
+from .registry import class_model, function
 
 _LABEL = "checkpoint"
 _OPTIONS = "use_reentrant preserve_rng_state context_fn determinism_check debug early_stop".split()
@@ -123,6 +123,32 @@ def _with_reentry(torch: Torch, callee: Value, given: Arguments) -> Value:
     result = vm.each(_recorded(torch, callee, leaves)[0], attach)
     undo()
     return result
+
+
+_WRAPPERS = "torch.distributed.algorithms._checkpoint.checkpoint_wrapper"
+_WRAPPER = class_model(f"{_WRAPPERS}.CheckpointWrapper", base="torch.nn.Module")
+_WRAPPED = "_checkpoint_wrapped_module"
+
+
+@function(f"{_WRAPPERS}.checkpoint_wrapper")
+def _wrap(torch: Torch, given: Arguments) -> Value:
+    mode = given.get(1, "checkpoint_impl")
+    is_reentrant = isinstance(mode, Unknown) and mode.name == "REENTRANT"
+    parts = {_WRAPPED: given.get(0, "module"), "use_reentrant": is_reentrant}
+    return Instance(torch.modelled(_WRAPPER.name), torch.vm.guard, parts)
+
+
+@_WRAPPER.method("forward")
+def _call_wrapped(torch: Torch, given: Arguments) -> Value:
+    parts, arguments = modules.receiver(given).attributes, given.rest()
+    keywords = arguments.keywords | {"use_reentrant": parts.get("use_reentrant")}
+    return _checkpoint(torch, Arguments([parts.get(_WRAPPED), *arguments.positional], keywords))
+
+
+@_WRAPPER.method("__getattr__")
+def _of_wrapped(torch: Torch, given: Arguments) -> Value:
+    wrapped = modules.receiver(given).attributes.get(_WRAPPED)
+    return attributes.get(torch.vm, wrapped, str(given.get(1)))
 
 
 @function("torch.utils.checkpoint.checkpoint_sequential")

@@ -8,7 +8,7 @@ from ...interpreter import attributes, calls, conditions
 from ...interpreter.values import Arguments, Instance, Items, Unknown, Value
 from . import modes, modules, trees, views
 from .context import Torch, opaque
-from .registry import class_model
+from .registry import class_model, nothing
 
 _MODULE = "torch.nn.Module"
 _IGNORED = "_ddp_params_and_buffers_to_ignore"
@@ -39,10 +39,6 @@ def _hold(torch: Torch, given: Arguments) -> None:
     modules.receiver(given).attributes["device_ids"] = given.get(2, "device_ids")
 
 
-def _delegate(torch: Torch, given: Arguments) -> Value:
-    return calls.call(torch.vm, attributes.get(torch.vm, given.get(0), "module"), given.rest())
-
-
 def _copied(torch: Torch, results: Value, when: Guard, label: str) -> Value:
     def copy(tensor: Tensor) -> Value:
         return views.copy_or_view(torch, tensor, torch.guards.negate(when), label, "")
@@ -63,7 +59,7 @@ def _gather(torch: Torch, given: Arguments) -> Value:
         return torch.guards.negate(torch.condition("it runs on at most one GPU"))
 
     devices = modules.receiver(given).attributes.get("device_ids")
-    result = _delegate(torch, given)
+    result = modules.call_wrapped(torch, given)
     return _copied(torch, result, torch.vm.any_option(devices, are_several), "DataParallel")
 
 
@@ -81,6 +77,8 @@ def _construct(torch: Torch, given: Arguments) -> None:
     wrapper.attributes["broadcast_buffers"] = (
         "forward_sync_buffers" not in given.keywords and broadcasts
     )
+    if torch.graph.awaits_backward and given.get(None, "init_sync", True) is True:
+        modules.overwrite(torch, modules.state(torch, wrapper, Role.PARAMETER), "DDP")
     buffers = modules.state(torch, wrapper, Role.BUFFER)
     if any(
         "running" in f"{name} {torch.as_tensor(each).storage.name}" for _, name, each in buffers
@@ -111,14 +109,12 @@ def _forward(torch: Torch, given: Arguments) -> Value:
     vm, guards, wrapper = torch.vm, torch.guards, modules.receiver(given)
     is_due = _is_set(torch, wrapper, _SYNCS_NEXT_CALL)
     if syncs := guards.both(is_due, _broadcasts(torch, wrapper)):
-        moment = vm.now()
-        torch.broadcast_times.append(moment.time)
-        for guard, _, buffer in modules.state(torch, wrapper, Role.BUFFER):
-            tensor = torch.as_tensor(buffer)
-            write = torch.graph.update(tensor, WriteKind.BROADCAST, "broadcast", moment)
-            write.guard = guards.both(write.guard, guards.both(guard, syncs))
+        buffers = modules.state(torch, wrapper, Role.BUFFER)
+        sent = [(guards.both(guard, syncs), name, each) for guard, name, each in buffers]
+        for write in modules.overwrite(torch, sent, "broadcast", WriteKind.BROADCAST):
             write.chosen_at = wrapper.model
-    result = _delegate(torch, given)
+        torch.broadcast_times.append(vm.time)
+    result = modules.call_wrapped(torch, given)
     is_trained = guards.both(torch.graph.grad_enabled, _is_set(torch, wrapper, _SYNCS_GRADIENTS))
     attributes.assign(vm, wrapper, _SYNCS_NEXT_CALL, vm.boolean(is_trained))
     # `_DDPSink` clones the results: always to find unused parameters, once for a static graph.
@@ -142,6 +138,9 @@ def _is_set(torch: Torch, wrapper: Instance, name: str) -> Guard:
 @_DDP.method("_set_static_graph")
 def _set_static_graph(torch: Torch, given: Arguments) -> None:
     attributes.assign(torch.vm, given.get(0), "static_graph", True)
+
+
+_DDP.method("register_comm_hook")(nothing)
 
 
 @_DDP.method("no_sync")

@@ -153,6 +153,30 @@ for _name in ("log_prob", "entropy"):
         return _summed(torch, _of_base(name, torch, given))
 
 
+_MIXTURE = class_model(f"{PACKAGE}.MixtureSameFamily", base=_DISTRIBUTION.name)
+_PARTS = ("mixture_distribution", "component_distribution")
+
+
+@_MIXTURE.method("__init__")
+def _hold_parts(torch: Torch, given: Arguments) -> None:
+    receiver(given).attributes.update(
+        {name: given.get(i, name) for i, name in enumerate(_PARTS, 1)}
+    )
+
+
+@_MIXTURE.method("log_prob")
+def _mixed_density(torch: Torch, given: Arguments) -> Value:
+    def run(name: str, *operands: Value) -> Value:
+        call = operations.Call(f"torch.{name}", "MixtureSameFamily.log_prob")
+        return operations.run(torch, call, Arguments([*operands]))
+
+    vm = torch.vm
+    mixture, components = (attributes.get(vm, given.get(0), each) for each in _PARTS)
+    densities = calls.call(vm, attributes.get(vm, components, "log_prob"), given.rest())
+    weights = run("log_softmax", attributes.get(vm, mixture, "logits"), -1)
+    return run("logsumexp", run("add", densities, weights), -1)
+
+
 @_TRANSFORM.method("__init__")
 def _set_cache_size(torch: Torch, given: Arguments) -> None:
     receiver(given).attributes["_cache_size"] = given.get(1, "cache_size", 0)
@@ -173,6 +197,20 @@ def _apply(side: int, torch: Torch, given: Arguments) -> Value:
 _TRANSFORM.method("__call__")(partial(_apply, 0))
 _TRANSFORM.method("inv")(partial(_apply, 1))
 
+_COMPOSED = class_model(f"{PACKAGE}.ComposeTransform", base=_TRANSFORM.name)
+_COMPOSED.method("__init__")(
+    lambda torch, given: receiver(given).attributes.update(transforms=given.get(1, "parts"))
+)
+
+
+@_COMPOSED.method("_call")
+def _apply_all(torch: Torch, given: Arguments) -> Value:
+    value = given.get(1)
+    for step in _steps(torch, given):
+        value = calls.call_with(torch.vm, step, value)
+    return value
+
+
 _TRANSFORMED = class_model(f"{PACKAGE}.TransformedDistribution", base=_DISTRIBUTION.name)
 
 
@@ -190,10 +228,7 @@ def _steps(torch: Torch, given: Arguments) -> list[Value]:
 
 
 def _draw(name: str, torch: Torch, given: Arguments) -> Value:
-    value = _of_base(name, torch, given)
-    for step in _steps(torch, given):
-        value = calls.call_with(torch.vm, step, value)
-    return value
+    return _apply_all(torch, Arguments([given.get(0), _of_base(name, torch, given)]))
 
 
 _TRANSFORMED.method("rsample")(partial(_draw, "rsample"))

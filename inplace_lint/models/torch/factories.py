@@ -4,7 +4,7 @@ from functools import partial
 
 from ...autograd.cuts import SEEN, UNSEEN
 from ...autograd.data_types import BOOL, DEFAULT_DEVICE, INT64, NAMED, DataType, Device, promoted
-from ...autograd.geometry import Geometry, unknown_sizes
+from ...autograd.geometry import Geometry, Strides, unknown_sizes
 from ...autograd.tensors import History, Role, Storage, Tensor, new_tensor
 from ...guards import TRUE, Guard
 from ...interpreter import classes, conditions
@@ -21,7 +21,7 @@ from ...interpreter.values import (
 )
 from . import casts, lineage, placement, tensors, views
 from .context import Torch, opaque, tensor_in
-from .registry import class_model, function, nothing, tensor_method
+from .registry import Model, class_model, function, nothing, tensor_method
 from .results import Sizes
 
 _INITIALISERS = (
@@ -222,8 +222,22 @@ def _initialise(label: str, torch: Torch, given: Arguments) -> Value:
 
 for _name in _INITIALISERS:
     function(f"torch.nn.init.{_name}_", f"torch.nn.init.{_name}")(partial(_initialise, f"{_name}_"))
-for _name in ("add", "sub", "mul", "div", "lerp", "copy", "addcmul", "addcdiv"):
-    function(f"torch._foreach_{_name}_")(partial(_initialise, f"_foreach_{_name}_"))
+function("torch.autograd.graph.increment_version")(partial(_initialise, "increment_version"))
+
+
+def on_each_tensor(path: str) -> Model | None:
+    """`torch._foreach_add_` and its kin write a list, as the method of that name does one."""
+    name = path.removeprefix("torch._foreach_")
+    is_write = name != path and name.endswith("_") and tensors.is_method(name)
+    return partial(_initialise, f"_foreach_{name}") if is_write else None
+
+
+@function("torch.broadcast_tensors")
+def _broadcast(torch: Torch, given: Arguments) -> Value:
+    def view(value: Value) -> Value:
+        return views.view_of(torch, torch.as_tensor(value), Geometry(Strides.PERMUTED))
+
+    return torch.vm.new_tuple(*[torch.vm.each(each, view) for each in given.positional])
 
 
 @function("torch.is_tensor")

@@ -3,7 +3,7 @@
 from functools import cache, partial
 
 from ...autograd.geometry import Geometry
-from ...autograd.tensors import History, Role, Storage, Tensor, WriteKind
+from ...autograd.tensors import History, Role, Storage, Tensor
 from ...guards import TRUE
 from ...interpreter import attributes, calls, classes, conditions
 from ...interpreter.values import MISSING, Arguments, Choice, Instance, Items, Value
@@ -12,8 +12,6 @@ from . import modules, op_table, operations, placement, views
 from .context import Torch
 from .op_table.behaviour import Layer
 from .registry import ClassModel, Model, nothing
-
-IS_SYNCHRONISED = "synchronised"
 
 
 @cache
@@ -39,8 +37,8 @@ def class_model(path: str) -> ClassModel | None:
     if name.startswith("Conv") and "Transpose" not in name:
         model.methods["_conv_forward"] = partial(_convolve, layer)
     if layer.state:
-        model.methods["reset_parameters"] = partial(_reset, (Role.PARAMETER, Role.BUFFER))
-        model.methods["reset_running_stats"] = partial(_reset, (Role.BUFFER,))
+        for method, roles in _RESETS.items():
+            model.methods[method] = partial(_reset, method, roles)
     if "RNNBase" in layer.bases:
         model.methods["flatten_parameters"] = nothing
     if name == "Embedding":
@@ -58,6 +56,10 @@ _WEIGHT_SIZES = {
 }
 # These are handed on as the function of the same name would take them.
 _VIEW_OPTIONS = {"Flatten": ("start_dim", "end_dim"), "Unflatten": ("dim", "unflattened_size")}
+_RESETS = {
+    **dict.fromkeys(("reset_parameters", "_reset_parameters"), (Role.PARAMETER, Role.BUFFER)),
+    "reset_running_stats": (Role.BUFFER,),
+}
 _ABSTRACT_BASES = {
     "_BatchNorm": "torch.nn._NormBase",
     "_InstanceNorm": "torch.nn._NormBase",
@@ -108,6 +110,9 @@ def _construct(layer: Layer, torch: Torch, given: Arguments) -> None:
             tensor.geometry = Geometry(sizes=tuple(views.size_of(values.get(n)) for n in sizes))
         torch.place_state(tensor)
         owner.attributes[name] = tensor
+    if values.get("kdim") is not None or values.get("vdim") is not None:
+        # Attention may then have a weight for each input, which act as the joint one does.
+        values.update({f"{each}_proj_weight": values["in_proj_weight"] for each in "qkv"})
 
 
 def _owner_of(module: Instance, path: str) -> tuple[Instance, str]:
@@ -137,10 +142,10 @@ def _forward(layer: Layer, torch: Torch, given: Arguments) -> Value:
             keywords[each.name] = value
     name, made = layer.name.rpartition(".")[2], module.model
     call = operations.Call(layer.name, name, chosen_at=made if isinstance(made, Moment) else None)
-    if name == "SyncBatchNorm" or IS_SYNCHRONISED in module.internals:
+    if name == "SyncBatchNorm":
         # It is a plain BatchNorm, unless it trains on several ranks.
         is_training = conditions.truth(vm, values.get("training", True))
-        call.name, call.is_sure = "torch.nn.SyncBatchNorm", torch.guards.negate(is_training)
+        call.is_sure = torch.guards.negate(is_training)
         if torch.is_whole_program and not torch.is_distributed:
             call.is_sure = TRUE
     positional = given.positional[1:] + [values.get(each) for each in _VIEW_OPTIONS.get(name, ())]
@@ -161,12 +166,9 @@ def _convolve(layer: Layer, torch: Torch, given: Arguments) -> Value:
     return _forward(layer, torch, Arguments([given.get(0), given.get(1, "input")], state))
 
 
-def _reset(roles: tuple[Role, ...], torch: Torch, given: Arguments) -> None:
-    moment, label = torch.vm.now(), "reset_parameters" if roles[1:] else "reset_running_stats"
-    for role in roles:
-        for guard, _, tensor in modules.state(torch, given.get(0), role, recurse=False):
-            write = torch.graph.update(torch.as_tensor(tensor), WriteKind.CALL, label, moment)
-            write.guard = torch.guards.both(write.guard, guard)
+def _reset(label: str, roles: tuple[Role, ...], torch: Torch, given: Arguments) -> None:
+    own = [modules.state(torch, given.get(0), role, recurse=False) for role in roles]
+    modules.overwrite(torch, [each for part in own for each in part], label)
 
 
 def _from_pretrained(torch: Torch, given: Arguments) -> Value:
@@ -177,8 +179,9 @@ def _from_pretrained(torch: Torch, given: Arguments) -> Value:
 
 
 def _synchronise(torch: Torch, given: Arguments) -> Value:
+    """Each BatchNorm gives way to a SyncBatchNorm that holds the same tensors."""
     model = given.get(1, "module")
     for _, _, module in modules.descendants(torch, model):
-        if torch.is_module(module):
-            modules.receiver(Arguments([module])).internals[IS_SYNCHRONISED] = True
+        if type(module) is Instance and module.cls.inherits(torch.modelled("torch.nn._BatchNorm")):
+            module.cls = torch.modelled("torch.nn.SyncBatchNorm")
     return model

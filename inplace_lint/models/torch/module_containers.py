@@ -4,8 +4,18 @@ from functools import partial
 
 from ... import budgets
 from ...autograd.tensors import Tensor
-from ...interpreter import attributes, calls, conditions, containers
-from ...interpreter.values import Arguments, Choice, Instance, Items, Slice, Table, Unknown, Value
+from ...interpreter import attributes, calls, classes, conditions, containers
+from ...interpreter.values import (
+    MISSING,
+    Arguments,
+    Choice,
+    Instance,
+    Items,
+    Slice,
+    Table,
+    Unknown,
+    Value,
+)
 from ..python import builtins, methods
 from . import factories
 from .context import Torch, opaque
@@ -85,6 +95,14 @@ def _set_attribute(torch: Torch, given: Arguments) -> None:
         containers.set_item(torch.vm, items, int(name), given.get(2))
     else:
         attributes.set_plainly(torch.vm, given)
+
+
+@_SEQUENTIAL.method("__getattr__")
+@_LIST.method("__getattr__")
+def _get_by_number(torch: Torch, given: Arguments) -> Value:
+    name, items = given.get(1), _items(torch, given)
+    is_there = isinstance(name, str) and name.isdecimal() and int(name) < len(items.items)
+    return items.items[int(str(name))] if is_there and not items.is_sampled else MISSING
 
 
 def _replace_layer(torch: Torch, given: Arguments, name: Value, layer: Value) -> bool:
@@ -206,6 +224,15 @@ for _name in ("keys", "values", "items", "pop", "get", "clear", "popitem", "setd
     _DICT.method(_name)(partial(_use_table, _name))
 
 
+@_DICT.method("copy", "__or__")
+def _merged(torch: Torch, given: Arguments) -> Value:
+    merged = Instance(receiver(given).cls, torch.vm.guard)
+    for part in given.positional:
+        entries = part.internals.get(ITEMS) if isinstance(part, Instance) else part
+        classes.call_method(torch.vm, merged, "update", entries)
+    return merged
+
+
 def _then_wrapping(change: Model, torch: Torch, given: Arguments) -> Value:
     """A container of parameters makes one of each plain tensor that it is given."""
     vm, result = torch.vm, change(torch, given)
@@ -220,7 +247,9 @@ def _then_wrapping(change: Model, torch: Torch, given: Arguments) -> Value:
     if isinstance(held, Items):
         held.items[:] = map(wrapped, held.items)
     elif isinstance(held, Table):
-        held.entries.update({key: wrapped(value) for key, value in held.entries.items()})
+        for key, value in held.entries.items():
+            held.entries[key] = wrapped(value)
+            result = held.entries[key] if value is result else result
     return result
 
 

@@ -13,7 +13,7 @@ from .modules import MODULE, Named, children, descendants, receiver, state, stat
 from .registry import first_argument, nothing
 
 MODULE.method("__init__", "compile", "reset_parameters")(nothing)
-MODULE.method("share_memory")(first_argument)
+MODULE.method("share_memory", "_apply")(first_argument)
 MODULE.method("extra_repr")(lambda torch, given: Unknown("", Sort.PLAIN))
 
 
@@ -29,9 +29,13 @@ def _as_list(torch: Torch, found: list[Named], with_names: bool) -> Items:
 def _list_state(role: Role, with_names: bool, torch: Torch, given: Arguments) -> Value:
     recurse = given.get(1 + with_names, "recurse", True) is not False
     found = state(torch, given.get(0), role, recurse)
-    if with_names and (prefix := given.get(1, "prefix", "")) and isinstance(prefix, str):
-        found = [(guard, f"{prefix}.{name}", tensor) for guard, name, tensor in found]
-    return _as_list(torch, found, with_names)
+    return _as_list(torch, _after(given.get(1, "prefix"), found), with_names)
+
+
+def _after(prefix: Value, found: list[Named]) -> list[Named]:
+    if not (prefix and isinstance(prefix, str)):
+        return found
+    return [(guard, f"{prefix}.{name}".rstrip("."), each) for guard, name, each in found]
 
 
 for _prefix in ("", "named_"):
@@ -44,7 +48,8 @@ for _prefix in ("", "named_"):
 
     @MODULE.method(f"{_prefix}modules")
     def _list_modules(torch: Torch, given: Arguments, with_names: bool = bool(_prefix)) -> Value:
-        return _as_list(torch, descendants(torch, given.get(0)), with_names)
+        found = descendants(torch, given.get(0))
+        return _as_list(torch, _after(given.get(2, "prefix"), found), with_names)
 
 
 @MODULE.getter("_modules")

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from ... import budgets
-from ...autograd.tensors import Role, Tensor
+from ...autograd.tensors import Role, Tensor, Write, WriteKind
 from ...guards import TRUE, Guard
-from ...interpreter import conditions
+from ...interpreter import attributes, calls, conditions
 from ...interpreter.values import (
     MISSING,
     Arguments,
@@ -134,6 +134,23 @@ def names_in(module: Instance, name: str) -> Items:
     )
     assert isinstance(items, Items)
     return items
+
+
+def call_wrapped(torch: Torch, given: Arguments) -> Value:
+    """The `forward` of a wrapper that keeps what it wraps as `module`."""
+    return calls.call(torch.vm, attributes.get(torch.vm, given.get(0), "module"), given.rest())
+
+
+def overwrite(
+    torch: Torch, tensors: list[Named], label: str, kind: WriteKind = WriteKind.CALL
+) -> list[Write]:
+    """At one moment, from outside the graph, and each under its own guard."""
+    moment, writes = torch.vm.now(), []
+    for guard, _, tensor in tensors:
+        write = torch.graph.update(torch.as_tensor(tensor), kind, label, moment)
+        write.guard = torch.guards.both(write.guard, guard)
+        writes.append(write)
+    return writes
 
 
 def clear_gradients(torch: Torch, parameters: list[Named], given: Arguments) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from ...autograd.tensors import Role, Storage, Tensor, WriteKind, new_tensor
-from ...guards import FALSE
+from ...autograd.tensors import Role, Storage, Tensor, new_tensor
+from ...guards import FALSE, TRUE
 from ...interpreter import attributes, calls, classes, conditions, containers
 from ...interpreter.values import (
     MISSING,
@@ -14,11 +14,12 @@ from ...interpreter.values import (
     Instance,
     Items,
     Native,
+    Table,
     Value,
 )
-from . import factories, hooks, module_methods, modules, operations
+from . import factories, hooks, modes, module_methods, modules, operations
 from .context import Torch
-from .registry import Model, class_model, function, nothing
+from .registry import Model, class_model, function
 
 _UTILS = "torch.nn.utils"
 _MODULE = "torch.nn.Module"
@@ -62,15 +63,14 @@ def _spectral(torch: Torch, owner: Value, prefix: str, weight: Value, copies: bo
     """Training updates the singular vectors in place, and then works on copies of them."""
     vm, label = torch.vm, "spectral_norm"
     is_training = conditions.truth(vm, attributes.get(vm, owner, "training"))
-    vectors = [torch.operands(attributes.get(vm, owner, f"{prefix}_{each}")) for each in "uv"]
-    moment = vm.now()
-    for _, vector in vectors[0] + vectors[1] if is_training else ():
-        write = torch.graph.update(vector, WriteKind.CALL, label, moment)
-        write.guard = torch.guards.both(write.guard, is_training)
+    vectors = torch.operands(
+        vm.new_list([attributes.get(vm, owner, f"{prefix}_{n}") for n in "uv"])
+    )
+    modules.overwrite(torch, [(is_training, "", each) for _, each in vectors], label)
     sigma = torch.computed(label, torch.operands(weight), holds_tensors=True)
     for node in () if copies else sigma.history.nodes:
         is_kept = torch.guards.without(sigma.history.needs_grad, is_training)
-        torch.graph.save(node, vectors[0] + vectors[1], is_kept, "singular vector")
+        torch.graph.save(node, vectors, is_kept, "singular vector")
     return _op(torch, "torch.div", label, weight, sigma)
 
 
@@ -160,7 +160,7 @@ _WEIGHT_NORM, _SPECTRAL_NORM, _ORTHOGONAL = (
     class_model(f"{_UTILS}.parametrizations.{name}", base=_MODULE)
     for name in ("_WeightNorm", "_SpectralNorm", "_Orthogonal")
 )
-_ALL = "parametrizations"
+_ALL, _CACHE = "parametrizations", "<cached parametrizations>"
 
 
 @_LIST.method("forward")
@@ -173,8 +173,32 @@ def _compute(torch: Torch, given: Arguments) -> Value:
 
 
 def _read(name: str, torch: Torch, given: Arguments) -> Value:
-    steps = containers.get_item(torch.vm, attributes.get(torch.vm, given.get(0), _ALL), name)
-    return calls.call_with(torch.vm, steps)
+    vm, steps = torch.vm, _steps(torch, given.get(0), name)
+    cache = vm.externals.get(_CACHE)
+    if not isinstance(cache, Table):
+        return calls.call_with(vm, steps)
+    weight = vm.otherwise(cache.entries.get(steps, MISSING), partial(calls.call_with, vm, steps))
+    containers.set_item(vm, cache, steps, weight)
+    return weight
+
+
+def _steps(torch: Torch, module: Value, name: str) -> Value:
+    return containers.get_item(torch.vm, attributes.get(torch.vm, module, _ALL), name)
+
+
+def _assign(name: str, torch: Torch, given: Arguments) -> None:
+    steps = _steps(torch, given.get(0), name)
+    modules.overwrite(torch, modules.state(torch, steps, Role.PARAMETER, recurse=False), "set_")
+
+
+@function(f"{_UTILS}.parametrize.cached")
+def _cached(torch: Torch, given: Arguments) -> Value:
+    def enter() -> modes.Undo:
+        externals, before = torch.vm.externals, torch.vm.externals.get(_CACHE)
+        externals[_CACHE] = before or torch.vm.new_table({})
+        return partial(externals.__setitem__, _CACHE, before)
+
+    return modes.mode(torch, enter)
 
 
 def _parametrize(torch: Torch, module: Instance, name: str, weight: Tensor, step: Value) -> None:
@@ -193,7 +217,9 @@ def _parametrize(torch: Torch, module: Instance, name: str, weight: Tensor, step
     if module.attributes[name] is MISSING:
         del module.attributes[name]
     old, getter = module.cls, Native(partial(_read, name), torch)
-    members: dict[str, Value] = {name: Descriptor("property", getter, Native(nothing, torch))}
+    members: dict[str, Value] = {
+        name: Descriptor("property", getter, Native(partial(_assign, name), torch))
+    }
     module.cls = Class(old.name, [old, *old.ancestors], members, old.is_open, at=old.at)
 
 
@@ -204,6 +230,7 @@ def _originals(torch: Torch, weight: Tensor, step: Value) -> dict[str, Value]:
     parts = classes.call_method(torch.vm, step, "right_inverse", weight)
     graph.grad_enabled = with_grad
     if not isinstance(parts, Items):
+        modules.overwrite(torch, [(TRUE, "", weight)], "set_")
         return {"original": weight}
     return {
         f"original{index}": factories.parameter(torch, each, weight.history.needs_grad)

@@ -39,8 +39,11 @@ def value_of(torch: Torch, described: DataType | Device) -> Value:
 
 
 def _stands_for(value: Value) -> object:
-    if isinstance(value, Native):  # such as `torch.FloatTensor`
-        return NAMED.get(SHORT_NAMES.get(value.name.removesuffix("Tensor").lower(), ""))
+    name = value.name if isinstance(value, Native) else value
+    if isinstance(name, str) and name.endswith("Tensor"):  # such as `torch.FloatTensor`
+        return NAMED.get(
+            SHORT_NAMES.get(name.rpartition(".")[2].removesuffix("Tensor").lower(), "")
+        )
     if not isinstance(value, Unknown):
         return None
     if value.path.startswith("torch."):

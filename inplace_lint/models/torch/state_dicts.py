@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ...autograd.tensors import Role, Tensor, WriteKind
+from ...autograd.tensors import Role, Tensor
 from ...guards import TRUE, Guard
-from ...interpreter import calls, conditions, containers
+from ...interpreter import calls, conditions, containers, scopes
 from ...interpreter.values import (
     MISSING,
     Arguments,
@@ -22,7 +22,7 @@ from ...interpreter.values import (
 from . import lineage, modules
 from .context import Torch, opaque
 from .modules import MODULE, Named
-from .registry import function
+from .registry import class_model, function
 
 LEFT_OUT = "non-persistent buffers"
 
@@ -48,7 +48,8 @@ def _state_dict(torch: Torch, given: Arguments) -> Value:
     found = _persistent(torch, given.get(0))
     if given.get(None, "keep_vars") is not True:
         found = [(guard, name, torch.as_tensor(each).detached()) for guard, name, each in found]
-    return modules.as_table(torch, found)
+    prefix = given.get(None, "prefix", "")
+    return modules.as_table(torch, [(g, f"{prefix!s}{name}", each) for g, name, each in found])
 
 
 def _has_key(torch: Torch, name: str, source: Value) -> Guard:
@@ -63,16 +64,33 @@ def _has_key(torch: Torch, name: str, source: Value) -> Guard:
 def load_state_dict(torch: Torch, given: Arguments) -> Value:
     vm, guards, source = torch.vm, torch.guards, given.get(1, "state_dict")
     copies = guards.negate(conditions.truth(vm, given.get(3, "assign")))
-    is_strict, moment = given.get(2, "strict", True) is True, vm.now()
-    for guard, name, tensor in _persistent(torch, given.get(0)) if copies else ():
+    is_strict, loaded = given.get(2, "strict", True) is True, list[Named]()
+    for guard, name, tensor in _persistent(torch, given.get(0)):
         is_given = TRUE if is_strict else vm.any_option(source, partial(_has_key, torch, name))
         if when := guards.both(guards.both(guard, copies), is_given):
-            label = "load_state_dict"
-            write = torch.graph.update(torch.as_tensor(tensor), WriteKind.CALL, label, moment)
-            write.guard = guards.both(write.guard, when)
+            loaded.append((when, name, tensor))
             if isinstance(table := contents_of(source), Table) and name in table.entries:
                 lineage.note_hidden_store(torch, torch.as_tensor(tensor), table.entries[name])
+    modules.overwrite(torch, loaded, "load_state_dict")
     return Unknown("", Sort.PLAIN)
+
+
+_AVERAGED = class_model("torch.optim.swa_utils.AveragedModel", base=MODULE.name)
+
+
+@_AVERAGED.method("__init__")
+def _hold_copy(torch: Torch, given: Arguments) -> None:
+    copy = scopes.external(torch.vm, "copy.deepcopy")
+    module = calls.call_with(torch.vm, copy, given.get(1, "model"))
+    modules.receiver(given).attributes["module"] = module
+
+
+_AVERAGED.method("forward")(modules.call_wrapped)
+
+
+@_AVERAGED.method("update_parameters")
+def _average(torch: Torch, given: Arguments) -> None:
+    modules.overwrite(torch, _tensors(torch, given.get(0)), "update_parameters")
 
 
 @function("torch.func.functional_call", "torch.nn.utils.stateless.functional_call")

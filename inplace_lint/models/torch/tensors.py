@@ -229,7 +229,13 @@ def _plain(torch: Torch, given: Arguments) -> Value:
     return Unknown("", Sort.PLAIN)
 
 
-@tensor_method("resize_", "resize_as_", "set_")
+@tensor_method("set_")
+def _set_memory(torch: Torch, given: Arguments) -> Value:
+    torch.overwrite(_self(torch, given), WriteKind.CALL, "set_")
+    return _reallocate(torch, given)
+
+
+@tensor_method("resize_", "resize_as_")
 def _reallocate(torch: Torch, given: Arguments) -> Value:
     """Whether these raise the version depends on the shapes."""
     _self(torch, given).geometry = Geometry()

@@ -7,7 +7,7 @@ from ...autograd.geometry import Geometry
 from ...autograd.tensors import History, Node, Tensor
 from ...guards import TRUE
 from ...interpreter import calls, containers
-from ...interpreter.values import Arguments, Items, Native, Value
+from ...interpreter.values import Arguments, Items, Native, Unknown, Value
 from . import modes, trees
 from .context import Torch
 from .registry import function
@@ -34,6 +34,23 @@ def _batched(torch: Torch, options: Arguments, given: Arguments) -> Value:
 
 
 function("torch.vmap", *_in_func("vmap"))(_transform(_batched))
+
+
+def _forward_mode(torch: Torch, options: Arguments, given: Arguments) -> Value:
+    """Forward mode keeps nothing for later, so only an outer backward needs what is saved."""
+    result = calls.call(torch.vm, options.get(0, "func"), given)
+    return trees.mapped(torch, result, lambda each: torch.computed("jacfwd", [(TRUE, each)]))
+
+
+function(*_in_func("jacfwd"))(_transform(_forward_mode))
+
+
+@function(*_in_func("jvp"))
+def _push_forward(torch: Torch, given: Arguments) -> Value:
+    primals = containers.members(torch.vm, given.get(1, "primals")).items
+    result = calls.call_with(torch.vm, given.get(0, "func"), *primals)
+    tangents = trees.mapped(torch, result, lambda each: torch.computed("jvp", [(TRUE, each)]))
+    return Unknown() if given.get(None, "has_aux") else torch.vm.new_tuple(result, tangents)
 
 
 def _variable(torch: Torch, tensor: Tensor) -> Value:
