@@ -9,6 +9,7 @@ from pathlib import Path
 from .entries.running import Run, run_all
 from .findings import Finding, Report, could_not_analyse
 from .give_ups import CUT_SHORT, GiveUp, Reason
+from .index.definitions import Definitions
 from .options import Options, Statistics
 from .project.modules import Project, SourceModule
 from .project.torch_version import declared_version
@@ -40,10 +41,13 @@ def analyse(
     project: Project, module: SourceModule, options: Options, describe_line: Callable[[int], str]
 ) -> Report:
     locator = Locator(module.path, describe_line)
-    outcome = _Outcome(Audit(locator), Bugs(project, module))
+    outcome = _Outcome(Audit(Definitions(project, module), locator), Bugs(project, module))
     for run in run_all(project, module, notes_holders=options.audit):
         _add_run(outcome, run, options)
         del run  # so that `run_all` can free it
+    if options.audit:
+        for torch, judgement in outcome.bugs.callers.glance_at(outcome.audit.units_found_safe):
+            outcome.audit.add_callers_run(torch, judgement.suspicions)
     shown_elsewhere: dict[Path, set[object]] = {}
     findings: dict[tuple[int, int, str], Finding] = {}
     for diagnosis in outcome.bugs.latent:
@@ -64,9 +68,9 @@ def analyse(
     found = [
         each for key, each in findings.items() if key[2] == "IPL106" or key[:2] not in forbidden
     ]
-    listed, writes = outcome.audit.results(module) if options.audit else ([], [])
+    listed, writes = outcome.audit.results() if options.audit else ([], [])
     found += listed + outcome.failures[:1]
-    counts = Counter() if options.statistics is Statistics.NONE else outcome.audit.count(module)
+    counts = Counter() if options.statistics is Statistics.NONE else outcome.audit.count()
     return Report(
         tuple(sorted(found, key=lambda finding: (finding.place, finding.code))),
         counts[Verdict.SAFE],

@@ -87,6 +87,10 @@ class CallGraph:
     def __len__(self) -> int:
         return len(self._pending)
 
+    @property
+    def programs(self) -> list[Caller]:
+        return [each for each in self._pending if each.top is None]
+
     def sought(self, forward: ForwardBug | None) -> Sought:
         """A fresh one, for one run."""
         names: dict[Path, list[str]] = {}

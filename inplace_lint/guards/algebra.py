@@ -92,11 +92,6 @@ class Guards(Diagrams):
         self.fuel = len(self.supports)  # enough to visit every guard
         return self.fix(guard, self.premises, self.premises, {})
 
-    def denied(self, guard: Guard, atoms: int) -> Guard:
-        """The guard, given that none of these atoms holds."""
-        self.fuel = len(self.supports)
-        return self.fix(guard, atoms, 0, {})
-
     def is_plain_default(self, guard: Guard) -> bool:
         """Whether it can hold while every flag keeps its default, and has room for more atoms."""
         if self.supports[guard].bit_count() > budgets.ATOMS - budgets.ATOMS_IN_TEST // 2:

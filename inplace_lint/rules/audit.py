@@ -8,7 +8,7 @@ from ..autograd.tensors import Write, WriteKind
 from ..findings import Finding, JudgedWrite
 from ..findings import Use as PlacedUse
 from ..index import reading
-from ..index.definitions import parts_of
+from ..index.definitions import Definitions, parts_of
 from ..index.facts import Form, WriteSite
 from ..models.torch import op_table
 from ..models.torch.context import Torch
@@ -17,8 +17,9 @@ from ..syntax import nodes
 from ..syntax.units import Unit
 from .diagnosis import Diagnosis, culprits_of
 from .judging import Suspicion
-from .proofs import Ruling, Use, Verdict, rulings, use_of
+from .proofs import Ruling, Saves, Use, Verdict, rulings, use_of
 from .quoting import Locator, operation_name, place_of, quote
+from .setting_up import SettingUp
 
 _WORDS = {
     Verdict.SAFE: "it is safe today",
@@ -27,6 +28,11 @@ _WORDS = {
 }
 _NOT_REACHED = Ruling(Verdict.UNDECIDED, "no entry point was seen to write here")
 _NOT_A_KNOWN_TENSOR = Ruling(Verdict.UNDECIDED, "what it writes comes from code that was not seen")
+_SETS_UP = Ruling(Verdict.SAFE, "only constructors and initialisers run it, before any graph")
+_SPOILT = {
+    Verdict.HAZARD: "a later backward needs it, and finds it overwritten",
+    Verdict.UNDECIDED: "a later backward needs it, and may find it overwritten",
+}
 _RETAINED = {
     True: ("a later backward needs it", Ruling(Verdict.SAFE, "a later backward uses the graph")),
     False: (
@@ -56,31 +62,25 @@ class _Site:
 
 
 class Audit:
-    def __init__(self, locator: Locator) -> None:
+    def __init__(self, definitions: Definitions, locator: Locator) -> None:
+        self._module = definitions.script
+        self._setting_up = SettingUp(definitions)
         self._locator = locator
         self._writes: dict[nodes.Site, _Site] = {}
         self._wrappers: dict[nodes.Site, _Site] = {}
         self._retained: dict[nodes.Site, bool] = {}  # whether it was needed
         self._is_plain: dict[nodes.Site, bool] = {}  # it has only written lists and numbers
-        self._set_up: set[nodes.Site] = set()
+        self._spoilt: dict[nodes.Site, Verdict] = {}  # a graph that is retained and then written
 
     def add_run(self, torch: Torch, suspicions: dict[Write, Suspicion]) -> None:
         broadcasts = []
         for write, ruling, waiting in rulings(torch, suspicions):
-            culprits = culprits_of(write)[: 2 if write.chosen_at else 1]
-            node = next(filter(self._locator.is_here, culprits), None)
             if write.kind is WriteKind.BROADCAST:
                 broadcasts.append((write.chosen_at, ruling))
-            elif node and write not in suspicions and _is_setting_up(write, ruling):
-                self._set_up.add(node.at)
-            elif node and write.guard and (write.storage.is_tensor or write.in_graph):
-                site = _ruled(self._writes, node, ruling)
-                if site.ruling is ruling:
-                    site.kind, site.operation = write.kind, write.operation
-                    site.calls = write.moment.nodes()
-                site.is_option |= write.kind is WriteKind.OPTION
-                _note(site.made_by, [use_of(write.made_by)])
-                _note(site.saved_by, [use_of(saver, save.part) for saver, save in waiting])
+            elif write.guard and (write.storage.is_tensor or write.in_graph):
+                is_set_up = write not in suspicions and not waiting and self._sets_up(write)
+                for node in self._sites_of(write):
+                    self._add_write(node, write, _SETS_UP if is_set_up else ruling, waiting)
         for moment, is_on in torch.wrappers:
             if is_on and self._locator.is_here(moment.node):
                 own = [ruling for chosen_at, ruling in broadcasts if chosen_at is moment]
@@ -91,17 +91,63 @@ class Audit:
             if backward.nodes:
                 at = backward.moment.node.at
                 self._retained[at] = self._retained.get(at, False) or backward.is_needed_later
+        self._note_spoilt_graphs(torch, suspicions)
         for at, is_plain in torch.vm.plain_writes.items():
             if at.unit.path == self._locator.path:
                 self._is_plain[at] = is_plain and self._is_plain.get(at, True)
 
+    def _sites_of(self, write: Write) -> list[nodes.Node]:
+        """Where it stands in this file, and each call here that passes its `inplace` on."""
+        is_here = self._locator.is_here
+        own = [each for each in culprits_of(write)[: 2 if write.chosen_at else 1] if is_here(each)]
+        makers = write.chosen_at.nodes()[1:] if write.chosen_at else []
+        return own[:1] + [each for each in makers if is_here(each) and _passes_inplace(each)]
+
+    def _add_write(self, node: nodes.Node, write: Write, ruling: Ruling, waiting: Saves) -> None:
+        site = _ruled(self._writes, node, ruling)
+        if site.ruling is ruling:
+            site.kind, site.operation = write.kind, write.operation
+            site.calls = write.moment.nodes()
+        site.is_option |= write.kind is WriteKind.OPTION
+        _note(site.made_by, [use_of(write.made_by)])
+        _note(site.saved_by, [use_of(saver, save.part) for saver, save in waiting])
+
+    def _sets_up(self, write: Write) -> bool:
+        units = [each.at.unit for each in write.moment.nodes() if self._locator.is_here(each)]
+        return write.kind is not WriteKind.OPTION and not self._setting_up.units.isdisjoint(
+            units[:1]
+        )
+
+    def _note_spoilt_graphs(self, torch: Torch, suspicions: dict[Write, Suspicion]) -> None:
+        verdicts = {
+            each.hazard.node: Verdict.HAZARD if each.bug else Verdict.UNDECIDED
+            for each in sorted(suspicions.values(), key=lambda each: bool(each.bug))
+        }
+        for backward in torch.graph.backwards if verdicts else ():
+            found = [verdicts[each] for each in backward.nodes if each in verdicts]
+            if backward.retains and backward.is_needed_later and found:
+                at = backward.moment.node.at
+                self._spoilt[at] = max(self._spoilt.get(at, Verdict.SAFE), *found)
+
+    @property
+    def units_found_safe(self) -> list[Unit]:
+        """Those with a write that is safe for the arguments that it was given here."""
+        sites = (each for each in self._writes.values() if each.ruling.verdict is Verdict.SAFE)
+        return list(dict.fromkeys(e.node.at.unit for e in sites if e.ruling is not _SETS_UP))
+
+    def add_callers_run(self, torch: Torch, suspicions: dict[Write, Suspicion]) -> None:
+        """A program elsewhere may give other layers or hooks, and so make a write here fail."""
+        for write, ruling, _ in rulings(torch, suspicions):
+            sites = (self._writes.get(each.at) for each in culprits_of(write)[:2])
+            site = next(filter(None, sites), None)
+            if site and ruling.verdict is Verdict.HAZARD and ruling.verdict > site.ruling.verdict:
+                reason = f"{ruling.reason} when {torch.vm.script.path.name} runs it"
+                site.ruling = replace(ruling, reason=reason)
+
     def clear(self, latent: Diagnosis) -> None:
         """A bug needs a caller that the project does not have."""
-        hazard, condition = latent.hazard, latent.condition.brief
-        saver, when = (
-            use_of(hazard.node),
-            f"when {condition}" if condition else "if it were trained",
-        )
+        hazard, condition, saver = latent.hazard, latent.condition.brief, use_of(latent.hazard.node)
+        when = f"when {condition}" if condition else "as it stands, if it were trained"
         failure = "overwrite what {} saved" if saver and hazard.write else "fail"
         reason = f"no caller in the project makes it fail, but it would {failure} {when}"
         ruling = Ruling(Verdict.UNDECIDED, reason, saver)
@@ -112,21 +158,25 @@ class Audit:
         if not sites and (node := next(filter(self._locator.is_here, latent.culprits), None)):
             _ruled(self._writes, node, ruling).is_latent = True
 
-    def count(self, module: SourceModule) -> Counter[Verdict]:
+    def count(self) -> Counter[Verdict]:
         counts = Counter(site.ruling.verdict for site in self._writes.values())
-        counts[Verdict.UNDECIDED] += sum(1 for _ in self._unjudged(module))
+        counts.update(self._by_syntax(*each).verdict for each in self._unjudged())
         return counts
 
-    def results(self, module: SourceModule) -> tuple[list[Finding], list[JudgedWrite]]:
+    def results(self) -> tuple[list[Finding], list[JudgedWrite]]:
         sites = list(self._writes.values())
-        for unit, write in self._unjudged(module):
+        for unit, write in self._unjudged():
             if node := reading.node_of(unit, write):
-                ruling = _NOT_A_KNOWN_TENSOR if node.at in self._is_plain else _NOT_REACHED
+                ruling = self._by_syntax(unit, write)
+                if ruling is _NOT_REACHED and node.at in self._is_plain:
+                    ruling = _NOT_A_KNOWN_TENSOR
                 is_option = write.form in (Form.OPTION, Form.FLAG) and write.option != "out"
                 sites.append(_Site(node, ruling, is_option=is_option))
         found = [self._write_finding(site) for site in sites]
-        for call in _retaining_calls(module):
+        for call in _retaining_calls(self._module):
             words, ruling = _RETAINED[self._retained.get(call.at)]
+            if verdict := self._spoilt.get(call.at):
+                words, ruling = _SPOILT[verdict], Ruling(verdict, _SPOILT[verdict])
             finding = self._finding("IPL903", _Site(call, ruling), "keeps its graph")
             found.append(replace(finding, problem=f"{quote(call)} keeps its graph; {words}"))
         for site in self._wrappers.values():
@@ -134,14 +184,19 @@ class Audit:
             found.append(self._finding("IPL904", site, deed))
         return found, [self._judged(site) for site in sites]
 
-    def _unjudged(self, module: SourceModule) -> Iterator[tuple[Unit, WriteSite]]:
+    def _by_syntax(self, unit: Unit, write: WriteSite) -> Ruling:
+        setting_up = self._setting_up
+        is_safe = unit in setting_up.units and setting_up.is_harmless(unit, write)
+        return _SETS_UP if is_safe else _NOT_REACHED
+
+    def _unjudged(self) -> Iterator[tuple[Unit, WriteSite]]:
         """What may write a tensor, by its syntax, and was never seen to."""
         settled: dict[Unit, set[nodes.Site]] = {}
-        for at in {*self._writes, *self._set_up, *(k for k, v in self._is_plain.items() if v)}:
+        for at in {*self._writes, *(at for at, is_plain in self._is_plain.items() if is_plain)}:
             settled.setdefault(at.unit, set()).add(at)
-        for _, _, unit in parts_of(module):
+        for _, _, unit in parts_of(self._module):
             writes = reading.facts(unit).writes if unit.members is None else ()
-            writes = [each for each in writes if _may_write_tensor(unit, each)]
+            writes = [each for each in writes if _may_write_tensor(each)]
             if writes and not reading.are_all_among(unit, writes, settled.get(unit, set())):
                 places = {unit.place(at) for at in settled.get(unit, ())}
                 spans = {reading.place_of(unit, each): each for each in writes}
@@ -203,21 +258,18 @@ def _one_forward(torch: Torch) -> Ruling:
     return Ruling(Verdict.SAFE, "each forward is followed by its backward")
 
 
-def _is_setting_up(write: Write, ruling: Ruling) -> bool:
-    """A constructor fills its weights before there is a graph."""
-    is_harmless = ruling.verdict is Verdict.SAFE or not write.is_tracked
-    return is_harmless and any(each.at.unit.names == ("__init__",) for each in write.moment.nodes())
+def _passes_inplace(call: nodes.Node) -> bool:
+    arguments = call.arguments if isinstance(call, nodes.Call) else ()
+    return any(each.keyword == "inplace" and each.value[1:] == (True,) for each in arguments)
 
 
-def _may_write_tensor(unit: Unit, write: WriteSite) -> bool:
+def _may_write_tensor(write: WriteSite) -> bool:
     name = write.operation.rpartition(".")[2]
     if write.form is Form.FLAG:
         layer = op_table.layer(write.operation)
         return layer is not None and "inplace" in layer.parameters
     if write.form is Form.METHOD:
         return name == "getattr" or op_table.has_operation(f"Tensor.{name}")
-    if write.operation.startswith("torch.nn.init."):
-        return unit.names != ("__init__",)
     return True
 
 

@@ -11,7 +11,7 @@ from .namesakes import rests_on_wrong_guess
 
 class Bugs:
     def __init__(self, project: Project, module: SourceModule) -> None:
-        self._callers = Callers(project, module)
+        self.callers = Callers(project, module)
         self._cleared: dict[object, Diagnosis] = {}
         self.real: dict[object, Diagnosis] = {}
 
@@ -30,7 +30,7 @@ class Bugs:
                 self.real[key] = _joined(known, diagnosis)
             elif (
                 rests_on_wrong_guess(diagnosis)
-                or (answer := self._callers.ask(run, diagnosis)).is_cleared
+                or (answer := self.callers.ask(run, diagnosis)).is_cleared
             ):
                 self._cleared.setdefault(key, diagnosis)
             else:

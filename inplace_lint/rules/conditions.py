@@ -11,6 +11,8 @@ from .quoting import quote
 _READABLE_CLAUSES = 4  # in a message; `Finding.condition` has them all
 _DEFAULTS = "the options keep their defaults"
 
+_USUAL = " (the default)"
+
 _Way = tuple[str, ...]
 
 
@@ -47,11 +49,11 @@ class Condition:
         if self.is_certain:
             return None
         shared = [each for each in self.ways[0] if all(each in way for way in self.ways)]
-        rest = [" and ".join(each for each in way if each not in shared) for way in self.ways]
+        rest = [_all_of([each for each in way if each not in shared]) for way in self.ways]
         if len(rest) > 1:
             separator = ", or " if any(" and " in each for each in rest) else " or "
             shared.append("either " * bool(shared) + separator.join(_abridged(rest)))
-        return " and ".join(shared) + ("" if self.is_whole else ", among other cases")
+        return _all_of(shared) + ("" if self.is_whole else ", among other cases")
 
     @property
     def brief(self) -> str | None:
@@ -71,6 +73,16 @@ def _abridged(ways: list[str]) -> list[str]:
     are_alike = all(each.partition("`")[0] == subject and each.count("`") == 2 for each in ways)
     is_plain = are_alike and all(each.endswith("`") for each in ways)
     return [ways[0], *[each.removeprefix(subject) for each in ways[1:]]] if is_plain else ways
+
+
+def _all_of(clauses: list[str]) -> str:
+    """Several options at their defaults are listed as one clause."""
+    usual = [each.removesuffix(_USUAL) for each in clauses if each.endswith(_USUAL)]
+    if len(usual) > 1:
+        listed = f"{', '.join(usual[:-1])} and {usual[-1]} (the defaults)"
+        clauses = [each for each in clauses if not each.endswith(_USUAL)]
+        clauses.insert(len(clauses) - any(" or " in each for each in clauses[-1:]), listed)
+    return " and ".join(clauses)
 
 
 def condition_of(cover: Cover) -> Condition:

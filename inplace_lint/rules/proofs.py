@@ -40,14 +40,14 @@ class Ruling:
     bug: object = None  # the key of a hazard's diagnosis
 
 
-_Saves = list[tuple[Node, Save]]
+Saves = list[tuple[Node, Save]]
 _SAVES_NAMED = 4
 _SIMPLE = nodes.Assign | nodes.AugmentedAssign | nodes.Evaluate | nodes.Return
 
 
 def rulings(
     torch: Torch, suspicions: dict[Write, Suspicion]
-) -> Iterator[tuple[Write, Ruling, _Saves]]:
+) -> Iterator[tuple[Write, Ruling, Saves]]:
     """Each with the saves that are still waiting for a backward when it writes."""
     writes = dict.fromkeys([*torch.graph.writes, *suspicions])
     state = _storages_in(torch.receiver if any(each.storage.saves for each in writes) else None)
@@ -63,7 +63,7 @@ def rulings(
                 yield write, ruling, waiting
 
 
-def _ruling(write: Write, suspicion: Suspicion | None, waiting: _Saves, carried: _Saves) -> Ruling:
+def _ruling(write: Write, suspicion: Suspicion | None, waiting: Saves, carried: Saves) -> Ruling:
     storage, maker = write.storage, use_of(write.made_by)
     if suspicion:
         saver = use_of(suspicion.hazard.node)
@@ -97,7 +97,7 @@ def use_of(node: Node | None, part: str = "") -> Use | None:
     return Use(node.operation, node.moment.node, part) if node and node.operation else None
 
 
-def _with_waiting_saves(torch: Torch, storage: Storage) -> Iterator[tuple[Write, _Saves]]:
+def _with_waiting_saves(torch: Torch, storage: Storage) -> Iterator[tuple[Write, Saves]]:
     later = storage.saves[::-1]
     waiting: deque[tuple[Node, Save]] = deque()
     for version, write in enumerate(storage.writes):

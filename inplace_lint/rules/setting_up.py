@@ -2,8 +2,9 @@
 
 from functools import cached_property
 
+from ..entries import traits
 from ..index.definitions import Definition, Definitions, parts_of
-from ..index.facts import Form, WriteSite
+from ..index.facts import Form, Target, WriteSite
 from ..index.reading import facts
 from ..models.unseen import naming
 from ..syntax.units import Kind, Unit
@@ -43,24 +44,26 @@ class SettingUp:
                 others += functions[name]
         return {each for each in self._parts if each.kind is Kind.FUNCTION}.difference(others)
 
-    def is_without_grad(self, unit: Unit, write: WriteSite) -> bool:
-        """Whether autograd lets it write a weight, as far as the syntax shows."""
+    def is_harmless(self, unit: Unit, write: WriteSite) -> bool:
+        """Nothing is saved yet, so it can only fail by writing a weight while grad is on."""
+        if write.form in (Form.OPTION, Form.FLAG) and write.option != "out":
+            return False  # it makes a layer, which writes later
         if write.operation.startswith("torch.nn.init.") or ".data." in f".{write.operation}":
             return True
         if "no_grad" in facts(unit).attributes:
             return True
+        if write.target is Target.LOCAL and not traits.makes_leaf(facts(unit)):
+            return True
         helpers = self._definitions.seen_from(self._parts[unit], write.operation.rpartition(".")[2])
-        return write.form is Form.FUNCTION and any(
-            _fills(each, self._definitions) for each in helpers
-        )
+        return any(_switches_grad_off(each, self._definitions) for each in helpers)
 
 
-def _fills(function: Definition, definitions: Definitions, depth: int = 2) -> bool:
-    """Whether it switches grad off, or leaves its writes to a function that does."""
+def _switches_grad_off(function: Definition, definitions: Definitions, depth: int = 2) -> bool:
+    """Itself, or in a function that it leaves its writes to."""
     found = facts(function.unit)
     inner = (each for name in found.names for each in definitions.seen_from(function, name))
     return "no_grad" in found.attributes or (
-        depth > 0 and any(_fills(each, definitions, depth - 1) for each in inner)
+        depth > 0 and any(_switches_grad_off(each, definitions, depth - 1) for each in inner)
     )
 
 

@@ -95,7 +95,7 @@ def test_audit_mentions_an_input_that_is_still_in_use():
     assert "sees the new values" not in private["IPL901"]
 
 
-def test_audit_leaves_out_a_constructors_initialisation():
+def test_audit_finds_a_constructors_initialisation_safe():
     source = (
         "class Block(nn.Module):\n"
         "    def __init__(self):\n"
@@ -105,7 +105,49 @@ def test_audit_leaves_out_a_constructors_initialisation():
         "    def forward(self, x):\n"
         "        return self.fc(x).add_(1)\n"
     )
-    assert [each.place.line for each in lint_source(source, audit=True)] == [7]
+    found = lint_source(source, audit=True)
+    assert [(each.place.line, each.verdict) for each in found] == [(5, "safe"), (7, "safe")]
+
+
+@pytest.mark.parametrize(
+    ("method", "caller", "verdict"),
+    [
+        ("reset_parameters", "pass", "safe"),
+        ("_fill", "pass", "safe"),
+        ("_fill", "self._fill()", "undecided"),
+        ("resample", "pass", "undecided"),
+    ],
+)
+def test_only_what_no_later_call_reaches_counts_as_setting_up(method, caller, verdict):
+    source = (
+        "import torch\nclass Block(torch.nn.Linear):\n"
+        f"    def __init__(self):\n        super().__init__(4, 4)\n        self.{method}()\n"
+        f"    def {method}(self):\n        torch.nn.init.normal_(self.weight)\n"
+        f"    def again(self):\n        {caller}\n"
+        "    def forward(self, x):\n        return super().forward(x).add_(1)\n"
+    )
+    assert lint_source(source, audit=True)[0].verdict == verdict
+
+
+def test_a_write_that_nothing_runs_is_undecided():
+    (finding,) = lint_source("import torch\ndef wipe(x):\n    x[0] = 0\n", audit=True)
+    assert (finding.verdict, finding.reason) == (
+        "undecided",
+        "no entry point was seen to write here",
+    )
+
+
+@pytest.mark.parametrize("flags", [4, 12, 30])
+def test_flags_that_do_not_bear_on_a_bug_never_hide_it(flags):
+    options = ", ".join(f"f{number}=False" for number in range(flags))
+    steps = "".join(
+        f"        if f{number}:\n            x = x * {number}\n" for number in range(flags)
+    )
+    source = (
+        f"class Block(nn.Module):\n    def forward(self, x, {options}):\n{steps}"
+        "        y = x.exp()\n        y += 1\n        return y\n"
+    )
+    assert [each.condition for each in lint_source(source)] == ["`x` needs grad"]
 
 
 def test_writes_are_counted_by_verdict(tmp_path):
@@ -119,3 +161,23 @@ def test_writes_are_counted_by_verdict(tmp_path):
     )
     report = Engine(Options()).check(tmp_path / "block.py", source)
     assert (report.safe_writes, report.undecided_writes, report.entry_points) == (1, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("test", "condition"),
+    [
+        ("a", "`x` needs grad and `a=True`"),
+        ("not a", "`x` needs grad and `a=False` (the default)"),
+        ("not a and not b", "`x` needs grad and `a=False` and `b=False` (the defaults)"),
+        ("a or b", "`x` needs grad and either `a=True` or `b=True`"),
+        ("(a and b) or (a and not b)", "`x` needs grad and `a=True`"),
+    ],
+)
+def test_a_condition_is_whole_and_short(test, condition):
+    source = (
+        "class Block(nn.Module):\n    def forward(self, x, a=False, b=False):\n"
+        f"        y = x.exp()\n        if {test}:\n            y += 1\n        return y\n"
+    )
+    (finding,) = lint_source(source)
+    assert sorted(finding.condition.split()) == sorted(condition.split())
+    assert f"when {finding.condition};" in finding.message

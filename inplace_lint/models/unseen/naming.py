@@ -29,6 +29,9 @@ class Meaning(Enum):
     )
     LAYER_THAT_SAVES_ITS_INPUT = "conv fc linear dense proj bn norm ln"
     RESET = "reset detach clear init initialize initialise repackage"
+    INITIALISER = "init initialize initialise"
+    INITIALISED = "weight weights parameter parameters params buffers bias biases"
+    INITIALISER_IN_FULL = "reset_parameters load_pretrained"
     QUERY_PREFIX = "is has get use"
     QUERY = "find rfind startswith endswith lower upper get keys"
     # Of what has a `step` or a `backward`.
@@ -121,6 +124,12 @@ def saves_its_input(layer: str) -> bool:
 
 def resets_state(method: str) -> bool:
     return Meaning.RESET.is_in(method)
+
+
+def initialises_weights(function: str) -> bool:
+    """For one whose callers cannot be seen, such as `init_weights`."""
+    is_spelt = Meaning.INITIALISER.is_in(function) and Meaning.INITIALISED.is_in(function)
+    return is_spelt or function in Meaning.INITIALISER_IN_FULL.words
 
 
 def is_query(function: str) -> bool:
