@@ -37,10 +37,11 @@ INPLACE_WRITE = Rule(
     name="inplace-write",
     summary="A tensor that may be in a graph is written in place.",
     explanation="""\
-Lists augmented assignments, index assignments and writing calls on tensors that may be in a
-graph, and says whether each is safe today or could not be decided. When PyTorch raises the
-error and the default rules are silent, start with the undecided ones. It leaves out what a
-constructor initialises, and code that no entry point reaches.
+Lists the augmented assignments, index assignments and writing calls that may touch a tensor, even
+in code that no entry point reaches. Each is safe only if that was proven, and otherwise a hazard or
+undecided, with the reason. One that would fail only for a caller that the project does not have is
+listed here, with what would make it fail. When PyTorch raises the error and the default rules are
+silent, start with the undecided ones.
 """,
     fix="""\
 Use the out-of-place form. This is **safe** where no alias or caller would have seen the write
@@ -74,8 +75,9 @@ RETAINED_GRAPH = Rule(
     name="retained-graph",
     summary="A backward is given `retain_graph=True`.",
     explanation="""\
-Lists every `retain_graph=True`, and says so where no later backward needs it. The flag keeps
-saved tensors in memory, and is often a leftover from an attempt to silence IPL301 or IPL302.
+Lists every `retain_graph=True`, and says so where no later backward needs it, or where one finds
+the graph overwritten. The flag keeps saved tensors in memory, and is often a leftover from an
+attempt to silence IPL301 or IPL302.
 """,
     fix="""\
 Remove the flag. This is **safe** where no later backward goes through the same graph.
