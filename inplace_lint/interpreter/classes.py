@@ -177,7 +177,11 @@ def initialised(vm: Machine, instance: Instance, arguments: Arguments) -> Instan
     initialiser = find(vm, instance.cls, "__init__")
     if initialiser is not MISSING:
         outer = vm.effort.building_since
-        vm.effort.building_since = vm.spent if outer is None else outer
+        # A trainer may do all its work in its constructor, and a package's model costs much of it.
+        is_counted = not vm.packages.followed or (
+            instance.cls.scope and instance.cls.scope.module.package
+        )
+        vm.effort.building_since = vm.spent if outer is None and is_counted else outer
         calls.call(vm, initialiser, arguments.after(instance))
         vm.effort.building_since = outer
     return instance
