@@ -63,7 +63,7 @@ STEPS_IN_CONFIGS = 300_000  # for all those runs
 
 # Installed packages.
 PACKAGE_ROUNDS = 3  # in which an entry point is run again, with more packages in view
-STEPS_IN_PACKAGES = 100_000  # then their code is unknown, and the rest is left for the project's
+STEPS_IN_PACKAGES = 100_000  # more, for a run with them in view; then their code is unknown
 STEPS_TO_BUILD_IN_PACKAGES = 60_000
 IDLE_STEPS_FOR_ONE_TEST = 30  # their functions idle only for each test that cannot be answered
 PACKAGE_FILES_SEARCHED = 1_500  # in a larger package, a registry's entries are unknown

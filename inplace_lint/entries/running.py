@@ -152,6 +152,7 @@ def _run_once(torch: Torch, entry: Entry) -> Run | None:
     vm, run = torch.vm, Run(torch, entry)
     if vm.packages.followed:
         vm.effort.imports_followed_until = budgets.STEPS_IN_PACKAGES
+        vm.effort.limit += budgets.STEPS_IN_PACKAGES
     elif not may_backpropagate(entry):
         # Generic factories have more variants than are worth trying. Imported layers are
         # judged in their own files, and with real arguments where a program trains them.
@@ -335,6 +336,7 @@ def _construct(torch: Torch, cls: Class) -> Instance:
     vm = torch.vm
     definition = _definition(cls, "__init__", vm)
     arguments = _arguments(torch, definition, 1, False) if definition else Arguments([])
+    catalogue.complete_arguments(torch, cls, arguments)
     instance = classes.construct(vm, cls, arguments)
     torch.receiver = instance if isinstance(instance, Instance) else Instance(cls)
     return torch.receiver

@@ -83,11 +83,11 @@ def for_each(
     if isinstance(source, Generator):
         source.run(run)
         return
-    is_crowded = vm.loops.depth >= budgets.LOOP_DEPTH or vm.effort.steps > budgets.STEPS // 2
+    is_crowded = vm.loops.depth >= budgets.LOOP_DEPTH or vm.effort.steps > vm.effort.limit // 2
     is_building = short == budgets.SHORT_RANGE and _is_building(vm)
     items = containers.members(vm, source, short=2 if is_crowded or is_building else short)
     passes, is_sampled = list(items.items), items.is_sampled
-    if len(passes) > budgets.PASSES and vm.effort.steps + 40 * len(passes) > budgets.STEPS // 2:
+    if len(passes) > budgets.PASSES and vm.effort.steps + 40 * len(passes) > vm.effort.limit // 2:
         passes, is_sampled = [passes[0], passes[-1]], True
         vm.give_up(Reason.PASSES)
     if vm.loops.depth >= budgets.LOOP_DEPTH and (
@@ -324,8 +324,11 @@ def _generate(
                 run(depth + 1)
             vm.guard = before
 
-        for_each(vm, expressions.evaluate(vm, clause.source) if depth else first, run_pass)
+        for_each(vm, expressions.evaluate(vm, clause.source) if depth else first, run_pass, short)
 
+    # A package works out which layers to build or return from such lists of numbers.
+    is_plain = vm.package and not any(type(each) is nodes.Call for each in nodes.walk(node.element))
+    short = budgets.PASSES if is_plain else budgets.SHORT_RANGE
     run(0)
     frame.scope, vm.guard = outer, guard
 

@@ -104,7 +104,7 @@ class Machine:
 
     def spend(self, steps: int = 1) -> None:
         self.effort.steps += steps
-        if self.spent > budgets.STEPS or (
+        if self.spent > self.effort.limit or (
             self.effort.steps % 256 == 1 and self.project.is_overdue()
         ):
             raise BudgetError

@@ -62,6 +62,7 @@ class Effort:
     """What has been spent of the budgets, and where the run gave up."""
 
     steps: int = 0
+    limit: int = budgets.STEPS
     holders_visited: int = 0
     imports_followed_until: int = budgets.STEPS  # then other files' code is unknown
     building_since: int | None = None  # what was spent before the outermost constructor

@@ -44,6 +44,7 @@ class Account:
     freed_at: str = ""
     needed_at: str = ""
     is_option: bool = False  # `inplace=True` asks for the write
+    is_installed: bool = False  # the write is in a package, which its user cannot edit
     is_partial: bool = False  # it writes some items, or a view
     is_state: bool = False  # the tensor is a parameter or a buffer
     is_layers_own: bool = False  # a layer reads it from itself, and so takes no copy
@@ -85,6 +86,10 @@ class Account:
 
     def _cure(self) -> str:
         """For a finding that gets no planned edit. Code that is not planned may well fail."""
+        if self.code == "IPL106" and "backward hook" in self.view:
+            return "hook the tensor instead, by calling `register_hook` on it in a forward hook"
+        if self.is_installed and not self.is_option:
+            return f"the write is the package's own, so {_CLONE}"
         if self.code == "IPL106":
             return "index the base instead if the write must reach it, or else work on a clone"
         if self.is_option:

@@ -8,7 +8,7 @@ from .accounts import Account, Label, operation_name
 from .config_steps import config_steps
 from .diagnosis import Diagnosis
 from .evidence import evidence_of
-from .quoting import Locator, place_of, quote
+from .quoting import Locator, package_folder, place_of, quote
 
 _SPECIAL_WORDINGS = {
     HazardKind.OUT_ARGUMENT: "out=",
@@ -60,6 +60,7 @@ def _account(diagnosis: Diagnosis, locator: Locator) -> Account:
         freed_at=at(hazard.freed_by.moment) if hazard.freed_by else "",
         needed_at=at(backward.moment) if backward and not backward.is_assumed else "",
         is_option=bool(write and write.kind is WriteKind.OPTION),
+        is_installed=bool(write and package_folder(write.moment.node.at.unit.path)),
         is_partial=bool(write and (write.is_on_view or write.kind is WriteKind.INDEX)),
         is_state=bool(write and write.storage.role is not Role.ACTIVATION),
         is_layers_own=bool(saver and saver.operation[:1].isupper()),

@@ -9,6 +9,8 @@ from ..syntax.quotes import on_one_line
 from .accounts import as_code
 from .accounts import operation_name as operation_name
 
+_PACKAGE_FOLDERS = ("site-packages", "dist-packages")
+
 
 def place_of(node: nodes.Node) -> Place:
     """For a chain of calls that spans lines, the line of the method that is meant."""
@@ -46,7 +48,11 @@ class Locator:
         return f"{_short_name(place.path)}:{place.line}"
 
 
+def package_folder(path: Path) -> Path | None:
+    """The `site-packages` that holds a file."""
+    return next((each for each in path.parents if each.name in _PACKAGE_FOLDERS), None)
+
+
 def _short_name(path: Path) -> str:
     """A file of an installed package goes by its path in there, which names the package."""
-    site = next((each for each in path.parents if each.name.endswith("-packages")), path.parent)
-    return path.relative_to(site).as_posix()
+    return path.relative_to(package_folder(path) or path.parent).as_posix()

@@ -38,6 +38,21 @@ pooled = pooled.clone()  # safe
 pooled /= 2  # blame IPL102
 pooled.sum().backward()
 
+=== subclass with no visible caller
+from transformers import BertForSequenceClassification
+
+class Scaled(BertForSequenceClassification):
+    def __init__(self, config):
+        super().__init__(config)
+
+    def forward(self, input_ids):
+        pooled = self.bert(input_ids).pooler_output
+        pooled = pooled.clone()  # safe
+        pooled *= 2  # blame IPL102
+        return self.classifier(pooled)
+
+exec("Scaled(BertConfig({SIZES}))(ids).sum().backward()")
+
 === spread batch
 def train(model, loader):
     for batch in loader:

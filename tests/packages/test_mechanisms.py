@@ -99,6 +99,19 @@ model.features[0].norm.register_full_backward_hook(lambda *_: None)  # bug
 model.features[0].conv.register_full_backward_hook(lambda *_: None)  # safe
 model(x.requires_grad_()).sum().backward()  # blame IPL106
 
+=== backward hook, cured as the message says
+def watch(module, inputs, output):
+    output.register_hook(lambda gradient: None)
+
+model = zoo.Backbone()
+model.features[0].norm.register_forward_hook(watch)
+model(x).sum().backward()
+
+=== new layer that saves its output, in a block that adds to it
+model = nn.Sequential(zoo.Residual())
+model[0].body[1] = nn.Tanh()  # bug
+model(x).sum().backward()  # blame IPL102
+
 === new head
 model = zoo.Backbone()
 model.head = nn.Dropout(inplace=True)  # bug blame IPL101
@@ -119,13 +132,13 @@ out /= 2  # blame IPL102
 model.head(out).sum().backward()
 
 === subclass
-class Residual(zoo.ConvBlock):
+class Skip(zoo.ConvBlock):
     def forward(self, x):
         out = super().forward(x)
         out += x  # bug blame IPL102
         return out + x
 
-Residual()(x).sum().backward()
+Skip()(x).sum().backward()
 
 === patched forward
 def forward(self, x):

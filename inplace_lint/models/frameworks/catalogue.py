@@ -3,7 +3,7 @@
 from operator import itemgetter
 
 from ...interpreter import classes
-from ...interpreter.values import Class, Function
+from ...interpreter.values import Arguments, Class, Function
 from ..torch.context import Torch
 from . import (
     accelerate,
@@ -50,6 +50,12 @@ def loop_for(torch: Torch, cls: Class) -> Loop | None:
         if _defines_step(cls, loop) and cls.inherits(torch.modelled(loop.base.name)):
             return loop
     return None
+
+
+def complete_arguments(torch: Torch, cls: Class, arguments: Arguments) -> None:
+    for each in FRAMEWORKS:
+        if each.complete_arguments:
+            each.complete_arguments(torch, cls, arguments)
 
 
 def _defines_step(cls: Class, loop: Loop) -> bool:

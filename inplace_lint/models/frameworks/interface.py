@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from ...interpreter.values import Instance, Value
+from ...interpreter.values import Arguments, Class, Instance, Value
 from ..torch.context import Torch
 from ..torch.registry import ClassModel
 
@@ -33,3 +33,5 @@ class Framework:
     implied_imports: Mapping[str, str] = field(default_factory=dict)
     # The class of an object made out of sight, by a word in its name.
     named_objects: Mapping[str, ClassModel] = field(default_factory=dict)
+    # Improves on the made-up arguments of a class that is run alone, where its base says more.
+    complete_arguments: Callable[[Torch, Class, Arguments], None] | None = None

@@ -190,6 +190,8 @@ def _getattr(vm: Machine, given: Arguments) -> Value:
 
 def _sought_member(vm: Machine, module: Value) -> Value:
     """What a name that is not known may pick from a module."""
+    if isinstance(module, Unknown) and module.path == "torch.nn":
+        return scopes.external(vm, "torch.nn.<some layer>")
     if not (vm.sought and isinstance(module, Module)):
         return Unknown()
     members = [scopes.module_member(vm, module.scope, name) for name in vm.sought.all_names]

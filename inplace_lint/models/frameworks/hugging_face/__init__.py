@@ -1,7 +1,8 @@
 """What transformers, diffusers and peft do that their source cannot show, or only at great cost."""
 
-from . import arguments, diffusers, models, peft
-from .trainer import FRAMEWORK
+from dataclasses import replace
 
-# Importing these is what registers their models.
-__all__ = ["FRAMEWORK", "arguments", "diffusers", "models", "peft"]
+from . import arguments, diffusers, models, peft, trainer
+
+MODELS = (arguments, diffusers, peft)  # importing these is what registers them
+FRAMEWORK = replace(trainer.FRAMEWORK, complete_arguments=models.give_config)

@@ -81,6 +81,16 @@ def _from_pretrained(torch: Torch, given: Arguments) -> Value:
     return checkpoints.loaded(torch, model, given)
 
 
+def give_config(torch: Torch, cls: Class, arguments: Arguments) -> None:
+    """A model that is run alone gets a config of its class, whose options may be anything."""
+    vm = torch.vm
+    if vm.packages.followed and isinstance(arguments.get(0), Unknown):
+        kind = classes.find(vm, cls, "config_class")
+        if isinstance(kind, Class) and isinstance(config := calls.call_with(vm, kind), Instance):
+            _forget_options(config, set(), is_determined=False)
+            arguments.positional[0] = config
+
+
 def _config(torch: Torch, cls: Value, given: Arguments) -> Value:
     """That of a checkpoint, with the options that the call overrides. Its class may be unknown."""
     vm, saved = torch.vm, checkpoints.config_of(torch, given)
@@ -106,7 +116,7 @@ def _config_class(torch: Torch, model_type: Value) -> Value:
     return families.exported(torch, name) if isinstance(name, str) else MISSING
 
 
-def _forget_options(config: Instance, kept: set[str]) -> None:
+def _forget_options(config: Instance, kept: set[str], is_determined: bool = True) -> None:
     """Its sizes bear on nothing here, and what all configs share is seldom saved with one."""
     base = [
         each for each in config.cls.ancestors if "from_dict" in {*each.pending, *each.namespace}
@@ -115,9 +125,10 @@ def _forget_options(config: Instance, kept: set[str]) -> None:
     shared.update(*[each.fields for each in base[-1:]])
     for name, value in config.attributes.items():
         if isinstance(value, Instance) and classes.has_member(value.cls, "model_type"):
-            _forget_options(value, set())
+            _forget_options(value, set(), is_determined)
         elif name in kept or name in shared or name.startswith("_"):
             continue
         elif isinstance(value, bool | str | float):
-            option = untracked(Sort.NUMBER if isinstance(value, float) else Sort.PLAIN)
-            option.name, config.attributes[name] = name, option
+            option = Unknown(name, Sort.NUMBER if isinstance(value, float) else Sort.PLAIN)
+            option.is_given, option.is_untracked = True, is_determined
+            config.attributes[name] = option

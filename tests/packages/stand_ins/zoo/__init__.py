@@ -6,11 +6,20 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .heads import Head
     from .models.attention import Attention
-    from .models.convolutional import Backbone, ConvBlock
+    from .models.convolutional import Backbone, ConvBlock, Residual
     from .models.text import Config, TextModel
     from .registry import create_model
 
-__all__ = ["Attention", "Backbone", "Config", "ConvBlock", "Head", "TextModel", "create_model"]
+__all__ = [
+    "Attention",
+    "Backbone",
+    "Config",
+    "ConvBlock",
+    "Head",
+    "Residual",
+    "TextModel",
+    "create_model",
+]
 
 _HOMES = ("registry", "heads", "models.attention", "models.convolutional", "models.text")
 

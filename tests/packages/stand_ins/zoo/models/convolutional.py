@@ -11,6 +11,17 @@ class ConvBlock(nn.Sequential):
         super().__init__(OrderedDict(conv=nn.Conv1d(4, 4, 1), norm=norm(4), relu=last))
 
 
+class Residual(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Sequential(nn.Conv1d(4, 4, 1), nn.BatchNorm1d(4))
+
+    def forward(self, x):
+        out = self.body(x)
+        out += x
+        return out
+
+
 class Backbone(nn.Module):
     def __init__(self, depth=2, **options):
         super().__init__()
