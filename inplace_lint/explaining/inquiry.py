@@ -1,6 +1,7 @@
 """Gathers the suspects for one error, has the likeliest analysed, and words the best."""
 
 import ast
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +23,7 @@ from .training import Training
 from .writes import write_suspects
 
 _UNFORESEEN = 4  # the weight of one that the text does not show
+_NEIGHBOUR = 0.6
 _RULED_OUT = -2.5  # any clue that contradicts a suspect weighs less
 
 
@@ -216,9 +218,16 @@ class Inquiry:
         floor = max(self._score(ranked[0]) - budgets.SUSPECT_MARGIN, _RULED_OUT) if ranked else 0
         best: dict[tuple[Path, int], Suspect] = {}
         for suspect in ranked:
-            if self._score(suspect) >= floor and len(best) < budgets.SUSPECTS:
+            if self._score(suspect) >= floor:
                 best.setdefault((suspect.place.path, suspect.place.line), suspect)
-        return [_answer(each, self._clues[each], self._code) for each in best.values()]
+        # Whoever reads one line of a function sees its neighbours, so those give way to others.
+        neighbours: Counter[Scope] = Counter()
+        scores = {}
+        for suspect in best.values():
+            scores[suspect] = self._score(suspect) - neighbours[suspect.scope] * _NEIGHBOUR
+            neighbours[suspect.scope] += 1
+        shown = sorted(scores, key=lambda each: -scores[each])[: budgets.SUSPECTS]
+        return [_answer(each, self._clues[each], self._code) for each in shown]
 
 
 def _statement_at(scope: Scope, line: int) -> Node:

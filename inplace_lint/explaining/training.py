@@ -241,6 +241,8 @@ class Training:
                     suspect.hints = [Clue(each.hints[0].weight + 1, each.hints[0].text)]
                     suspect.steps = [Step(Label.WRITE, each.place)]
                     suspect.fails_at = [e for other in near for e in other.fails_at]
+                if not any(each.file is scope.file for each in self.backwards):
+                    suspect.hints.append(Clue(-0.5))
                 yield suspect
         if wrappers or not self._code.packages.isdisjoint(catalogue.PACKAGES):
             yield from repeats

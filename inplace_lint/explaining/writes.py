@@ -69,6 +69,7 @@ def _suspect(code: Code, scope: Scope, node: Node, site: WriteSite) -> Iterator[
     target = _target(scope, node, site)
     account = Account(
         _CODES[site.form] if site.option != "out" else "IPL104",
+        part="tensor",
         is_option=is_option,
         is_partial=isinstance(target, ast.Subscript) or site.form is Form.ITEM,
         rewrite=out_of_place(node),
@@ -78,7 +79,7 @@ def _suspect(code: Code, scope: Scope, node: Node, site: WriteSite) -> Iterator[
     suspect.dimensions = _dimensions([*_stored_items(node), target][0])
     if target:
         _add_tensor(code, suspect, scope, target, node)
-    elif isinstance(node, ast.Call):
+    elif isinstance(node, ast.Call) and _writes_its_input(operation):
         _add_inputs_of_layer(code, suspect, node)
     if not suspect.origins:
         suspect.origins = [Origin(Kind.UNSEEN, "", suspect.place)]
@@ -87,6 +88,11 @@ def _suspect(code: Code, scope: Scope, node: Node, site: WriteSite) -> Iterator[
         if sources and sources[0].kind is Kind.UNTRACKED:
             suspect.hints.append(Clue(-3))
         yield suspect
+
+
+def _writes_its_input(layer: str) -> bool:
+    """A block hands its `inplace` option on to an activation inside it."""
+    return operations.is_layer(layer) or operations.may_hand_on(layer)
 
 
 def _operation(node: Node, site: WriteSite) -> str:
