@@ -7,6 +7,7 @@ A folder holds cases in the format of tests/cases. PYTHON must have the packages
 
 import argparse
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -15,6 +16,8 @@ from pathlib import Path
 from tests.case_files import copy_unmarked
 from tests.pytorch import OLD_TORCH_VARIABLE
 from tests.runtime.running import run_file
+
+TIMINGS = re.compile(r"'train_(runtime|\w+_per_second)': [^,]*")  # that Trainer prints
 
 
 def names_blamed_line(bug: Path, **options: object) -> tuple[bool, bool]:
@@ -32,10 +35,10 @@ def is_unchanged(program: Path, **options: object) -> bool:
         run_file(program / "main.py", traced=each, gradients=True, **options)
         for each in (False, True)
     )
-    same = all(getattr(plain, k) == getattr(traced, k) for k in ("error", "stdout", "gradients"))
+    before, after = ((e.error, TIMINGS.sub("", e.stdout), e.gradients) for e in (plain, traced))
     if plain.error:
         print(f"{program.parent.name}: fails untraced too: {plain.error.strip()[:100]}")
-    return same and not traced.reports
+    return before == after and not traced.reports
 
 
 def main() -> None:

@@ -63,6 +63,8 @@ def _as_view(origin: Origin, failure: Failure, code: Code) -> Clue:
     is_named = operations.makes(origin.name, operations.stem(failure.node))
     if traits and traits.gives_several_views:
         return Clue((8 if is_named else 5) - origin.guesses / 2, text, use)
+    if origin.kind is Kind.UNSEEN and "BackwardHook" in failure.node:
+        return Clue(3 - origin.guesses, "a full backward hook makes a view of a layer's output")
     if is_named:  # a custom Function, or a plain view of a forbidden one
         weight = (3 if traits else 8) - origin.guesses / 2
         return Clue(weight, f"the error names {failure.node}, and {text}", use)

@@ -44,7 +44,11 @@ def parts_of(scope: Scope, value: ast.AST) -> Iterator[ast.expr]:
             continue
         if isinstance(node, ast.expr):
             yield node
-        if cuts_graph(scope, node) or dotted(node):
+        if (
+            cuts_graph(scope, node)
+            or dotted(node).startswith("self.")
+            or dotted(node) in scope.bindings
+        ):
             continue
         if isinstance(node, ast.Call):
             receiver = getattr(node.func, "value", None)

@@ -20,7 +20,7 @@ from .origins import Kind, Origin
 from .ranking import FINDING, Ranker
 from .suspects import Clue, Standing, Suspect
 from .training import Training
-from .writes import write_suspects
+from .writes import unseen_layers, write_suspects
 
 _UNFORESEEN = 4  # the weight of one that the text does not show
 _NEIGHBOUR = 0.6
@@ -85,6 +85,8 @@ class Inquiry:
             writes = list(filter(None, map(self._for_error, found)))
             yield from writes
         if error is Error.OVERWRITTEN:
+            for file in self._code.files.values():
+                yield from unseen_layers(self._code, file)
             yield from training.early_steps()
             yield from training.early_writes(
                 [(e.scope, e.node) for e in writes if e.code == "IPL202"]

@@ -4,7 +4,7 @@ import ast
 from functools import cache
 from typing import NamedTuple
 
-from ..models.torch import op_table
+from ..models.torch import casts, op_table, placement
 from ..models.torch.op_table.behaviour import Alias, Argument, Dtype
 
 GET_ITEM, SET_ITEM = "__getitem__", "__setitem__"
@@ -15,7 +15,8 @@ OF_TRANSPOSED_WEIGHT = (REBASED_VIEW, "T")  # before torch 1.10, a view kept its
 _OWNERS = ("Tensor", "torch", "torch.nn", "torch.nn.functional", "torch.linalg", "torch.special")
 _MOST_ARGUMENTS = 3
 _HANDING_ON = frozenset(
-    "to type type_as float double half bfloat16 long int bool cpu cuda detach values".split()
+    {*placement.SHORT_NAMES, *casts.DEVICE_METHODS, "to", "type", "type_as", "detach"}
+    | {"values", "eval", "requires_grad_"}
 )
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Pow: "pow",
@@ -119,7 +120,7 @@ def may_hand_on(name: str) -> bool:
 
 
 def hands_on(method: str) -> bool:
-    """For the methods that the table lacks: casts, `detach` and those of containers."""
+    """For the methods that the table lacks: casts, switches and those of containers."""
     return method in _HANDING_ON
 
 

@@ -95,7 +95,8 @@ def is_from_torch(scope: Scope, node: ast.expr) -> bool:
 def makes_leaf(call: ast.expr) -> bool:
     if not isinstance(call, ast.Call):
         return False
-    is_switch = last_name(call.func) in ("Parameter", "requires_grad_")
+    is_off = any(is_constant(each, False) for each in call.args)
+    is_switch = last_name(call.func) in ("Parameter", "requires_grad_") and not is_off
     return is_switch or is_constant(keyword(call, "requires_grad"), True)
 
 

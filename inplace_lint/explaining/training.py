@@ -36,9 +36,14 @@ class Training:
 
     @cached_property
     def backwards(self) -> _Calls:
-        """With the calls that lead to one."""
+        """With the calls that lead to one, and those that a framework makes."""
         found = self._calls_named("backward", "manual_backward", "grad")
-        return self._with_callers([each for each in found if each[0].name != "backward"])
+        own = self._with_callers([each for each in found if each[0].name != "backward"])
+        for scope in (e for name in catalogue.STEPS for e in self._code.definitions.get(name, ())):
+            if scope.returned and (scope not in own or naming.is_loss(scope.name)):
+                loss = max(scope.returned, key=end_of)
+                own.setdefault(scope, []).append(_backward_of(scope, loss))
+        return own
 
     @cached_property
     def _steps(self) -> _Calls:
@@ -68,7 +73,7 @@ class Training:
         return [e for e in parts if isinstance(e, ast.Call) and self._runs_layers(scope, e)]
 
     def _runs_layers(self, scope: Scope, call: ast.Call) -> bool:
-        if not call.args or is_from_torch(scope, call.func):
+        if not (call.args or call.keywords) or is_from_torch(scope, call.func):
             return False
         if any(map(naming.is_network, dotted(whole(call.func)).split("."))):
             return True
@@ -204,24 +209,27 @@ class Training:
     def _on_object(self, bindings: list[Binding]) -> Iterator[Suspect]:
         for binding in bindings:
             scope = binding.scope
-            names = [
-                n for n, own in scope.bindings.items() if binding in own and n.startswith("self.")
-            ]
-            is_tracked = not scope.without_grad(binding.statement)
-            if not (scope.owner and names and is_tracked) or names[0].endswith(".data"):
+            name = next(name for name, own in scope.bindings.items() if binding in own)
+            is_own = scope.owner and name.startswith("self.") and not name.endswith(".data")
+            is_appended = isinstance(binding.statement, ast.Call) and binding.is_item
+            if not (is_own or is_appended) or scope.without_grad(binding.statement):
                 continue
             if scope.name == "__init__":
                 if binding.replaces and self._runs_own_layer(binding):
-                    yield _kept(binding, names[0], "IPL302", "hoisted", "is computed only once")
-                continue
-            values = [binding.value, *(each.value for _, each in inputs_of(scope, binding.value))]
-            reads = (part for value in values for part in parts_of(scope, value))
-            is_recurrent = not binding.replaces or any(
-                dotted(each) == names[0] and not scope.reaching(each)[1] for each in reads
-            )
-            if is_recurrent and (scope.name == "forward" or self._has_graph(binding)):
-                code = "IPL301" if binding.replaces else "IPL302"
-                yield _kept(binding, names[0], code, "", "passes from one call to the next")
+                    yield _kept(binding, name, "IPL302", "hoisted", "is computed only once")
+            elif not binding.replaces or _feeds_itself(binding, name):
+                if self._may_keep_graph(binding):
+                    code = "IPL301" if binding.replaces else "IPL302"
+                    yield _kept(binding, name, code, "", "passes from one call to the next")
+            elif _is_cached(binding, name) and self._may_keep_graph(binding):
+                yield _kept(binding, name, "IPL302", "hoisted", "is computed only once")
+
+    def _may_keep_graph(self, binding: Binding) -> bool:
+        """What a forward pass is given may have a graph already."""
+        scope = binding.scope
+        is_forward = scope.name == "forward" or naming.is_loss(scope.name)
+        given = set(scope.parameters).intersection(map(dotted, _reads_for(binding)))
+        return bool(is_forward and given) or self._has_graph(binding)
 
     def _runs_own_layer(self, binding: Binding) -> bool:
         is_own = any(dotted(each.func).startswith("self.") for each in self._networks(binding))
@@ -279,6 +287,30 @@ class Training:
                         suspect.fails_at = list(map(scope.file.place, backwards))
                         yield suspect
                     latest[name] = call
+
+
+def _backward_of(scope: Scope, loss: ast.expr) -> ast.Call:
+    """It stands where a step returns its loss."""
+    call = ast.copy_location(ast.Call(ast.Name("backward"), [loss], []), scope.statement_of(loss))
+    scope.parents[call] = scope.parents[loss]
+    return call
+
+
+def _reads_for(binding: Binding) -> Iterator[ast.expr]:
+    scope = binding.scope
+    values = [binding.value, *(each.value for _, each in inputs_of(scope, binding.value))]
+    return (part for value in values for part in parts_of(scope, value))
+
+
+def _feeds_itself(binding: Binding, name: str) -> bool:
+    reads = (each for each in _reads_for(binding) if dotted(each) == name)
+    return any(not binding.scope.reaching(each)[1] for each in reads)
+
+
+def _is_cached(binding: Binding, name: str) -> bool:
+    """As under `if self.state is None`."""
+    tests = [e.test for e in binding.scope.around(binding.statement) if isinstance(e, ast.If)]
+    return any(dotted(each) == name for test in tests[:1] for each in ast.walk(test))
 
 
 def _kept(binding: Binding, name: str, code: str, special_case: str, how: str) -> Suspect:

@@ -9,6 +9,7 @@ from ..findings import Use
 from ..index import reading
 from ..index.definitions import parts_of
 from ..index.facts import Form, WriteSite
+from ..models.unseen import naming
 from ..rules.accounts import Account, out_of_place
 from . import budgets, operations
 from .code import Code, File, Node, Scope, dotted, end_of, keyword, last_name, whole
@@ -37,6 +38,23 @@ def write_suspects(code: Code, file: File) -> Iterator[Suspect]:
                 if site.form in (Form.OPERATOR, Form.ITEM) and not is_known:
                     suspect.hints += _as_other_type(suspect.node, is_among_tensors)
                 yield suspect
+
+
+def unseen_layers(code: Code, file: File) -> Iterator[Suspect]:
+    """Calls that hand a saved tensor to a package's layer, which may be an in-place ReLU."""
+    for scope in file.scopes:
+        for call in scope.calls if scope.name == "forward" or naming.is_loss(scope.name) else ():
+            name, given = dotted(call.func), dotted(call.args[0]) if call.args else ""
+            is_held = name in scope.bindings or name.startswith("self.")
+            if not (is_held and given and len(scope.reads.get(given, ())) > 1):
+                continue
+            results = origins_of_result(code, scope, call.func)
+            if {each.kind for each in results} - {Kind.VIEW} == {Kind.UNSEEN}:
+                suspect = Suspect.at(scope, call, Account("IPL101", part="tensor"))
+                suspect.operation, suspect.tensor = "relu", call.args[0]
+                _add_tensor(code, suspect, scope, call.args[0], call)
+                suspect.hints = [Clue(-6), Clue(0, "it runs a layer that may work in place")]
+                yield from [suspect] if suspect.savers else ()
 
 
 def _as_other_type(write: Node, is_among_tensors: bool) -> Iterator[Clue]:
