@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ..edits import Edit
 from ..evidence import Evidence, Overwrite
+from ..models.frameworks import catalogue
 from . import calls, copies, variables
 from .plans import UNSEEN, Plan, plan, rewrite
 from .privacy import Privacy
@@ -127,7 +128,8 @@ def _switching_off(source: Source, call: ast.Call, is_function: bool) -> list[Ed
     last = call.args[-1] if call.args else None
     if position is None and isinstance(last, ast.Constant) and last.value is True:
         return [source.replace(last, "False")]
-    if any(keyword.arg is None for keyword in call.keywords):
+    is_configured = calls.called_name(call) in catalogue.BUILDERS  # the option is in its config
+    if is_configured or any(keyword.arg is None for keyword in call.keywords):
         return None
     return [source.add_keyword(call, "inplace=False")]  # it overrides that of a `partial`
 

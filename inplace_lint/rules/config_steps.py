@@ -15,14 +15,15 @@ _LABEL = "configured here"
 
 
 def config_steps(diagnosis: Diagnosis) -> list[Step]:
-    """The line that names the op that saves, or else what runs the save or the write.
+    """The line that asks for the write, names the op that saves, or names what runs either.
 
     Failing those, one that sets an option of theirs; or the top of the config that was picked.
     """
     vm, hazard = diagnosis.runs[0].vm, diagnosis.hazard
     if not vm.configs.read:
         return []
-    clues = [{hazard.node.operation.lower()}] if hazard.node else []
+    clues = [{"inplace"}] if hazard.write and hazard.write.chosen_at else []
+    clues += [{hazard.node.operation.lower()}] if hazard.node else []
     options: list[set[str]] = []
     chains = [each.moment.nodes() for each in (hazard.write, hazard.node) if each]
     for depth in range(max(map(len, chains), default=0)):

@@ -232,6 +232,16 @@ backbone:
 head:
   - [[3, -1], 1, Add, []]  # bug
   - [[-1, 3], 1, Add, []]  # safe
+=== call-by-eval
+train(eval(yaml.safe_load(open("a.yaml"))["act"]))
+--- a.yaml
+act: nn.Softmax(dim=0)  # bug
+act: nn.LeakyReLU(0.1)  # safe
+=== class-from-a-modules-dict
+train(nn.__dict__[yaml.safe_load(open("a.yaml"))["act"]]())
+--- a.yaml
+act: Tanh  # bug
+act: GELU  # safe
 === target-by-importlib
 import importlib
 

@@ -1,6 +1,7 @@
 """transformers' `Trainer` and mmengine's `Runner`, each run with the real package."""
 
 from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
+from tests.linting import lint_file
 
 PRELOAD = ("hydra", "lightning.pytorch.cli", "mmengine.runner", "transformers.trainer")
 TRAINER = """
@@ -72,6 +73,19 @@ class Mine(Trainer):
         return loss + chances.log().mean()
 
 make(Mine).train()
+=== unseen-base-and-model
+import pickle
+
+class Mine(pickle.loads(pickle.dumps(Trainer))):
+    baseline = 0
+
+    def compute_loss(self, model, inputs, return_outputs=False, **options):
+        loss = super().compute_loss(model, inputs)
+        self.baseline = 0.9 * self.baseline + 0.1 * loss  # bug blame IPL301
+        return loss * (loss - self.baseline)
+
+seen = make(Trainer)
+Mine(eval("[Net() for _ in 'x'][0]"), seen.args, train_dataset=rows).train()
 === step-that-perturbs-weights
 class Mine(Trainer):
     def training_step(self, model, inputs, num_items_in_batch=None):
@@ -121,6 +135,22 @@ def run(model, wrapper=dict(optimizer=dict(type="SGD", lr=0.1)), hooks=None):
         optim_wrapper=wrapper, train_cfg=dict(by_epoch=True, max_epochs=1), custom_hooks=hooks,
         default_hooks=dict(checkpoint=None), log_level="ERROR",
     ).train()
+"""
+NETS = """
+from mmengine import MODELS
+from mmengine.model import BaseModel
+from torch import nn
+
+@MODELS.register_module()
+class Net(BaseModel):
+    def __init__(self, act):
+        super().__init__()
+        self.body = nn.Sequential(nn.Linear(4, 4), getattr(nn, act)())
+
+    def forward(self, x, mode):
+        out = self.body(x)
+        out += 1
+        return dict(loss=out.sum())
 """
 RUNNERS = """
 === only-losses-are-summed
@@ -178,6 +208,19 @@ class Truncate(Hook):
 
 run(Net(), hooks=[Truncate()])
 """
+
+
+def test_a_script_that_only_starts_a_runner_is_run(tmp_path):
+    script = tmp_path / "train.py"
+    script.write_text(
+        "import sys\nfrom mmengine import Config\nfrom mmengine.runner import Runner\n"
+        "Runner.from_cfg(Config.fromfile(sys.argv[1])).train()\n"
+    )
+    (tmp_path / "nets.py").write_text(NETS)
+    (tmp_path / "configs").mkdir()
+    for act in ("GELU", "Tanh"):
+        (tmp_path / "configs" / f"{act}.py").write_text(f"model = dict(type='Net', act='{act}')")
+    assert [each.condition for each in lint_file(script)] == ["the config is `configs/Tanh.py`"]
 
 
 @twins(TRAINERS, TRAINER)

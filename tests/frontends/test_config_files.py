@@ -69,6 +69,21 @@ main()
     assert configured_at(finding) == [("squash.yaml", 1)]
 
 
+def test_an_option_in_a_config_is_not_switched_off_in_the_code(project):
+    source = """
+import hydra, torch
+
+with hydra.initialize("."):
+    hydra.utils.instantiate(hydra.compose("a"))(torch.nn.Linear(2, 2)(torch.ones(2))).backward()
+"""
+    project.write("main.py", source)
+    layers = "  - _target_: torch.nn.Tanh\n  - _target_: torch.nn.ReLU\n    inplace: true\n"
+    project.write("a.yaml", f"_target_: torch.nn.Sequential\n_args_:\n{layers}")
+    (finding,) = findings(project)
+    assert configured_at(finding) == [("a.yaml", 5)]
+    assert "inplace=False" not in json.dumps(finding)
+
+
 def test_more_configs_than_are_run_is_said(project):
     project.write("main.py", CHOSEN)
     for number in range(2 * budgets.CONFIGS_RUN):

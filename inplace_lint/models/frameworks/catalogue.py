@@ -44,6 +44,12 @@ IMPLIED_IMPORTS = {name: path for each in FRAMEWORKS for name, path in each.impl
 NAMED_OBJECTS = {word: model for each in FRAMEWORKS for word, model in each.named_objects.items()}
 
 
+def builds_trainer(callee: str) -> bool:
+    """By its full name. A program that calls one need not import torch."""
+    package, name = callee.partition(".")[0], callee.rpartition(".")[2]
+    return name in BUILDERS and any(loop.base.name.startswith(f"{package}.") for loop in _LOOPS)
+
+
 def loop_for(torch: Torch, cls: Class) -> Loop | None:
     """The loop whose body a class defines, if a framework trains it."""
     for loop in _LOOPS:

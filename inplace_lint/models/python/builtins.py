@@ -37,7 +37,7 @@ from ...interpreter.values import (
     is_number,
     number,
 )
-from . import iteration, methods, paths
+from . import evaluation, iteration, methods, paths
 
 Model = Callable[[Machine, Arguments], Value]
 
@@ -243,17 +243,10 @@ def _super(vm: Machine, given: Arguments) -> Value:
 
 
 def _eval(vm: Machine, given: Arguments) -> Value:
-    """Only a dotted name, which is how configurations choose a layer."""
     text = given.get(0)
     if not isinstance(text, str):
         return _sought_member(vm, Module(vm.frame.scope.module))
-    parts = text.split(".")
-    if not all(part.isidentifier() for part in parts):
-        return Unknown()
-    value = scopes.lookup(vm, parts[0])
-    for part in parts[1:]:
-        value = attributes.get(vm, value, part)
-    return value
+    return evaluation.evaluated(vm, text)
 
 
 def _import(vm: Machine, given: Arguments) -> Value:

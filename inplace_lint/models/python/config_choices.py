@@ -131,10 +131,10 @@ def outline(vm: Machine, path: Path, suffixes: tuple[str, ...]) -> Outline | Non
     with suppress(UnreadableError):
         if suffixes == config_files.PYTHON:
             source = vm.project.read(path)
-            units, keys = source.units, source.binders
+            units, names = source.units, source.binders
             words = [word for each in units for word in facts(each).strings | facts(each).keywords]
-            public = frozenset(key for key in keys if not key.startswith("_"))
-            return Outline(path, public, frozenset([*words, path]), "_base_" in keys)
+            public = frozenset(name for name in names if not name.startswith("_"))
+            return Outline(path, public, frozenset([*words, path]), "_base_" in names)
         config = config_files.read_config(vm.project, path, suffixes)
         if isinstance(config.data, dict) and config.data:
             traits = frozenset(_traits(config.settings()))

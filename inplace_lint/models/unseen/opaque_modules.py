@@ -130,6 +130,7 @@ def _provenance(torch: Torch, callee: Unknown, values: list[Value]) -> Provenanc
     clue = "" if isinstance(callee.parent, Function | Class) and not callee.is_attribute else name
     is_module = learnt.is_module or (naming.is_network(clue) and not callee.path)
     is_loss = naming.is_loss(clue) and not _may_hold_adversary(torch, clue)
+    is_loss &= learnt.trains != TRUE  # a trainer's model, called by its `compute_loss`
     is_undefined = _is_undefined_layer(torch, callee)
     is_layer |= is_undefined
     if is_undefined and not naming.is_weightless(name):

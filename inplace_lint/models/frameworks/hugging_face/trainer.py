@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ....guards import Guard
+from ....guards import TRUE, Guard
 from ....interpreter import (
     attributes,
     calls,
@@ -25,7 +25,7 @@ from ....interpreter.values import (
     number,
 )
 from ...torch import modules, optimizers
-from ...torch.context import Torch
+from ...torch.context import Torch, opaque
 from ...torch.registry import class_model, nothing
 from .. import training
 from ..interface import Framework, Loop
@@ -55,7 +55,9 @@ _ARGUMENTS.constants.update(
     gradient_accumulation_steps=1,
     ddp_broadcast_buffers=None,
 )
-class_model("trl.SFTConfig", "trl.trainer.sft_config.SFTConfig", base=_ARGUMENTS.name)
+_TRL_ARGUMENTS = class_model(
+    "trl.SFTConfig", "trl.trainer.sft_config.SFTConfig", base=_ARGUMENTS.name
+)
 CALLBACK = class_model(
     "transformers.TrainerCallback", "transformers.trainer_callback.TrainerCallback"
 )
@@ -74,6 +76,16 @@ CALLBACK.method(*_EVENTS)(nothing)
 @_ARGUMENTS.method("__init__")
 def _keep_arguments(torch: Torch, given: Arguments) -> None:
     modules.receiver(given).attributes.update(given.keywords)
+
+
+@_TRL_ARGUMENTS.method("__init__")
+def _keep_trl_arguments(torch: Torch, given: Arguments) -> None:
+    """Older releases had both off by default."""
+    defaults = modules.receiver(given).attributes
+    defaults["bf16"] = given.get(None, "fp16") is not True
+    if "activation_checkpointing" not in given.keywords:
+        defaults["gradient_checkpointing"] = torch.vm.flag("gradient_checkpointing", True, False)
+    _keep_arguments(torch, given)
 
 
 @TRAINER.method("__init__")
@@ -166,6 +178,8 @@ def _train(torch: Torch, given: Arguments) -> Value:
 def _run_loop(torch: Torch, trainer: Instance) -> None:
     vm, notify = torch.vm, partial(_notify, torch, trainer)
     model, options = (attributes.get(vm, trainer, name) for name in ("model", "args"))
+    if isinstance(model, Unknown):
+        opaque(model).trains = TRUE
     _enable_checkpointing(torch, model, options)
     training.send(torch, trainer, "create_optimizer_and_scheduler", number())
     optimizer = attributes.get(vm, trainer, "optimizer")
