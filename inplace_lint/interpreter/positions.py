@@ -28,6 +28,8 @@ def counts_before(vm: Machine, items: list[Value]) -> list[dict[int, Guard]]:
     vm.spend(2 * len(items))
     for item in items:
         present, counts = vm.presence(item)[0], dict[int, Guard]()
+        if len(before[-1]) > budgets.OPTIONS:
+            vm.give_up(Reason.OPTIONS)
         for count, guard in list(before[-1].items())[: budgets.OPTIONS]:
             for more, when in (
                 (0, guards.without(guard, present)),

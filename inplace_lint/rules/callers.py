@@ -128,7 +128,8 @@ class Callers:
         ways = [{(each.path, each.line) for each in way} for way in ways_in.values()]
         inquiry = self._inquiries.get(key)
         answer = _Hearing(inquiry, diagnosis).answer(ways) if inquiry else Answer()
-        if self._budget.steps < 0 and not answer.is_cleared:
+        is_partial = inquiry is not None and len(inquiry.graph) > budgets.CALLERS_FOUND
+        if (is_partial or self._budget.steps < 0) and not answer.is_cleared:
             run.torch.vm.give_up(Reason.CALLERS)
         if answer.is_cleared:
             self._cleared.add((top, diagnosis.key))

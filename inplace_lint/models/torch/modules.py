@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ... import budgets
 from ...autograd.tensors import Role, Tensor, Write, WriteKind
+from ...give_ups import Reason
 from ...guards import TRUE, Guard
 from ...interpreter import attributes, calls, conditions
 from ...interpreter.values import (
@@ -72,7 +73,9 @@ def descendants(torch: Torch, module: Value) -> list[Named]:
     seen: set[tuple[int, Guard]] = set()
 
     def visit(guard: Guard, path: str, value: Value) -> None:
-        if (id(value), guard) not in seen and path.count(".") < budgets.MODULE_DEPTH:
+        if path.count(".") >= budgets.MODULE_DEPTH:
+            torch.vm.give_up(Reason.RECURSION)
+        elif (id(value), guard) not in seen:
             seen.add((id(value), guard))
             found.append((guard, path, value))
             for inner, name, child in (
