@@ -199,6 +199,9 @@ def _has_script(module: SourceModule) -> bool:
 
 
 def _runs_without_grad(part: Definition) -> bool:
+    """Under a decorator that says so, or on the items of a data set."""
+    if part.unit.names == ("__getitem__",) and any("Dataset" in each for each in part.top.bases):
+        return True
     decorators = {name.rpartition(".")[2] for name in part.unit.decorators}
     return not decorators.isdisjoint(traits.GRAD_OFF) and not traits.sets_up_grad(facts(part.unit))
 

@@ -233,7 +233,7 @@ class _Hearing:
             return _Testimony.FAILS
         if Reason.STEPS in _gaps_in(run.torch) and not _has_gone_round(run.torch):
             return _Testimony.LOST
-        if run.entry.unit and not run.torch.graph.backwards:
+        if run.entry.unit and not _trains(run.torch, functions):
             return _Testimony.SILENT  # only a whole program shows that something is never trained
         if _leaves_doubt(trial, self._diagnosis):
             return _Testimony.UNSURE
@@ -295,8 +295,18 @@ def _use_of(trial: _Trial, functions: set[_Code]) -> _Testimony:
         has_other_configs = any(key[0] is Reason.CONFIGS for key in torch.vm.effort.give_ups)
         return _Testimony.UNSURE if has_other_configs else _Testimony.SILENT
     has_graph = sought.is_given_data or _records_graph(torch, functions)
-    counts = backwards or sought.is_exported or not has_graph
+    counts = _trains(torch, functions) or sought.is_exported or not has_graph
     return _Testimony.CLEARS if counts else _Testimony.SILENT
+
+
+def _trains(torch: Torch, functions: set[_Code]) -> bool:
+    """With a backward, or with gradients of its own making while the code needs none."""
+    if any(not each.is_assumed for each in torch.graph.backwards):
+        return True
+    inside = (each for each in torch.applications if _is_within(each.moment, functions))
+    results = [tensor for each in inside for tensor in each.results]
+    is_data = bool(results) and not any(each.history.needs_grad for each in results)
+    return bool(torch.graph.step_times) and is_data
 
 
 def _records_graph(torch: Torch, functions: set[_Code]) -> bool:

@@ -154,6 +154,37 @@ class Whitened(torch.optim.Optimizer):
     def step(self, closure=None):
         for p in self.param_groups[0]["params"]:
             p -= whiten(p.grad)
+=== a-helper-of-a-data-set
+from data import Series, standardise
+x = nn.Linear(4, 4)(next(iter(torch.utils.data.DataLoader(Series()))))
+x = standardise(x)  # bug
+x.sum().backward()
+--- data.py
+def standardise(x):
+    x = x - torch.mean(x)
+    x /= x.std()  # blame IPL102
+    return x
+class Series(torch.utils.data.Dataset):
+    def __len__(self):
+        return 2
+    def __getitem__(self, index):
+        return standardise(torch.randn(4))
+=== gradients-made-by-hand
+from search import project, search
+search(torch.randn(4))
+project(torch.randn(4, requires_grad=True) * 1).sum().backward()  # bug
+--- search.py
+def project(x):
+    x -= torch.sin(x)  # blame IPL102
+    return x
+def search(start):
+    x = torch.zeros_like(start)
+    optimizer = torch.optim.SGD([x], 0.1)
+    for _ in range(2):
+        optimizer.zero_grad()
+        x.grad = torch.randn(4)
+        optimizer.step()
+        project(x)
 === an-export
 from heads import Decode
 model = nn.Sequential(nn.Linear(4, 5), Decode())
