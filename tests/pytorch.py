@@ -22,6 +22,7 @@ LEAF_WRITTEN = "leaf Variable that requires grad is being used in an in-place op
 FORBIDDEN_VIEW = "is a view and"
 NO_GRAD_VIEW = "A view was created in no_grad mode"
 OUT_ARGUMENT = "functions with out=... arguments don't support automatic differentiation"
+NO_GRAPH = "does not require grad"
 AUTOGRAD_ERRORS = (OVERWRITTEN, FREED, LEAF_WRITTEN, FORBIDDEN_VIEW, NO_GRAD_VIEW, OUT_ARGUMENT)
 
 

@@ -27,7 +27,7 @@ FAILURES = {
     "IPL302": pytorch.FREED,
     "IPL401": pytorch.OVERWRITTEN,
     "IPL501": "AssertionError: wrong gradient",
-    "IPL601": "does not require grad",
+    "IPL601": pytorch.NO_GRAPH,
     "IPL602": "AssertionError: never trained",
 }
 ON_OLD_TORCH = {"IPL401", "IPL904"}

@@ -1,6 +1,7 @@
 """Backward passes with no graph, and weights that are never trained."""
 
 from tests.analysis.twins import assert_linter_agrees, assert_pytorch_agrees, twins
+from tests.pytorch import NO_GRAPH as NO_GRAPH_ERROR
 
 PRELUDE = """
 import numpy as np
@@ -346,7 +347,7 @@ optimizer.step()
 
 @twins(NO_GRAPH, PRELUDE)
 def test_backward_without_a_graph(program):
-    assert_pytorch_agrees(program, errors=["does not require grad"])
+    assert_pytorch_agrees(program, errors=[NO_GRAPH_ERROR])
     assert_linter_agrees(program)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tests.differential import program
 from tests.differential.lone import lone_model
 from tests.linting import describe, lint_source
-from tests.pytorch import AUTOGRAD_ERRORS, Outcome, run_source
+from tests.pytorch import AUTOGRAD_ERRORS, NO_GRAPH, Outcome, run_source
 
 MIN_FOUND_RATE = 0.97
 MAX_FALSE_ALARM_RATE = 0.005
@@ -29,6 +29,21 @@ torch.utils.checkpoint.checkpoint = lambda function, *inputs, **options: functio
 with torch.autograd.graph.saved_tensors_hooks(torch.Tensor.clone, lambda saved: saved):
     assert all(map(torch.equal, found, gradients())), {!r}
 """
+NEVER_TRAINED = "a weight in an optimizer was never trained"
+_WATCHING_STEPS = """
+from torch.optim.optimizer import register_optimizer_step_pre_hook
+
+_held, _trained = set(), set()
+
+@register_optimizer_step_pre_hook
+def _note(optimizer, *_):
+    weights = [p for group in optimizer.param_groups for p in group["params"] if p.requires_grad]
+    _held.update(weights)
+    _trained.update(p for p in weights if p.grad is not None)
+
+exec({!r}, {{"__name__": "__main__"}})
+assert _held == _trained, {!r}
+"""
 
 
 @dataclass(frozen=True)
@@ -40,7 +55,7 @@ class Trial:
 
     @property
     def fails(self) -> bool:
-        return self.outcome.failed_with(*AUTOGRAD_ERRORS, WRONG_GRADIENT)
+        return self.outcome.failed_with(*AUTOGRAD_ERRORS, NO_GRAPH, WRONG_GRADIENT, NEVER_TRAINED)
 
     @property
     def runs(self) -> bool:
@@ -62,6 +77,8 @@ def run_trial(seed: int, is_lone: bool = False) -> Trial:
     outcome = run_source(source + harness)
     if outcome.error is None and any(finding.code == "IPL501" for finding in findings):
         outcome = run_source(_COMPARING_GRADIENTS.format(source + harness, WRONG_GRADIENT))
+    if outcome.error is None and any(finding.code == "IPL602" for finding in findings):
+        outcome = run_source(_WATCHING_STEPS.format(source + harness, NEVER_TRAINED))
     return Trial(seed, outcome, list(map(describe, findings)), analysed)
 
 

@@ -19,6 +19,7 @@ def training_program(seed: int) -> str:
         carried_state: 22,
         accumulator: 9,
         hoisted_forward: 7,
+        cut_graph: 10,
     }
     scheme = dice.weighted(weights)
     scheme(loop)
@@ -45,6 +46,31 @@ def supervised(loop: Loop) -> None:
         loop.body += [dice.pick("loss /= 2", "loss = loss / 2"), "loss.backward()", stepping]
     else:
         loop.body += loop.update("loss", optimizer, retain=dice.chance(0.1))
+
+
+CUTS = (
+    *("{0}.detach()", "{0}.data", "{0}.detach().clone()", "{0}.clone()", "{0}.double().float()"),
+    *("torch.tensor({0}.tolist())", "torch.from_numpy({0}.detach().numpy())", "{0}.round()"),
+    *("({0} > 0).float()", "{0}.long().float()", "torch.autograd.Variable({0})"),
+    *("{0}.detach().requires_grad_()", "{0} + ({0}.sign() - {0}).detach()", "torch.as_tensor({0})"),
+    *("torch.zeros_like({0}) + {0}.sum().item()", "torch.empty_like({0}).copy_({0})"),
+)
+
+
+def cut_graph(loop: Loop) -> None:
+    """Something that may drop the graph stands between the networks, or after them."""
+    dice = loop.dice
+    encoder, head = loop.network("encoder"), loop.network("head")
+    optimizer = loop.optimizer(*dice.pick((encoder, head), (encoder,), (head,)))
+    if dice.chance(0.2):
+        loop.before.append(f"{head}.requires_grad_(False)")
+    stages = {"features": f"{encoder}(batch)", "out": f"{head}(features)", "loss": loop.loss("out")}
+    for name, value in stages.items():
+        line = f"{name} = {value}"
+        loop.body.append(block("with torch.no_grad()", line) if dice.chance(0.08) else line)
+        if dice.chance(0.35):
+            loop.body.append(f"{name} = {dice.choice(CUTS).format(name)}")
+    loop.body += loop.update("loss", optimizer, retain=False)
 
 
 def adversarial(loop: Loop) -> None:
