@@ -26,6 +26,7 @@ from .torch import (
     distributions,
     exporting,
     factories,
+    foreach,
     indexing,
     kernels,
     layers,
@@ -54,6 +55,7 @@ MODELS = (
     checkpoints,
     einops,
     exporting,
+    factories,
     kernels,
     module_calls,
     module_containers,
@@ -133,7 +135,7 @@ class TorchLibrary:
         owner, _, name = path.rpartition(".")
         if owner == "torch" and placement.SHORT_NAMES.get(name, name) != name:
             return scopes.external(torch.vm, f"torch.{placement.SHORT_NAMES[name]}")
-        if run := FUNCTIONS.get(path) or factories.on_each_tensor(path):
+        if run := FUNCTIONS.get(path) or foreach.model_of(path):
             return Native(run, torch, name, binds=False)
         if model := CLASSES.get(path) or _measured_class(path):
             is_seen = model.is_stand_in and path.partition(".")[0] in torch.vm.packages.followed

@@ -204,6 +204,13 @@ first = model(x)
 model.require_backward_grad_sync = True
 (first + model(x)).sum().backward()
 """,
+    "gathered-into-a-saved-tensor": """
+parts = [torch.ones(4)]
+loss = (nn.Linear(4, 4)(x) * parts[0]).sum()
+torch.distributed.all_gather(parts, torch.zeros(4))  # bug blame IPL104
+torch.distributed.all_reduce(parts[0])  # safe
+loss.backward()
+""",
     "sink-clones-the-result": """
 net = nn.Sequential(nn.Linear(4, 4), nn.Sigmoid())
 model = DDP(net)  # bug

@@ -118,6 +118,11 @@ with torch.no_grad():
     torch._foreach_zero_(list(net[2].parameters()))  # bug blame IPL202
     torch._foreach_zero_(list(net[0].parameters()))  # safe
 loss.backward()
+=== results-of-a-list-op
+parts = torch._foreach_exp([net(x), net(x)])  # bug
+parts = torch._foreach_mul([net(x), net(x)], [x, x])  # safe
+parts[1].add_(1)  # blame IPL104
+parts[1].sum().backward()
 === only-batch-norm-is-converted
 y = nn.SyncBatchNorm.convert_sync_batchnorm(net[:2])(x)  # bug
 y = nn.SyncBatchNorm.convert_sync_batchnorm(net[:2].append(nn.BatchNorm1d(4)))(x)  # safe

@@ -1,14 +1,14 @@
-"""DataParallel, and DistributedDataParallel, whose synchronised calls overwrite the buffers."""
+"""DataParallel, collectives, and DDP, whose synchronised calls overwrite the model's buffers."""
 
 from functools import partial
 
 from ...autograd.tensors import Role, Tensor, WriteKind
 from ...guards import Guard
 from ...interpreter import attributes, calls, conditions
-from ...interpreter.values import Arguments, Instance, Items, Unknown, Value
+from ...interpreter.values import Arguments, Instance, Items, Sort, Unknown, Value
 from . import modes, modules, trees, views
 from .context import Torch, opaque
-from .registry import class_model, nothing
+from .registry import class_model, function, nothing
 
 _MODULE = "torch.nn.Module"
 _IGNORED = "_ddp_params_and_buffers_to_ignore"
@@ -153,3 +153,16 @@ def _no_sync(torch: Torch, given: Arguments) -> Value:
         return partial(assign, before)
 
     return modes.mode(torch, enter)
+
+
+@function(*[f"torch.distributed.{name}" for name in ("all_reduce", "reduce", "broadcast")])
+def _exchange(torch: Torch, given: Arguments) -> Value:
+    """These fill a tensor without raising its version, and keep nothing for backward."""
+    return Unknown("", Sort.PLAIN)
+
+
+@function("torch.distributed.all_gather")
+def _gather_from_ranks(torch: Torch, given: Arguments) -> Value:
+    parts = torch.operands(given.get(0, "tensor_list"))
+    modules.overwrite(torch, [(guard, "", each) for guard, each in parts], "all_gather")
+    return _exchange(torch, given)

@@ -21,7 +21,7 @@ from ...interpreter.values import (
 )
 from . import casts, lineage, placement, tensors, views
 from .context import Torch, opaque, tensor_in
-from .registry import Model, class_model, function, nothing, tensor_method
+from .registry import class_model, function, nothing, tensor_method
 from .results import Sizes
 
 _INITIALISERS = (
@@ -223,13 +223,6 @@ def _initialise(label: str, torch: Torch, given: Arguments) -> Value:
 for _name in _INITIALISERS:
     function(f"torch.nn.init.{_name}_", f"torch.nn.init.{_name}")(partial(_initialise, f"{_name}_"))
 function("torch.autograd.graph.increment_version")(partial(_initialise, "increment_version"))
-
-
-def on_each_tensor(path: str) -> Model | None:
-    """`torch._foreach_add_` and its kin write a list, as the method of that name does one."""
-    name = path.removeprefix("torch._foreach_")
-    is_write = name != path and name.endswith("_") and tensors.is_method(name)
-    return partial(_initialise, f"_foreach_{name}") if is_write else None
 
 
 @function("torch.broadcast_tensors")

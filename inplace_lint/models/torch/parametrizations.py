@@ -80,8 +80,12 @@ def _spectral(torch: Torch, owner: Value, prefix: str, weight: Value, copies: bo
 def _before_each_call(
     torch: Torch, module: Instance, name: str, compute: Callable[[Value], Value]
 ) -> None:
+    is_hooked = torch.guards.within(torch.vm.guard, module.exists_when)
+
     def hook(torch: Torch, given: Arguments) -> None:
-        attributes.assign(torch.vm, given.get(0), name, compute(given.get(0)))
+        # Any call renews it, so the weights of calls on other paths need not be kept apart.
+        values = modules.receiver(given).attributes
+        values[name] = torch.vm.select(is_hooked, compute(given.get(0)), values.get(name))
 
     native = Native(hook, torch, binds=False)
     module.internals[name] = hooks.register(hooks.BEFORE, torch, Arguments([module, native]))
