@@ -17,7 +17,8 @@ from tests.case_files import copy_unmarked
 from tests.pytorch import OLD_TORCH_VARIABLE
 from tests.runtime.running import run_file
 
-TIMINGS = re.compile(r"'train_(runtime|\w+_per_second)': [^,]*")  # that Trainer prints
+# Trainer's summary, and a progress bar.
+TIMINGS = re.compile(r"'train_(runtime|\w+_per_second)': [^,]*|━.*")
 
 
 def names_blamed_line(bug: Path, **options: object) -> tuple[bool, bool]:

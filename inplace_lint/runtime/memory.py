@@ -67,7 +67,7 @@ def is_borrowed(tensor: Tensor) -> bool:
     """Whether NumPy or the like may share the memory: PyTorch then refuses to resize it."""
     try:
         return not tensor.untyped_storage().resizable() and tensor.is_cpu
-    except RuntimeError:
+    except (RuntimeError, AttributeError):  # Early releases cannot be asked.
         return False
 
 

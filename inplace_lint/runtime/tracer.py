@@ -123,7 +123,8 @@ class Tracer(TorchFunctionMode):
         if name == "CompiledFunction":
             self.found.add_blind_spot(blind_spots.COMPILED)
         if torch.is_grad_enabled() and modes.is_active(self) and self._can_read_graph():
-            operation = Operation(name, Site(), node._sequence_nr())
+            # Asking a node that is being built for its number crashes early releases.
+            operation = Operation(name, Site(), now() - 1)
             self.thread.custom_nodes.append((weakref.ref(node), operation, self.thread.hooks > 0))
 
     def _record_custom_nodes(self) -> None:
