@@ -6,6 +6,7 @@ Each costs a whole run, and most differ only in rates and paths.
 from contextlib import suppress
 from functools import cache, partial
 
+from .. import budgets
 from ..index.reading import facts
 from ..index.words import words_around
 from ..interpreter.configs import Pick, Question
@@ -19,10 +20,9 @@ from .discovery import Entry, Start
 
 def wanted(torch: Torch, entry: Entry) -> list[dict[Question, Pick]]:
     """Only a program is run with its configs, and only one that trains."""
-    is_program = entry.start is Start.SCRIPT or (
-        entry.start is Start.TRAINING and not entry.is_method
-    )
     vm = torch.vm
+    is_function = entry.start is Start.TRAINING and not entry.is_method
+    is_program = entry.start is Start.SCRIPT or (is_function and vm.spent < budgets.STEPS)
     is_wanted = is_program and vm.configs.questions and _may_train(torch)
     return vm.configs.trials(cache(partial(_is_suspect, vm))) if is_wanted else []
 
@@ -47,7 +47,7 @@ def _may_train(torch: Torch) -> bool:
     vm = torch.vm
     units = {*(each.unit for each in vm.functions_run), *vm.script.units}
     return bool(torch.graph.backwards) or any(
-        not catalogue.STARTS.isdisjoint(facts(each).called_names()) for each in units
+        catalogue.starts_a_loop(facts(each).called_names()) for each in units
     )
 
 

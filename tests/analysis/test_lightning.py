@@ -234,6 +234,26 @@ class Reset(L.Callback):
 
 fit(Model(), callbacks=[Reset()])
 """,
+    "trainer-made-out-of-sight": """
+import pickle
+
+class Model(L.LightningModule):
+    def __init__(self, act):
+        super().__init__()
+        self.net = nn.Sequential(nn.Linear(4, 4), act)
+
+    def training_step(self, batch):
+        out = self.net(batch)
+        out += 1  # blame IPL102
+        return out.sum()
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), lr=0.1)
+
+trainer = pickle.loads(pickle.dumps(L.Trainer(fast_dev_run=True)))
+trainer.fit(Model(nn.Tanh()), torch.ones(2, 4))  # bug
+trainer.fit(Model(nn.GELU()), torch.ones(2, 4))  # safe
+""",
     "mixed-precision-saves-casts": f"""{TWO_OPTIMIZERS}
     def training_step(self, batch):
         loss = self.disc(self.gen(batch)).mean()

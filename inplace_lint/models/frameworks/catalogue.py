@@ -1,5 +1,6 @@
 """The list of frameworks, and the questions that the rest of the analysis asks of them all."""
 
+from collections.abc import Iterable
 from operator import itemgetter
 
 from ...interpreter import classes
@@ -42,6 +43,11 @@ PACKAGES = frozenset(name for each in FRAMEWORKS for name in each.packages)
 OBJECTS = {path: make for each in FRAMEWORKS for path, make in each.objects.items()}
 IMPLIED_IMPORTS = {name: path for each in FRAMEWORKS for name, path in each.implied_imports.items()}
 NAMED_OBJECTS = {word: model for each in FRAMEWORKS for word, model in each.named_objects.items()}
+
+
+def starts_a_loop(called: Iterable[str]) -> bool:
+    """Whether one of these may, as a framework's `fit` or a project's `train_pipeline` does."""
+    return any(name in STARTS or "train" in name.split("_") for name in called)
 
 
 def builds_trainer(callee: str) -> bool:

@@ -31,7 +31,7 @@ from ...interpreter.values import (
 from ..python import attribute_dicts
 from ..torch import gradients, modes, modules, optimizers
 from ..torch.context import Torch
-from ..torch.registry import Model, class_model, nothing
+from ..torch.registry import Model, class_model, nothing, unknown_method
 from . import training
 from .interface import Framework, Loop
 
@@ -319,6 +319,23 @@ def _run_stage(stage: str, torch: Torch, given: Arguments) -> Value:
 
     torch.vm.each(given.get(1, "model") or modules.receiver(given).attributes.get("model"), run)
     return Unknown()
+
+
+@TRAINER.class_method("from_argparse_args")
+def _from_arguments(torch: Torch, given: Arguments) -> Value:
+    """Before Lightning 2."""
+    return calls.call(torch.vm, given.get(0), Arguments([], given.keywords))
+
+
+@unknown_method("fit")
+def _fit_by_unseen_trainer(torch: Torch, given: Arguments) -> Value:
+    """It is taken to have the default options, as when the module is judged alone."""
+    cls = torch.modelled(MODULE.name)
+    models = [each for _, each in options_of(given.get(1, "model"))]
+    if not any(isinstance(each, Instance) and each.cls.inherits(cls) for each in models):
+        return MISSING
+    trainer = Instance(torch.modelled(TRAINER.name), attributes={"callbacks": None})
+    return _run_stage("fit", torch, given.rest().after(trainer))
 
 
 for _stage in ("fit", *_STAGES):
