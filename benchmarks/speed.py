@@ -1,34 +1,40 @@
 """Measures the linter beside flake8, and prints a Markdown table. Use a quiet machine.
 
-    python -m benchmarks.speed torchvision timm --large transformers
+    python -m benchmarks.speed torchvision timm --large transformers \\
+        --research clones/* --python ENV
 
 Times are medians of CPU time, unless a row says otherwise.
 """
 
 import argparse
 import asyncio
-import compileall
 import os
 import platform
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from statistics import median, quantiles
 from typing import NamedTuple
 
-import inplace_lint
 from benchmarks.sources import count_lines, scratch_copies
 from benchmarks.timing.editing import edit_latencies, model_file
-from benchmarks.timing.processes import check, flake8, measure, side_by_side
+from benchmarks.timing.processes import check, compile_the_linter, flake8, measure, side_by_side
 
-ROWS = ("plugin", "uncached", "cached", "deselected", "unrelated", "editor", "jobs")
+ROWS = ("plugin", "again", "uncached", "cached", "deselected", "unrelated", "editor", "jobs")
 _UNCACHED = ("--jobs=1", "--no-cache")
-_AGAINST_FLAKE8 = {
-    "plugin": ("`flake8 -j1 --select=IPL`", 2.0),
-    "uncached": ("`check --jobs=1 --no-cache`", 1.0),
-    "cached": ("`check`, nothing changed", 0.1),
-    "deselected": ("flake8 with the plugin, IPL not selected", 1.1),
-    "unrelated": ("`flake8 -j1 --select=IPL`, no PyTorch", 1.1),
+_LABELS = {
+    "plugin": "`flake8 -j1 --select=IPL`",
+    "again": "The same, nothing changed",
+    "uncached": "`check --jobs=1 --no-cache`",
+    "cached": "`check`, nothing changed",
+    "deselected": "flake8 with the plugin, IPL not selected",
+    "unrelated": "`flake8 -j1 --select=IPL`, no PyTorch",
 }
+# As multiples of flake8 alone.
+_ON_LIBRARIES = {"plugin": 1.6, "uncached": 0.6, "cached": 0.05, "deselected": 1.1}
+_ON_RESEARCH = {"plugin": 2.5, "again": 1.2, "uncached": 1.5}
+_PLUGIN_ON_ANY_REPOSITORY = 8
+_EDIT_MILLISECONDS = 300
 
 
 class Row(NamedTuple):
@@ -44,26 +50,50 @@ class Row(NamedTuple):
         return f"| {' | '.join((*self[:5], verdict))} |"
 
 
-def against_flake8(folder: Path, rows: list[str], repeats: int) -> Iterator[Row]:
-    if not rows:
+def cpu_times(folder: Path, rows: Collection[str], options: argparse.Namespace) -> dict[str, float]:
+    """Of these rows, and of flake8 `alone`."""
+    python = [f"--python={options.python.resolve()}"] if options.python else []
+    ipl_python = [each.replace("--", "--ipl-", 1) for each in python]
+    with tempfile.TemporaryDirectory() as cache:
+        commands = {
+            "alone": flake8(folder, "E9", with_plugin=False),
+            "plugin": flake8(folder, "IPL", "--ipl-no-cache", *ipl_python),
+            "again": flake8(folder, "IPL", f"--ipl-cache-dir={cache}", *ipl_python),
+            "unrelated": flake8(folder, "IPL", "--ipl-no-cache"),
+            "deselected": flake8(folder, "E9"),
+            "uncached": check(folder, *_UNCACHED, *python),
+            "cached": check(folder, f"--cache-dir={cache}", *python),
+        }
+        for row in {"again", "cached"}.intersection(rows):
+            measure(commands[row], folder.parent)
+        chosen = {row: commands[row] for row in ("alone", *rows)}
+        costs = side_by_side(chosen, folder.parent, options.repeats)
+    return {row: cost.cpu for row, cost in costs.items()}
+
+
+def against_flake8(
+    name: str, folders: list[Path], targets: dict[str, float], options: argparse.Namespace
+) -> Iterator[Row]:
+    """In total over the folders, each of which is checked by itself."""
+    rows = [row for row in targets if row in options.rows]
+    if not (rows and folders):
         return
-    commands = {
-        "plugin": flake8(folder, "IPL"),
-        "unrelated": flake8(folder, "IPL"),
-        "deselected": flake8(folder, "E9"),
-        "uncached": check(folder, *_UNCACHED),
-        "cached": check(folder),
-    }
-    if "cached" in rows:
-        measure(commands["cached"], folder.parent)
-    chosen = {"alone": flake8(folder, "E9", with_plugin=False)} | {r: commands[r] for r in rows}
-    costs = side_by_side(chosen, folder.parent, repeats)
-    alone = costs["alone"].cpu
-    yield Row(folder.name, f"flake8 alone, {count_lines(folder):,} lines", f"{alone:.2f} s")
+    times = {folder.name: cpu_times(folder, rows, options) for folder in folders}
+    alone, lines = sum(each["alone"] for each in times.values()), sum(map(count_lines, folders))
+    yield Row(name, f"flake8 alone, {lines:,} lines", f"{alone:.2f} s")
     for row in rows:
-        (label, limit), cpu = _AGAINST_FLAKE8[row], costs[row].cpu
-        ratio, target = cpu / alone, f"at most {limit}x"
-        yield Row(folder.name, label, f"{cpu:.2f} s", f"{ratio:.2f}x", target, ratio <= limit)
+        yield _ratio_row(name, row, sum(each[row] for each in times.values()), alone, targets[row])
+    if len(folders) > 1 and "plugin" in rows:
+        worst = max(times, key=lambda each: times[each]["plugin"] / times[each]["alone"])
+        cpu, alone = times[worst]["plugin"], times[worst]["alone"]
+        yield _ratio_row(f"The worst, {worst}", "plugin", cpu, alone, _PLUGIN_ON_ANY_REPOSITORY)
+
+
+def _ratio_row(name: str, row: str, cpu: float, alone: float, limit: float) -> Row:
+    ratio = cpu / alone
+    return Row(
+        name, _LABELS[row], f"{cpu:.2f} s", f"{ratio:.2f}x", f"at most {limit}x", ratio <= limit
+    )
 
 
 def editor(folder: Path, edits: int) -> Iterator[Row]:
@@ -72,7 +102,14 @@ def editor(folder: Path, edits: int) -> Iterator[Row]:
         slow = quantiles(times, n=20, method="inclusive")[-1]
         label = f"An edit in `{path.name}` ({count_lines(path):,} lines), wall time"
         figure = f"median {median(times):.0f} ms, 95th percentile {slow:.0f} ms"
-        yield Row(folder.name, label, figure, "", "under 500 ms", slow < 500)
+        yield Row(
+            folder.name,
+            label,
+            figure,
+            "",
+            f"under {_EDIT_MILLISECONDS} ms",
+            slow < _EDIT_MILLISECONDS,
+        )
 
 
 def jobs(large: Path, reference: Path, repeats: int) -> Iterator[Row]:
@@ -96,13 +133,15 @@ def jobs(large: Path, reference: Path, repeats: int) -> Iterator[Row]:
 def all_rows(options: argparse.Namespace) -> Iterator[Row]:
     large = [options.large] if options.large and "jobs" in options.rows else []
     with scratch_copies([*options.libraries, options.unrelated, *large]) as copies:
-        on_libraries = [row for row in ROWS[:4] if row in options.rows]
         for library in options.libraries:
-            yield from against_flake8(copies[library], on_libraries, options.repeats)
+            yield from against_flake8(library.name, [copies[library]], _ON_LIBRARIES, options)
             if "editor" in options.rows:
                 yield from editor(copies[library], options.edits)
-        if "unrelated" in options.rows:
-            yield from against_flake8(copies[options.unrelated], ["unrelated"], options.repeats)
+        unrelated = copies[options.unrelated]
+        yield from against_flake8(unrelated.name, [unrelated], {"unrelated": 1.1}, options)
+        # Where they stand, since their config files count.
+        research = [each.resolve() for each in options.research]
+        yield from against_flake8(f"{len(research)} repositories", research, _ON_RESEARCH, options)
         for folder in large:
             yield from jobs(copies[folder], copies[options.libraries[-1]], options.large_repeats)
 
@@ -126,6 +165,8 @@ def main() -> None:
     add = parser.add_argument
     add("libraries", nargs="+", type=_folder, metavar="LIBRARY", help="a package's folder")
     add("--large", type=_folder, help="for the jobs rows; it is compared with the last LIBRARY")
+    add("--research", nargs="+", type=_folder, default=[], metavar="CLONE", help="repositories")
+    add("--python", type=Path, help="an environment that holds their packages")
     asyncio_folder = Path(asyncio.__file__).parent
     add("--unrelated", type=_folder, default=asyncio_folder, help="no PyTorch (default: asyncio)")
     add("--rows", type=_row_names, default=ROWS, help=f"some of {','.join(ROWS)}")
@@ -133,8 +174,7 @@ def main() -> None:
     add("--large-repeats", type=int, default=1, help="the same for the jobs rows (default: 1)")
     add("--edits", type=int, default=40, help="edits for the editor row (default: 40)")
     options = parser.parse_args()
-    # As pip does on installing, or every run might pay for compiling the linter.
-    compileall.compile_dir(Path(inplace_lint.__file__).parent, quiet=2)
+    compile_the_linter()
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
     print("| Code | Measure | Figure | Ratio | Target | Met |\n|---|---|---|---|---|---|")
     for row in all_rows(options):

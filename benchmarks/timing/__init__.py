@@ -1,1 +1,1 @@
-"""The stopwatches behind `benchmarks.speed`."""
+"""The stopwatches behind `benchmarks.speed` and `benchmarks.growth`."""

@@ -1,5 +1,6 @@
 """Times whole commands, each in a process of its own."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -9,6 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
+
+import inplace_lint
 
 _RUN_FLAKE8 = "import sys; from flake8.main.cli import main; sys.exit(main())"
 # flake8 has no switch for this, and a second environment would differ in more than the plugin.
@@ -27,10 +30,16 @@ class Cost:
     peak_megabytes: float  # of its largest process
 
 
-def flake8(folder: Path, select: str, *, with_plugin: bool = True) -> list[str]:
+def compile_the_linter() -> None:
+    """As pip does on installing, or every run might pay for it."""
+    compileall.compile_dir(Path(inplace_lint.__file__).parent, quiet=2)
+
+
+def flake8(folder: Path, select: str, *options: str, with_plugin: bool = True) -> list[str]:
     """flake8 runs all of its own checks whatever is selected."""
     program = _RUN_FLAKE8 if with_plugin else _HIDE_PLUGIN + _RUN_FLAKE8
-    return [sys.executable, "-c", program, "--isolated", "-j1", f"--select={select}", str(folder)]
+    options = ("--isolated", "-j1", f"--select={select}", *options)
+    return [sys.executable, "-c", program, *options, str(folder)]
 
 
 def check(folder: Path, *options: str) -> list[str]:

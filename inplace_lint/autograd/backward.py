@@ -1,6 +1,6 @@
 """One pass of backward: which nodes it runs, and which of them find their tensors changed."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
 
 from ..guards import FALSE, TRUE, Guard, Guards
@@ -20,7 +20,9 @@ class Backward:
         roots: list[tuple[Guard, Node]],
         retains: Guard,
         targets: set[Node] | None,
+        intact: Container[Node] = (),
     ) -> None:
+        """`nodes` stops at those that are known to be `intact`, with all that they lead to."""
         self.moment = moment
         self.retains = retains
         self.is_assumed = False  # stands for the caller's backward, which is not visible
@@ -29,8 +31,9 @@ class Backward:
         self._guards = guards
         self._roots = roots
         self._consumers: dict[Node, list[tuple[Guard, Node]]] = {}
-        self._order = reachable([node for _, node in roots])
-        self.nodes = self._order if targets is None else _leading_to(targets, self._order)
+        self._intact, self.stops_early = intact, bool(intact)
+        order = reachable([node for _, node in roots], intact)
+        self.nodes = order if targets is None else _leading_to(targets, order)
 
     def reach(self, node: Node) -> Guard:
         return self._reach.get(node, FALSE)
@@ -50,7 +53,7 @@ class Backward:
         reach: dict[Node, Guard] = {}
         for guard, node in self._roots:
             reach[node] = either(reach.get(node, FALSE), guard)
-        for node in self._order:
+        for node in reachable([node for _, node in self._roots]):
             if here := reach.get(node, FALSE):
                 for guard, child in node.edges:
                     before = reach.get(child, FALSE)
@@ -63,7 +66,7 @@ class Backward:
         """One for each earlier pass or write that spoils this one, however many nodes it hits."""
         found: dict[object, Hazard] = {}
         for node in self.nodes:
-            for hazard in self._hazards_at(node):
+            for hazard in () if node in self._intact else self._hazards_at(node):
                 write = hazard.write
                 key = (write.moment.time if write else hazard.freed_by, hazard.kind)
                 first = found.setdefault(key, hazard)
@@ -149,12 +152,12 @@ def _keeps_the_gradient(node: Node, save: Save, write: Write) -> bool:
     return change.rstrip("_") in ("relu", "relu6", "hardtanh", "threshold", "clamp", "masked_fill")
 
 
-def reachable(roots: list[Node]) -> list[Node]:
+def reachable(roots: list[Node], ends: Container[Node] = ()) -> list[Node]:
     """Consumers first."""
     seen = dict.fromkeys(roots)
     pending = list(seen)
     for node in pending:
-        for _, child in node.edges:
+        for _, child in () if node in ends else node.edges:
             if child not in seen:
                 seen[child] = None
                 pending.append(child)
@@ -169,3 +172,30 @@ def _leading_to(targets: set[Node], order: list[Node]) -> list[Node]:
             useful.add(node)
             run.append(node)
     return run[::-1]
+
+
+class IntactGraph:
+    """The nodes that passes have retained, until something is written that any node has saved.
+
+    Without it, many passes through one growing graph would cost the square of its size.
+    """
+
+    def __init__(self) -> None:
+        self.nodes: dict[Node, Backward] = {}  # each with the last pass that went through it
+        self.leaves: list[Node] = []
+
+    def clear(self) -> None:
+        self.nodes, self.leaves = {}, []
+
+    def add(self, backward: Backward) -> None:
+        """For a pass that retains its graph."""
+        for node in backward.nodes:
+            if earlier := self.nodes.get(node):
+                earlier.is_needed_later |= backward.stops_early and not node.leaf
+            elif any(len(each.storage.writes) > each.version for each in node.saves) or any(
+                each.retains != TRUE for each in node.freed_by
+            ):
+                return self.clear()
+            elif node.leaf:
+                self.leaves.append(node)
+            self.nodes[node] = backward

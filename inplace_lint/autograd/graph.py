@@ -7,7 +7,7 @@ from typing import Protocol
 from .. import budgets
 from ..guards import FALSE, TRUE, Guard, Guards
 from ..moments import Moment
-from .backward import RESCALED, Backward
+from .backward import RESCALED, Backward, IntactGraph
 from .cuts import SEEN, UNSEEN, Cut, CutKind, Lineage, joined
 from .hazards import Hazard, HazardKind
 from .tensors import History, Node, Save, Tensor, UnseenUse, Write, WriteKind
@@ -51,6 +51,7 @@ class Graph:
         self.hazards: list[Hazard] = []
         self.writes: list[Write] = []
         self.backwards: list[Backward] = []
+        self._intact = IntactGraph()
         self.step_times: list[int] = []
         self.awaits_backward = False  # something was saved since the last pass that freed its graph
 
@@ -190,6 +191,8 @@ class Graph:
         self._program.effects += storage.is_tensor
         storage.writes.append(write)
         self.writes.append(write)
+        if storage.saves or storage.sources:
+            self._intact.clear()
         tracked = guards.both(guard, self.grad_enabled)
         write.is_tracked = bool(tracked) and not write.is_hidden
         on_leaf = self._check(write, tensor, tracked, node[1])
@@ -220,6 +223,7 @@ class Graph:
         """Overwrite a parameter or buffer from outside the graph. One moment may update many."""
         write = Write(tensor.storage, self._program.guard, moment, kind, operation)
         tensor.storage.writes.append(write)
+        self._intact.clear()
         self._program.effects += 1
         return write
 
@@ -267,7 +271,11 @@ class Graph:
         targets = None
         if inputs is not None:
             targets = {node for _, tensor in inputs for node in tensor.history.nodes[-1:]}
-        backward = Backward(guards, self._program.now(), starts, retains, targets)
+        if retains != TRUE:
+            self._intact.clear()
+        is_large = targets is None and len(self._intact.nodes) > budgets.NODES_WALKED_AGAIN
+        intact = self._intact.nodes if is_large else {}
+        backward = Backward(guards, self._program.now(), starts, retains, targets, intact)
         backward.lineage = joined(tensor.lineage for _, tensor in roots) if roots else UNSEEN
         self.backwards.append(backward)
         self._program.effects += 1
@@ -288,7 +296,10 @@ class Graph:
         for node in backward.nodes:
             if node.holds_tensors:
                 node.freed_by = (*node.freed_by[-3:], backward)
-        for node in backward.nodes if targets is None else targets:
+        ends = dict.fromkeys([*backward.nodes, *self._intact.leaves]) if intact else backward.nodes
+        if retains == TRUE and targets is None:
+            self._intact.add(backward)
+        for node in ends if targets is None else targets:
             if node.leaf and accumulates:
                 node.leaf.note_gradient(backward)
         return backward

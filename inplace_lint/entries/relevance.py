@@ -75,7 +75,7 @@ def _may_reach_write(
     definitions: Definitions, starts: list[Definition], covered: Container[object]
 ) -> bool:
     """Whether code writes, or uses code whose writes are safe or not by what it passes."""
-    if any(each.unit is each.top and _writes(each) for each in starts):
+    if any(map(_writes, starts)):
         return True
     own = {each.top for each in starts}
     own |= {base.top for each in starts for name in each.top.bases
@@ -94,7 +94,10 @@ def _may_reach_write(
 
 
 def _writes(part: Definition) -> bool:
-    return part.unit.members is None and traits.writes(facts(part.unit))
+    """In what surely runs: of a class, only its constructor and its `forward`."""
+    named = part.unit.members_by_name
+    units = [*named.get("__init__", ()), *named.get("forward", ())] if named else [part.unit]
+    return any(traits.writes(facts(each)) for each in units)
 
 
 def _near(

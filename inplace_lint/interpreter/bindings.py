@@ -22,16 +22,18 @@ class Binding:
 class Bindings:
     def __init__(self) -> None:
         self._latest: dict[tuple[int, str], Binding] = {}
+        self._by_target: dict[tuple[int, str, int], Binding] = {}  # of names bound more than once
         self._reads: list[tuple[int, Binding]] = []
         self._in_containers: list[Binding] = []
 
     def bind(self, holder: object, name: str, moment: Moment, target: Node, value: Value) -> None:
-        earlier = previous = self._latest.get(key := (id(holder), name))
-        while earlier and earlier.target is not target:
-            earlier = earlier.previous
-        binding = self._latest[key] = Binding(moment, target, value, holder, previous)
-        if earlier:
-            earlier.is_repeated = binding.is_repeated = True
+        key = id(holder), name
+        binding = self._latest[key] = Binding(moment, target, value, holder, self._latest.get(key))
+        if binding.previous:
+            self._by_target.setdefault((*key, id(binding.previous.target)), binding.previous)
+            if earlier := self._by_target.get(own := (*key, id(target))):
+                earlier.is_repeated = binding.is_repeated = True
+            self._by_target[own] = binding
 
     def put(self, container: Value, moment: Moment, target: Node | None, value: Value) -> None:
         self._in_containers.append(Binding(moment, target, value, container, is_item=True))

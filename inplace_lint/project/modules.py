@@ -21,7 +21,8 @@ from ..syntax.limits import MAX_CHARACTERS, UnreadableError
 from ..syntax.outline import Outline, outline
 from ..syntax.units import Kind, Unit
 
-_MODULES_KEPT = 400
+_CHARACTERS_KEPT = 10_000_000  # of parsed modules, which take about twenty bytes for each
+_SMALLEST_MODULE = 2_000  # what one weighs besides
 _ROOT_MARKS = (".git", "pyproject.toml", "setup.py")
 _INSTALLATIONS = (".dist-info", ".egg-info", ".pth")  # their names change with an upgrade
 
@@ -131,6 +132,7 @@ class Project:
     def __init__(self, options: Options | None = None) -> None:
         self.options = options or Options()  # they say where its environment is
         self._modules: OrderedDict[Path, SourceModule] = OrderedDict()
+        self._weight = 0
         self._buffers: dict[Path, SourceModule] = {}
         self._listings: dict[Path, frozenset[str]] = {}
         self._prints: dict[Path, str] = {}
@@ -180,7 +182,7 @@ class Project:
         self._resolved.clear()
         for path in [*self._modules]:
             if self._prints.pop(path) != self.fingerprint_of(path):
-                del self._modules[path]
+                self._drop(path)
         self._prints = {path: self._prints[path] for path in self._modules}
 
     def fingerprint_of(self, path: Path) -> str:
@@ -208,13 +210,18 @@ class Project:
         return self._saved(path)
 
     def _saved(self, path: Path) -> SourceModule:
-        if path not in self._modules:
-            self._modules[path] = self._load(path)
-            if len(self._modules) > _MODULES_KEPT:
-                self._modules.popitem(last=False)
-        self._modules.move_to_end(path)
-        self.dependencies[path] = self._prints[path]
-        return self._modules[path]
+        module = self._modules.get(path)
+        if module is None:
+            module = self._modules[path] = self._load(path)
+            self._weight += len(module.text) + _SMALLEST_MODULE
+            while self._weight > _CHARACTERS_KEPT and len(self._modules) > 1:
+                self._drop(next(iter(self._modules)))
+        self._modules.move_to_end(module.path)
+        self.dependencies[module.path] = self._prints[module.path]
+        return module
+
+    def _drop(self, path: Path) -> None:
+        self._weight -= len(self._modules.pop(path).text) + _SMALLEST_MODULE
 
     def _load(self, path: Path) -> SourceModule:
         is_bare_folder = path.name == "__init__.py" and path.name not in self._listing(path.parent)

@@ -109,17 +109,31 @@ class Unit:
         return Place(self.path, first, column, last, end_column)
 
     def _dropped(self, line: int) -> int:
-        if "\f" not in self.text:
-            return 0
-        return _after_form_feed([*self.text.split("\n"), ""][line - self.line])
+        return _after_form_feed(self._lines[line - self.line])
 
     def quote(self, site: Site) -> str:
         """The source of a node, without its own parentheses."""
         place = self.place(site)
-        lines = self.text.split("\n")[place.line - self.line : place.end_line - self.line + 1]
+        lines = self._lines[place.line - self.line : place.end_line - self.line + 1]
         lines[-1] = lines[-1][: place.end_column]
         lines[0] = lines[0][place.column :]
         return "\n".join(lines)
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return [*self.text.split("\n"), ""]
+
+    @cached_property
+    def members_by_name(self) -> "dict[str, list[Unit]]":
+        found: dict[str, list[Unit]] = {}
+        for member in self.members or ():
+            for name in member.names:
+                found.setdefault(name, []).append(member)
+        return found
+
+    @cached_property
+    def annotated_members(self) -> list[str]:
+        return [name for member in self.members or () for name in member.annotated]
 
     @cached_property
     def _spans(self) -> list[Any]:

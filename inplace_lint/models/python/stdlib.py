@@ -65,6 +65,8 @@ _DICTS = (
 
 
 def imported(vm: Machine, path: str) -> Value:
+    if path.startswith("torch."):  # by far the commonest question
+        return MISSING
     if path in _FUNCTIONS:
         return Native(_FUNCTIONS[path], vm, path, binds=False)
     if path in _DICTS:
