@@ -84,7 +84,8 @@ def entries(module: SourceModule) -> Iterator[Entry]:
 
 def may_backpropagate(entry: Entry) -> bool:
     if entry.start is Start.MODULE:
-        return any(each.name in catalogue.STEPS for each in entry.path[-1].inner)
+        own = entry.path[-1]
+        return traits.may_have_a_loop(own) and any(e.name in catalogue.STEPS for e in own.inner)
     return entry.start is not Start.FORWARD
 
 

@@ -54,7 +54,8 @@ def _may_train(definitions: Definitions, starts: list[Definition]) -> bool:
 
 def _trains(part: Definition) -> bool:
     found = facts(part.unit)
-    return traits.trains(found) or not catalogue.BUILDERS.isdisjoint(found.called_names())
+    builds = not catalogue.BUILDERS.isdisjoint(found.called_names())
+    return builds or traits.trains(found, facts(part.top) if part.unit.in_class else None)
 
 
 def _starts_a_loop(part: Definition) -> bool:

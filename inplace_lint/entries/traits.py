@@ -10,6 +10,7 @@ from ..models.torch.op_table.behaviour import Argument
 from ..syntax.units import Kind, Unit
 
 _BACKWARDS = frozenset({"backward", "grad", "DDP", "DistributedDataParallel"})
+_PLAIN_BASES = frozenset({"nn.Module", "torch.nn.Module", "object"})
 GRAD_OFF = frozenset({"no_grad", "inference_mode"})
 _TORCH_NAMES = frozenset({"torch", "nn", "F"})  # as pasted code uses them, with no import
 _LEAF_ATTRIBUTES = frozenset({"weight", "bias", "parameters", "named_parameters", "Parameter"})
@@ -105,11 +106,17 @@ def makes_graph(found: Facts) -> bool:
     )
 
 
-def trains(found: Facts) -> bool:
-    """Whether it runs a backward, or is a step of a framework's loop."""
+def may_have_a_loop(whole: Facts) -> bool:
+    """A class that derives from `nn.Module` alone is no framework's, whatever its methods."""
+    return whole.kind is not Kind.CLASS or not _PLAIN_BASES.issuperset(whole.bases)
+
+
+def trains(found: Facts, whole: Facts | None = None) -> bool:
+    """Whether it runs a backward, or is a step of a framework's loop. `whole` is its class."""
     if found.kind is Kind.FUNCTION and found.name == "backward":
         return False  # that of an autograd function, which only another backward runs
-    defined = (each.name for each in (found, *found.nested()))
+    steps = (found, *found.nested()) if may_have_a_loop(whole or found) else ()
+    defined = (each.name for each in steps)
     return not (_BACKWARDS.isdisjoint(found.called_names()) and catalogue.STEPS.isdisjoint(defined))
 
 
