@@ -5,6 +5,7 @@ import pytest
 from inplace_lint import budgets
 from inplace_lint.engine import Engine
 from inplace_lint.entries.running import run_all
+from inplace_lint.give_ups import Reason
 from inplace_lint.project.modules import Project
 from inplace_lint.syntax import limits, lowering
 from inplace_lint.syntax.depth import estimated_depth
@@ -75,7 +76,7 @@ def statements(count):
 
 TOO_DEEP = {
     "terms": "y = " + " + ".join(["x"] * 8_000),
-    "terms on many lines": "y = (" + "\n + ".join(["x"] * 300_000) + ")",
+    "terms on many lines": "y = (" + "\n + ".join(["x"] * 200_000) + ")",
     "chained calls": "y = x" + ".t()" * 4_000,
     "signs": "y = " + "-" * 8_000 + "x",
     "elifs": elifs(2_500),
@@ -140,10 +141,28 @@ def test_deep_code_is_refused(name, prefix):
     assert ("Python's limit" if name == "parentheses" else "limit of 2,000") in finding.message
 
 
-def test_long_file_is_refused():
-    (finding,) = lint_source(BUG + "#" * limits.MAX_CHARACTERS)
+@pytest.mark.parametrize(
+    ("filler", "count", "limit"),
+    [
+        ("#", limits.MAX_CHARACTERS, "5,000,000 characters"),
+        ("a = 1\n", limits.MAX_LINES, "300,000 lines"),
+        ("1,", limits.MAX_COMMAS + 1, "1,200,000 commas"),
+    ],
+)
+def test_long_file_is_refused(filler, count, limit):
+    (finding,) = lint_source(BUG + filler * count)
     assert finding.code == "IPL001"
-    assert "limit of 5,000,000 characters" in finding.message
+    assert f"limit of {limit}" in finding.message
+
+
+@pytest.mark.parametrize(
+    "data",
+    [f"table = [{'1.5, ' * 30_000}]", "".join(f"v{n} = {n}\n" for n in range(25_000))],
+    ids=["literal", "assignments"],
+)
+def test_generated_data_keeps_the_finding_and_its_line(data):
+    (plain,), (finding,) = lint_source(before_bug("pass")), lint_source(before_bug(data))
+    assert (finding.code, finding.place.line) == ("IPL102", plain.place.line + data.count("\n"))
 
 
 def test_deep_code_does_not_stop_flake8(tmp_path):
@@ -187,6 +206,26 @@ def steps_for(source, folder):
 def test_ten_times_the_input_is_about_ten_times_the_work(make, size, tmp_path):
     small, large = (steps_for(before_bug(make(n)), tmp_path) for n in (size, 10 * size))
     assert large <= 15 * small
+
+
+def test_passes_through_a_retained_graph_do_not_walk_it_again(tmp_path):
+    def nodes_walked(count):
+        step = "h = layer(h).tanh()\nh.sum().backward(retain_graph=True)\n"
+        start = "import torch\nlayer, h = torch.nn.Linear(4, 4), torch.ones(4)\n"
+        (path := tmp_path / "main.py").write_text(start + step * count)
+        (run,) = run_all(project := Project(), project.read(path), notes_holders=False)
+        return sum(len(each.nodes) for each in run.torch.graph.backwards)
+
+    assert nodes_walked(400) <= 1.5 * nodes_walked(100)
+
+
+def test_long_chain_of_subclasses_keeps_the_finding(tmp_path):
+    chain = "".join(f"class B{n + 1}(B{n}):\n    pass\n" for n in range(60))
+    forward = "    def forward(self, x):\n        h = x.exp()\n        h += 1\n        return h\n"
+    source = f"import torch\nclass B0(torch.nn.Module):\n    pass\n{chain}class Last(B60):\n{forward}"
+    report = report_for(source, tmp_path)
+    assert codes(report.findings) == ["IPL102"]
+    assert {each.reason for each in report.give_ups} == {Reason.BASE_CLASSES}
 
 
 def test_deeper_loops_do_not_double_the_work(tmp_path):

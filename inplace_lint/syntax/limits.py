@@ -6,6 +6,8 @@ import warnings
 from .depth import count_nesting_tokens, estimated_depth
 
 MAX_CHARACTERS = 5_000_000
+MAX_LINES = 300_000  # Python's own parser needs a gigabyte for as many statements
+MAX_COMMAS = 1_200_000  # and for as many items
 MAX_DEPTH = 2_000
 MAX_NODES = 150_000  # of one function or top-level statement, without what `abridging` leaves out
 MAX_STATEMENTS = 20_000  # that a script runs at its top level, without the same
@@ -35,8 +37,13 @@ def too_large(line: int) -> UnreadableError:
 
 
 def check_size(text: str) -> None:
-    if len(text) > MAX_CHARACTERS:
-        raise UnreadableError(f"it is longer than the limit of {MAX_CHARACTERS:,} characters")
+    for size, limit, what in (
+        (len(text), MAX_CHARACTERS, "characters"),
+        (text.count("\n") + text.count(";"), MAX_LINES, "lines and semicolons"),
+        (text.count(","), MAX_COMMAS, "commas"),
+    ):
+        if size > limit:
+            raise UnreadableError(f"it is longer than the limit of {limit:,} {what}")
 
 
 def host_tree(text: str) -> ast.Module:

@@ -310,6 +310,16 @@ first, second = nn.Linear(4, 4)(torch.ones(2, 4)).chunk(2)
 first *= 2  # bug blame IPL106
 run = ""
 """,
+    "write-deep-in-a-large-retained-graph": """\
+layer = nn.Linear(4, 4)
+h = first = layer(torch.ones(4)).tanh()
+"""
+    + "h = layer(h).tanh()\nh.sum().backward(retain_graph=True)\n" * 90
+    + """\
+first += 1  # bug blame IPL102
+h.sum().backward(retain_graph=True)
+run = ""
+""",
     "class-inside-a-function": """\
 def make(scale):
     class Gate(nn.Module):
