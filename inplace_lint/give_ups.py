@@ -22,6 +22,7 @@ class Reason(Enum):
     PACKAGE_CODE = "a package's code could not be followed"
     CALLERS = "there are too many callers to run"
     RECURSION = "a recursive call was not followed to its end"
+    BASE_CLASSES = "a chain of base classes is too long"
     CONDITIONS = "a condition has too many parts"
     OPTIONS = "a value may be too many things"
     ITEMS = "a list is too long to keep whole"

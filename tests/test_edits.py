@@ -29,6 +29,7 @@ PARTS = "def squash(x):\n    return x\n"
 class Editor:
     def __init__(self, folder):
         self.engine, self.folder = Engine(Options(statistics=Statistics.NONE)), folder
+        (folder / ".git").mkdir()
         (folder / "parts.py").write_text(PARTS)
 
     def check(self, text):

@@ -222,7 +222,9 @@ def test_passes_through_a_retained_graph_do_not_walk_it_again(tmp_path):
 def test_long_chain_of_subclasses_keeps_the_finding(tmp_path):
     chain = "".join(f"class B{n + 1}(B{n}):\n    pass\n" for n in range(60))
     forward = "    def forward(self, x):\n        h = x.exp()\n        h += 1\n        return h\n"
-    source = f"import torch\nclass B0(torch.nn.Module):\n    pass\n{chain}class Last(B60):\n{forward}"
+    source = (
+        f"import torch\nclass B0(torch.nn.Module):\n    pass\n{chain}class Last(B60):\n{forward}"
+    )
     report = report_for(source, tmp_path)
     assert codes(report.findings) == ["IPL102"]
     assert {each.reason for each in report.give_ups} == {Reason.BASE_CLASSES}

@@ -39,6 +39,7 @@ from . import nesting, traits, wanted_configs, wanted_packages
 from .aging import age
 from .discovery import Entry, Start, entries, may_backpropagate
 from .relevance import is_worth_running
+from .unedited import Unedited, units_used
 
 
 @dataclass(slots=True)
@@ -53,14 +54,24 @@ class Run:
 def run_all(project: Project, module: SourceModule, notes_holders: bool) -> Iterator[Run]:
     """Each entry point starts from a fresh state, unless an earlier one has run it properly."""
     covered: set[Unit | nodes.Site] = set()
-    definitions = Definitions(project, module)
+    definitions, unedited = Definitions(project, module), Unedited(project, module)
     for entry in entries(module):
         if _is_covered(entry, covered) or not is_worth_running(definitions, entry, covered):
             continue
+        if (known := unedited.covered_by(entry)) is not None:
+            covered |= known
+            continue
+        more: set[Unit | nodes.Site] = set()
+        used, is_clean = set[Unit](), True
         for run in run_with_configs(project, module, entry, notes_holders):
-            covered |= run.covered | _definitions_of(entry)
+            more |= run.covered | _definitions_of(entry)
+            used.update(units_used(run.torch))
+            is_clean = is_clean and not (run.failure or run.torch.graph.hazards)
             yield run
             del run
+        covered |= more
+        if is_clean and used:
+            unedited.note(entry, used, more)
         gc.collect(0)  # cheapest now, while the entry point's objects are in the CPU's cache
 
 
@@ -304,13 +315,6 @@ def _train_module(torch: Torch, cls: Class) -> bool:
         else Arguments([_input(torch, Unknown())])
     )
     _train(torch, module, arguments)
-    if not _has_weights(torch):
-        # It may be a transform or a post-processing step, so it vouches only for its own lines.
-        torch.graph.hazards = [
-            each
-            for each in torch.graph.hazards
-            if each.write is None or each.write.moment.node.at.unit.path == vm.script.path
-        ]
     return True
 
 
@@ -324,7 +328,7 @@ def _definition(cls: Class, name: str, vm: Machine) -> nodes.Function | None:
     member = classes.find(vm, cls, name)
     for each in (cls, *cls.ancestors):
         if each.at and classes.own_member(vm, each, name) is not MISSING:
-            units = [unit for unit in each.at.unit.members or () if name in unit.names]
+            units = each.at.unit.members_by_name.get(name, ())
             found = [s for unit in units for s in unit.statements if isinstance(s, nodes.Function)]
             if found:
                 return found[-1]
@@ -401,6 +405,13 @@ def _train(torch: Torch, callee: Value, arguments: Arguments) -> None:
     if all(each.retains for each in torch.graph.backwards) and not torch.graph.step_times:
         results = torch.vm.new_tuple(result, *_stored_in(arguments))
         torch.graph.backward(torch.operands(results, depth=5)).is_assumed = True
+    if not _has_weights(torch):
+        # It may be a transform or a post-processing step, so it vouches only for its own lines.
+        torch.graph.hazards = [
+            each
+            for each in torch.graph.hazards
+            if each.write is None or each.write.moment.node.at.unit.path == torch.vm.script.path
+        ]
 
 
 def _stored_in(arguments: Arguments) -> list[Value]:

@@ -28,6 +28,7 @@ from .values import (
     options_of,
 )
 
+_FILES_DEEP = 16
 _SORTS = {"int": Sort.NUMBER, "float": Sort.NUMBER, "str": Sort.PLAIN, "ndarray": Sort.ARRAY}
 
 
@@ -160,12 +161,17 @@ def _bind(vm: Machine, function: Function, arguments: Arguments) -> "scopes.Scop
     return scope
 
 
+def _is_too_deep(vm: Machine) -> bool:
+    if len(vm.active) <= _FILES_DEEP:
+        return False
+    files = {each.scope.module for each in vm.active if not each.scope.module.package}
+    return len(vm.active) >= budgets.CALL_DEPTH or len(files) > _FILES_DEEP
+
+
 def _call_function(vm: Machine, function: Function, arguments: Arguments) -> Value:
-    depth = vm.active.count(function)
-    if len(vm.active) >= budgets.CALL_DEPTH or (
-        depth >= budgets.RECURSION and not _ends(vm, function, arguments, depth)
-    ):
-        vm.give_up(Reason.CALL_DEPTH if len(vm.active) >= budgets.CALL_DEPTH else Reason.RECURSION)
+    depth, is_too_deep = vm.active.count(function), _is_too_deep(vm)
+    if is_too_deep or (depth >= budgets.RECURSION and not _ends(vm, function, arguments, depth)):
+        vm.give_up(Reason.CALL_DEPTH if is_too_deep else Reason.RECURSION)
         return not_followed(vm, function, arguments)
     is_layer = function.node.name in ("__init__", "forward", "__call__")
     if is_layer or function.node.at.unit.path == vm.script.path:

@@ -1,5 +1,6 @@
 """Classes: their definition, method resolution, construction and `isinstance`."""
 
+from ..give_ups import Reason
 from ..guards import FALSE, TRUE, Guard
 from ..syntax import nodes
 from ..syntax.limits import UnreadableError
@@ -27,6 +28,7 @@ from .values import (
     options_of,
 )
 
+_BASE_CLASSES = 20
 _OWNER = "<class>"
 _PROTOCOLS = {
     "Iterable": "__iter__",
@@ -43,8 +45,9 @@ def being_defined(scope: "scopes.Scope") -> Class | None:
     return owner if isinstance(owner, Class) else None
 
 
-def define(vm: Machine, node: nodes.Class, members: list[Unit] | None = None) -> None:
-    bases = [options_of(expressions.evaluate(vm, base))[0][1] for base in node.bases]
+def define(vm: Machine, node: nodes.Class, unit: Unit | None = None) -> None:
+    """Given its `unit`, each member is run only when it is first needed."""
+    bases = _bases(vm, node)
     known = [base for base in bases if isinstance(base, Class)]
     scope = scopes.Scope(vm.frame.scope, vm.guard)
     cls = Class(node.name, _linearise(known), scope.variables, scope=scope, at=node.at)
@@ -54,16 +57,15 @@ def define(vm: Machine, node: nodes.Class, members: list[Unit] | None = None) ->
     )
     cls.packages = cls.packages.union(*[packages.behind(vm, base) for base in bases])
     cls.fields = list(dict.fromkeys(name for base in known[::-1] for name in base.fields))
-    if members is None:
+    if unit is None:
         frame, vm.frame = vm.frame, Frame(scope)
         statements.run_block(vm, node.body)
         vm.frame = frame
         annotated = [s for s in node.body if type(s) is nodes.Assign and s.annotation is not None]
         cls.fields += [nodes.last_name(each.targets[0]) for each in annotated]
-    for unit in members or ():
-        for name in unit.names:
-            cls.pending.setdefault(name, []).append(unit)
-        cls.fields += [name for name in unit.annotated if name not in cls.fields]
+    else:
+        cls.pending = dict(unit.members_by_name)
+        cls.fields = list(dict.fromkeys([*cls.fields, *unit.annotated_members]))
     if cls.is_open:
         vm.library.complete_class(cls)
     for ancestor in cls.ancestors:
@@ -74,6 +76,18 @@ def define(vm: Machine, node: nodes.Class, members: list[Unit] | None = None) ->
         vm.node = node
         calls.call(vm, hook, Arguments([cls]))
     scopes.assign(vm, node.name, calls.decorate(vm, cls, node.decorators))
+
+
+def _bases(vm: Machine, node: nodes.Class) -> list[Value]:
+    if vm.effort.subclasses_waiting >= _BASE_CLASSES:
+        vm.node = node
+        vm.give_up(Reason.BASE_CLASSES)
+        return [Unknown() for _ in node.bases]
+    vm.effort.subclasses_waiting += 1
+    try:
+        return [options_of(expressions.evaluate(vm, base))[0][1] for base in node.bases]
+    finally:
+        vm.effort.subclasses_waiting -= 1
 
 
 def _is_harmless(base: Value) -> bool:

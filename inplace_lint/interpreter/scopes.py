@@ -90,7 +90,7 @@ def _run_unit(vm: Machine, scope: ModuleScope, unit: Unit) -> None:
     scope.done.add(unit)
     head = unit.statements[0] if unit.members is not None else None
     if isinstance(head, nodes.Class):
-        classes.define(vm, head, unit.members)
+        classes.define(vm, head, unit)
     else:
         statements.run_block(vm, unit.statements)
 

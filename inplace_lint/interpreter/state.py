@@ -64,6 +64,7 @@ class Effort:
     steps: int = 0
     limit: int = budgets.STEPS
     holders_visited: int = 0
+    subclasses_waiting: int = 0  # for their bases to be defined
     imports_followed_until: int = budgets.STEPS  # then other files' code is unknown
     building_since: int | None = None  # what was spent before the outermost constructor
     idle_steps: dict[Site, int] = field(default_factory=dict)  # by function, without an effect

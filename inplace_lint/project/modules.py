@@ -164,6 +164,10 @@ class Project:
     def buffers(self) -> Mapping[Path, SourceModule]:
         return self._buffers
 
+    def is_edited(self, module: SourceModule) -> bool:
+        """Whether it is an editor's buffer, which is checked again after each change."""
+        return self.refreshes > 0 and self._buffers.get(module.path) is module
+
     @contextmanager
     def overriding(self, path: Path, text: str | None) -> Iterator[None]:
         before = self._buffers.get(path)
