@@ -6,13 +6,17 @@ from functools import partial
 from ..index.definitions import Definition, Definitions
 from ..index.reading import facts
 from ..models.frameworks import catalogue
+from ..models.python import config_loaders
 from ..project.modules import Project, SourceModule
 from ..syntax.units import Kind
 from . import traits
 from .discovery import Entry, Start, may_backpropagate
 from .reach import Reach, may_run
 
-_LOADERS = frozenset({"importlib.import_module", "__import__", "pydoc.locate"})
+_LOADERS = frozenset(
+    {"importlib.import_module", "__import__", "pydoc.locate", *config_loaders.FUNCTIONS}
+    | {"omegaconf.OmegaConf.load"}
+)
 
 
 def concerns_pytorch(project: Project, module: SourceModule) -> bool:
@@ -59,10 +63,11 @@ def _trains(part: Definition) -> bool:
 
 
 def _starts_a_loop(part: Definition) -> bool:
-    return not catalogue.STARTS.isdisjoint(facts(part.unit).called_names())
+    return catalogue.starts_a_loop(facts(part.unit).called_names())
 
 
 def _loads_by_name(part: Definition) -> bool:
+    """Or loads a config, whose names a registry may resolve."""
     return not _LOADERS.isdisjoint(facts(part.unit).calls)
 
 

@@ -103,6 +103,8 @@ def run_with_configs(
             break
         run = run_entry(project, module, entry, notes_holders, partial(pick, picks))
         assert run is not None
+        # If one does not fit the budget, the others will not either.
+        spent += budgets.STEPS_IN_CONFIGS if Reason.STEPS in _gaps(run) else 0
         spent += run.torch.vm.spent
         is_trained |= bool(run.torch.graph.backwards) and not _gaps(run)
         is_idle = not count and is_trained and vm.configs.is_blind

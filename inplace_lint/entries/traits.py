@@ -180,6 +180,7 @@ def mentions_pytorch(found: Facts) -> bool:
     return (
         "backward" in found.attributes
         or "inplace" in found.keywords
+        or any(map(catalogue.builds_trainer, found.calls))
         or not defined.isdisjoint({"forward", *catalogue.STEPS})
         or any(name.partition(".")[0] in _TORCH_NAMES and "." in name for name in found.names)
     )

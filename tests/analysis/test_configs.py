@@ -526,6 +526,53 @@ model = dict(type="Block")  # bug
 model = dict(type="Block", act="GELU")  # safe
 """,
 }
+# Nothing names the class that runs the backward, or the one whose output it overwrites.
+REGISTERED_TRAINER = """
+=== trainer-from-a-registry
+from zoo import build
+
+def train_pipeline():
+    options = yaml.safe_load(open("a.yaml"))
+    build(options["trainer"], build(options["network"])).optimise()
+
+train_pipeline()
+--- zoo/__init__.py
+import importlib, pkgutil
+
+KINDS = {}
+
+def register(cls):
+    KINDS[cls.__name__] = cls
+    return cls
+
+def build(name, *arguments):
+    return KINDS[name](*arguments)
+
+for each in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"zoo.{each.name}")
+--- zoo/kinds.py
+from zoo import register
+
+@register
+class Squash(nn.Tanh): ...
+
+@register
+class Smooth(nn.GELU): ...
+
+@register
+class Fitter:
+    def __init__(self, net):
+        self.net = net
+
+    def optimise(self):
+        out = self.net(nn.Linear(2, 2)(torch.ones(2)))
+        out += 1  # blame IPL102
+        out.sum().backward()
+--- a.yaml
+trainer: Fitter
+network: Squash  # bug
+network: Smooth  # safe
+"""
 LIGHTNING_CLI = """
 === class-paths
 import lightning as L
@@ -587,8 +634,8 @@ def test_a_safe_config_silences_a_risky_default(program):
     check(program)
 
 
-@twins(LIGHTNING_CLI, TRAIN.partition("def train")[0])
-def test_lightning_cli(program):
+@twins(REGISTERED_TRAINER + LIGHTNING_CLI, TRAIN.partition("def train")[0])
+def test_training_started_by_a_config(program):
     check(program)
 
 
