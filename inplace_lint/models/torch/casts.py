@@ -63,8 +63,8 @@ def _has_device(torch: Torch, tensor: Tensor, wanted: Device) -> Guard:
     is_indexed = ":" in device.name and ":" in wanted.name
     if device.name and wanted.name and (device.type != wanted.type or is_indexed):
         return FALSE
-    # A model's own tensors are mostly where they are needed already, as is a trainer's batch.
-    is_placed = _is_trained(tensor) or (tensor.storage.is_foreign and not wanted.name)
+    # A model's own tensors are mostly where they are needed already, as is a batch once moved.
+    is_placed = _is_trained(tensor) or not (device.name or wanted.name)
     if device is DEFAULT_DEVICE or wanted.type == "cpu" or not is_placed:
         return torch.graph.maybe
     return _usually(torch, frozenset({device, wanted}), "is already on that device")
