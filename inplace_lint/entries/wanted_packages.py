@@ -6,7 +6,7 @@ Their source costs much and seldom matters: only where a write, a hook or a patc
 from collections.abc import Iterator
 
 from .. import budgets
-from ..autograd.tensors import Storage
+from ..autograd.tensors import Role, Storage
 from ..give_ups import Reason
 from ..index.reading import facts
 from ..interpreter import references
@@ -38,7 +38,7 @@ def wanted(torch: Torch) -> frozenset[str]:
     written = {
         each.storage: each.moment.time
         for each in torch.graph.writes
-        if each.guard and not each.is_hidden
+        if each.guard and not each.is_hidden and each.storage.role is not Role.PARAMETER
     }
     computing = {name for use in vm.packages.uses if _computes(use) for name in use.packages}
     for use in vm.packages.uses:
@@ -87,13 +87,13 @@ def _computes(use: Use) -> bool:
 
 def _is_broadcast_to(torch: Torch, use: Use) -> bool:
     """DDP overwrites the buffers at the next forward, which matters if no backward came first."""
-    later = [each for each in torch.broadcast_times if each > use.moment.time]
+    time, broadcasts = use.moment.time, torch.broadcast_times
+    is_layer = not use.subject.path and use.subject.model and use.subject.model.is_module
+    if not (broadcasts and broadcasts[0] < time and is_layer and _is_recorded(use)):
+        return False
     backwards = (each.moment.time for each in torch.graph.backwards)
-    return (
-        bool(later)
-        and _is_recorded(use)
-        and not any(use.moment.time < each < later[0] for each in backwards)
-    )
+    needed_at = next((each for each in backwards if each > time), 0)
+    return any(time < each < needed_at for each in broadcasts)
 
 
 def _may_bring_write(torch: Torch, use: Use) -> bool:
