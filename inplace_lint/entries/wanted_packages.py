@@ -4,6 +4,7 @@ Their source costs much and seldom matters: only where a write, a hook or a patc
 """
 
 from collections.abc import Iterator
+from itertools import islice
 
 from .. import budgets
 from ..autograd.tensors import Role, Storage
@@ -47,7 +48,9 @@ def wanted(torch: Torch) -> frozenset[str]:
         if _meets_write(torch, use, written) or _is_broadcast_to(torch, use):
             found.update(each for each in use.packages if _uses_torch(installed, each))
             _note_missing(torch, installed, use)
-        elif torch.graph.backwards and use.packages & computing and _may_bring_write(torch, use):
+        elif _may_write_weights(torch, use) or (
+            torch.graph.backwards and use.packages & computing and _may_bring_write(torch, use)
+        ):
             found.update(each for each in use.packages if installed.mentions(each, "def forward"))
     return frozenset(found - vm.packages.followed)
 
@@ -94,6 +97,25 @@ def _is_broadcast_to(torch: Torch, use: Use) -> bool:
     backwards = (each.moment.time for each in torch.graph.backwards)
     needed_at = next((each for each in backwards if each > time), 0)
     return any(time < each < needed_at for each in broadcasts)
+
+
+def _may_write_weights(torch: Torch, use: Use) -> bool:
+    """With gradients on, or between a forward and its backward."""
+    item = use.arguments.keywords.get("") if use.result is None else None
+    target = use.subject if item is not None else use.subject.parent
+    if not (isinstance(target, Unknown) and target.is_attribute) or target.name == "data":
+        return False
+    if item is not None:
+        is_written = torch.is_tensor_like(item) or target.name in ("weight", "bias")
+    else:
+        is_written = bool((tensor := tensor_in(target)) and tensor.storage.writes)
+    return is_written and (use.with_grad or _awaits_backward(torch, use.moment.time))
+
+
+def _awaits_backward(torch: Torch, time: int) -> bool:
+    later = (each for each in torch.graph.backwards if each.moment.time > time)
+    nodes = (node for backward in islice(later, 1) for node in backward.nodes)
+    return any(node.moment.time < time and not node.leaf for node in nodes)
 
 
 def _may_bring_write(torch: Torch, use: Use) -> bool:

@@ -133,12 +133,19 @@ def note_call(vm: Machine, callee: Value, arguments: Arguments, result: Value) -
             packages = packages.union(*[behind(vm, each) for each in arguments.values()])
         if isinstance(result, Unknown) and result is not callee.parent:
             vm.packages.makers.setdefault(result, packages)
-        vm.packages.uses.append(Use(packages, vm.now(), callee, arguments, result))
+        _note(vm, packages, callee, arguments, result)
 
 
 def note_assignment(vm: Machine, owner: Unknown, name: str, value: Value) -> None:
+    """The name is empty for an item."""
     if packages := behind(vm, owner):
-        vm.packages.uses.append(Use(packages, vm.now(), owner, Arguments([], {name: value}), None))
+        _note(vm, packages, owner, Arguments([], {name: value}), None)
+
+
+def _note(
+    vm: Machine, names: frozenset[str], subject: Unknown, given: Arguments, result: Value
+) -> None:
+    vm.packages.uses.append(Use(names, vm.now(), subject, given, result, vm.library.is_recording()))
 
 
 def note_derived(vm: Machine, source: Value, value: Value) -> None:

@@ -54,6 +54,9 @@ class Library(Protocol):
 
     def is_in_graph(self, value: Value) -> bool: ...
 
+    def is_recording(self) -> bool:
+        """Whether gradients may be on."""
+
     def another_like(self, value: Value) -> Value:
         """An item of a sampled list that is not one of its samples, and so shares no memory."""
 

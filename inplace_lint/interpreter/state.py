@@ -43,6 +43,7 @@ class Use:
     subject: Unknown  # what is called or assigned to
     arguments: Arguments  # what is assigned is a keyword
     result: Value  # None for an assignment
+    with_grad: bool
 
 
 @dataclass(slots=True)

@@ -304,6 +304,9 @@ class TorchLibrary:
     def is_in_graph(self, value: Value) -> bool:
         return self.torch.is_in_graph(value)
 
+    def is_recording(self) -> bool:
+        return self.torch.graph.grad_enabled != FALSE
+
     def another_like(self, value: Value) -> Value:
         torch = self.torch
         if isinstance(value, Items):

@@ -124,6 +124,20 @@ model.features[1] = nn.Dropout(inplace=True)  # bug blame IPL101
 model.features[1] = nn.Dropout()  # safe
 model(x).sum().backward()
 
+=== weight written as a leaf
+model = zoo.TextModel(zoo.Config())
+model.requires_grad_(False)  # safe
+model.embed.weight[0] = torch.zeros(4)  # blame IPL105
+model(ids).pooled.requires_grad_().sum().backward()
+
+=== weight written before the backward
+model = zoo.Backbone()
+loss = model(x).sum()
+with torch.no_grad():
+    model.head.weight.clamp_(-1, 1)  # bug blame IPL202
+    model.head.bias.clamp_(-1, 1)  # safe
+loss.backward()
+
 === frozen part
 model = zoo.Backbone()
 model.features.requires_grad_(False)  # safe
