@@ -346,7 +346,10 @@ def _train_step(torch: Torch, given: Arguments) -> Value:
     losses = modes.call_within(torch, context, run, Arguments([data], {"mode": "loss"}))
     loss, logged = containers.unpack(vm, training.send(torch, model, "parse_losses", losses), 2)
     with training.at_return_of(torch, model, "forward"):
-        training.send(torch, wrapper, "update_params", loss)
+        if isinstance(wrapper, Unknown):
+            _update_parameters(torch, Arguments([wrapper, loss]))
+        else:
+            training.send(torch, wrapper, "update_params", loss)
     return logged
 
 
