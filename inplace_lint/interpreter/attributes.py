@@ -178,10 +178,10 @@ def assign(vm: Machine, owner: Value, name: str, value: Value, target: Node | No
         vm.each(owner, lambda option: assign(vm, option, name, value, target))
         return
     if isinstance(owner, Instance):
+        hook, more = ("__delattr__", []) if value is MISSING else ("__setattr__", [value])
         if (
-            value is MISSING
-            or calls.is_given_up(vm, classes.find(vm, owner.cls, "__setattr__"))
-            or classes.call_method(vm, owner, "__setattr__", name, value) is MISSING
+            calls.is_given_up(vm, classes.find(vm, owner.cls, hook))
+            or classes.call_method(vm, owner, hook, name, *more) is MISSING
         ):
             _set_on_instance(vm, owner, name, value)
         elif owner.contents:
@@ -212,6 +212,10 @@ def set_plainly(vm: Machine, given: Arguments) -> None:
     owner, name = given.get(0), given.get(1)
     if isinstance(owner, Instance) and isinstance(name, str):
         _set_on_instance(vm, owner, name, given.get(2))
+
+
+def delete_plainly(vm: Machine, given: Arguments) -> None:
+    set_plainly(vm, Arguments([given.get(0), given.get(1), MISSING]))
 
 
 def _set_on_instance(vm: Machine, owner: Instance, name: str, value: Value) -> None:
@@ -280,6 +284,7 @@ def exists(vm: Machine, found: Value) -> Guard:
 _ALWAYS_THERE = frozenset({"__class__", "__dict__", "__init__", "__module__", "__doc__"})
 _OF_OBJECT = {
     "__setattr__": set_plainly,
+    "__delattr__": delete_plainly,
     "__getattribute__": _get_plainly,
     "__getattr__": _get_plainly,
 }

@@ -124,6 +124,12 @@ action = torch.ones(3)  # safe
 loss = D.categorical.Categorical(logits=h).log_prob(action).sum()
 action -= 1  # blame IPL102
 loss.backward()
+=== sample-is-already-long
+action = D.Categorical(logits=h).sample()
+loss = nn.Embedding(4, 4)(action.long()).sum()  # bug
+loss = nn.Embedding(4, 4)(action.int()).sum()  # safe
+action += 1  # blame IPL102
+loss.backward()
 === sample-of-a-normal
 policy = D.Normal(h, h.exp())
 action = policy.rsample()

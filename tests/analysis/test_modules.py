@@ -75,6 +75,31 @@ kept = {name: t.clone() for name, t in net.state_dict().items() if name.startswi
 kept = {name: t.clone() for name, t in net.state_dict().items() if name.startswith("0.")}  # safe
 net.load_state_dict(kept, strict=False)  # blame IPL202
 loss.backward()
+=== state-dict-from-a-file
+torch.save(net.state_dict(), "net.pt")
+loss = net(x).sum()
+net.load_state_dict(torch.load("net.pt"), strict=False)  # bug blame IPL202
+loss.backward()
+=== hook-after-loading
+def clear(module, keys):
+    nn.init.zeros_(module.weight)  # blame IPL202
+net[2].register_load_state_dict_post_hook(clear)  # bug
+net[0].register_load_state_dict_post_hook(clear)  # safe
+loss = net(x).sum()
+net.load_state_dict({}, strict=False)
+loss.backward()
+=== channels-last-weights
+conv = nn.Sequential(nn.Conv2d(3, 4, 3), nn.ReLU())
+conv.to(memory_format=torch.channels_last)  # safe
+y = conv(torch.randn(2, 3, 6, 6)).flatten(1)
+y += 1  # blame IPL102
+y.sum().backward()
+=== pretrained-embedding-shares-memory
+table = nn.Embedding.from_pretrained(x)  # bug
+table = nn.Embedding.from_pretrained(x.clone())  # safe
+loss = (net[0].weight @ table.weight.T).sum()
+x.mul_(2)  # blame IPL202
+loss.backward()
 === state-dict-assigned
 loss = net(x).sum()
 net.load_state_dict(copy.deepcopy(net.state_dict()))  # bug blame IPL202
@@ -156,6 +181,17 @@ layers = nn.ModuleList([nn.ELU()]) + nn.ModuleList([nn.ReLU(inplace=True)])  # s
 y = net(x)
 for layer in layers:
     y = layer(y)
+y.sum().backward()
+=== layer-added-as-an-attribute
+net = net[:2]
+net.last = nn.ReLU(inplace=True)  # blame IPL101
+del net.last  # safe
+net(x).sum().backward()
+=== named-layer-replaced-by-index
+net.add_module("act", nn.Tanh())
+net[3] = nn.GELU()  # safe
+y = net.act(net[0](x))
+y += 1  # blame IPL102
 y.sum().backward()
 === layer-by-its-number
 y = getattr(net, "1")(net(x)) if not hasattr(net, "weight") else net(x)  # bug

@@ -77,6 +77,7 @@ torch.einsum("bqhd,bkhd->bhqk", t.view(2, 3, 2, 2), t.clone().view(2, 3, 2, 2))
 einops.einsum(t, linear.weight, "b n d, e d -> b n e")
 reduce(t, "b n d -> b d", "min")
 reduce(t, "b n d -> b d", "mean")
+reduce(t, "b n d -> b d", torch.logsumexp)
 F.scaled_dot_product_attention(t[None], t[None], t[None], is_causal=True)
 """
 

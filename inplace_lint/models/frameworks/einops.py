@@ -4,7 +4,8 @@ from functools import partial
 
 from ...autograd.geometry import Geometry, Size, Strides
 from ...autograd.tensors import Tensor
-from ...interpreter.values import Arguments, Items, Value, number
+from ...interpreter import calls
+from ...interpreter.values import Arguments, Function, Items, Native, Value, number
 from ..torch import kernels, modules, operations, views
 from ..torch.context import Torch
 from ..torch.registry import class_model, function
@@ -49,7 +50,7 @@ def _apply(label: str, reduction: Value, torch: Torch, given: Arguments) -> Valu
     vm, pattern, tensors = torch.vm, given.get(1, "pattern"), given.get(0, "tensor")
     if isinstance(tensors, Items):
         tensors = operations.run(torch, operations.Call("torch.stack", label), Arguments([tensors]))
-    is_known = reduction is None or reduction in _REDUCTIONS
+    is_known = isinstance(reduction, Function | Native | None) or reduction in _REDUCTIONS
     if not (isinstance(pattern, str) and pattern.count("->") == 1 and is_known):
         return torch.computed(label, torch.operands(tensors))
     lengths = {name: views.size_of(value) for name, value in given.keywords.items()}
@@ -89,9 +90,8 @@ def _transform(
         return torch.computed(label, torch.operands(source))
     kept, dropped = [each for each in want if each in have], [n for n in have if n not in want]
     tensor = views.view_of(torch, source, geometry.picked([have.index(n) for n in kept + dropped]))
-    if dropped and isinstance(reduction, str):
-        call = operations.Call(f"Tensor.{_REDUCTIONS[reduction]}", label)
-        tensor = torch.as_tensor(operations.run(torch, call, Arguments([tensor, -1])))
+    if dropped and reduction is not None:
+        tensor = torch.as_tensor(_reduced(torch, tensor, reduction, label))
         tensor.geometry = Geometry(sizes=geometry.picked([have.index(n) for n in kept]).sizes)
     elif dropped:  # `rearrange` may drop an axis of size 1
         tensor.geometry = geometry.picked([have.index(name) for name in kept])
@@ -110,6 +110,13 @@ def _transform(
             torch.graph.share(result, source, torch.condition("the batch has one item"))
             result.geometry = Geometry(Strides.PERMUTED, result.geometry.sizes)
     return result
+
+
+def _reduced(torch: Torch, tensor: Tensor, reduction: Value, label: str) -> Value:
+    if not isinstance(reduction, str):
+        return calls.call_with(torch.vm, reduction, tensor, torch.vm.new_tuple(-1))
+    call = operations.Call(f"Tensor.{_REDUCTIONS[reduction]}", label)
+    return operations.run(torch, call, Arguments([tensor, -1]))
 
 
 _rearrange = function("einops.rearrange")(partial(_apply, "rearrange", None))

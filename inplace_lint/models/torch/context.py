@@ -103,6 +103,7 @@ class Torch:
         self._conditions: dict[object, Guard] = {}
         self.is_distributed = False  # the code has shown that it may run on several ranks
         self.module_depth = 0
+        self.hook_dicts: set[str] = set()  # those that some module has a hook in
         self.networks: dict[Value, str] = {}  # the outermost modules called, with their names
         self.stepped_networks: set[Value] = set()  # had a gradient when an unseen optimizer stepped
         self.opaque_owners: dict[Tensor, Unknown] = {}

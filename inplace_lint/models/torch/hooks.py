@@ -17,13 +17,13 @@ from ...interpreter.values import (
     options_of,
 )
 from .context import Torch
-from .modules import MODULE, receiver
+from .modules import MODULE, descendants, receiver
 from .registry import class_model, first_argument, function
 
 BEFORE, AFTER = "_forward_pre_hooks", "_forward_hooks"
 _BACKWARD = ("_backward_hooks", "_backward_pre_hooks")
 _RUN_BY_CALLS = frozenset({BEFORE, AFTER, *_BACKWARD})
-# Each way to register one, with the dict that keeps it. The last few change no graph.
+# Each way to register one, with the dict that keeps it.
 _DICTS = {
     "forward_pre_hook": BEFORE,
     "forward_hook": AFTER,
@@ -49,6 +49,7 @@ def _dict(name: str, torch: Torch, given: Arguments) -> Value:
 
 def register(name: str, torch: Torch, given: Arguments) -> Instance:
     vm, hooks = torch.vm, _dict(name, torch, given)
+    torch.hook_dicts.add(name)
     suffix = _TAKES_KEYWORDS if given.get(None, _TAKES_KEYWORDS) else ""
     key = f"{vm.now().time} {suffix}"
     if given.get(None, "prepend") is True and isinstance(hooks, Table):
@@ -85,6 +86,17 @@ def _registered(torch: Torch, module: Instance, name: str) -> Iterator[tuple[Gua
                 tables.pairs(torch.vm, hooks) if isinstance(hooks, Table) else ()
             ):
                 yield torch.guards.both(guard, present), str(key).endswith(_TAKES_KEYWORDS), hook
+
+
+def notify(torch: Torch, module: Value, kind: str, *arguments: Value) -> None:
+    """Runs the hooks that saving or loading calls, in the module and all below it."""
+    if _DICTS[kind] not in torch.hook_dicts:
+        return
+    for guard, _, owner in descendants(torch, module):
+        found = _registered(torch, owner, _DICTS[kind]) if isinstance(owner, Instance) else ()
+        for present, _, hook in list(found):
+            run = partial(calls.call_with, torch.vm, hook, owner, *arguments)
+            torch.vm.under(torch.guards.both(guard, present), run)
 
 
 def call(torch: Torch, module: Instance, forward: Value, given: Arguments) -> Value:

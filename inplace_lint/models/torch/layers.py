@@ -8,7 +8,7 @@ from ...guards import TRUE
 from ...interpreter import attributes, calls, classes, conditions
 from ...interpreter.values import MISSING, Arguments, Choice, Instance, Items, Value
 from ...moments import Moment
-from . import modules, op_table, operations, placement, views
+from . import factories, modules, op_table, operations, placement, views
 from .context import Torch
 from .op_table.behaviour import Layer
 from .registry import ClassModel, Model, nothing
@@ -173,6 +173,8 @@ def _reset(label: str, roles: tuple[Role, ...], torch: Torch, given: Arguments) 
 
 def _from_pretrained(torch: Torch, given: Arguments) -> Value:
     layer = calls.call(torch.vm, given.get(0), Arguments([], given.keywords))
+    if isinstance(layer, Instance) and type(source := given.get(1, "embeddings")) is Tensor:
+        layer.attributes["weight"] = factories.parameter(torch, source)
     frozen = conditions.truth(torch.vm, given.get(2, "freeze", True))
     wanted = torch.vm.boolean(torch.guards.negate(frozen))
     return modules.require_grad(torch, Arguments([layer, wanted]))

@@ -75,8 +75,8 @@ def _make_sequential(torch: Torch, given: Arguments) -> None:
         items.mark_sampled()
 
 
-@_SEQUENTIAL.method("add_module")
-@_LIST.method("add_module")
+@_SEQUENTIAL.method("add_module", "register_module")
+@_LIST.method("add_module", "register_module")
 def _add_module(torch: Torch, given: Arguments) -> None:
     name, layer = given.get(1, "name"), given.get(2, "module")
     if not _replace_layer(torch, given, name, layer):
@@ -93,6 +93,8 @@ def _set_attribute(torch: Torch, given: Arguments) -> None:
         return
     if isinstance(name, str) and name.isdecimal() and int(name) < len(items.items):
         containers.set_item(torch.vm, items, int(name), given.get(2))
+    elif _is_new_child(torch, given):
+        _add_module(torch, given)
     else:
         attributes.set_plainly(torch.vm, given)
 
@@ -103,6 +105,27 @@ def _get_by_number(torch: Torch, given: Arguments) -> Value:
     name, items = given.get(1), _items(torch, given)
     is_there = isinstance(name, str) and name.isdecimal() and int(name) < len(items.items)
     return items.items[int(str(name))] if is_there and not items.is_sampled else MISSING
+
+
+def _is_new_child(torch: Torch, given: Arguments) -> bool:
+    """For an assignment to an attribute. A subclass's children stay attributes."""
+    return not receiver(given).cls.at and torch.is_module(given.get(2))
+
+
+@_SEQUENTIAL.method("__setitem__")
+@_LIST.method("__setitem__")
+def _set_layer(torch: Torch, given: Arguments) -> None:
+    items, named = _items(torch, given), receiver(given).guessed
+    before = list(items.items)
+    containers.set_item(torch.vm, items, given.get(1), given.get(2))
+    for old, new in zip(before, items.items, strict=False):
+        named.update({name: new for name, each in named.items() if each is old})
+
+
+@_SEQUENTIAL.method("__delattr__")
+def _delete_layer(torch: Torch, given: Arguments) -> None:
+    if not _replace_layer(torch, given, given.get(1), MISSING):
+        attributes.delete_plainly(torch.vm, given)
 
 
 def _replace_layer(torch: Torch, given: Arguments, name: Value, layer: Value) -> bool:
@@ -174,11 +197,6 @@ for _model in (_LIST, _SEQUENTIAL):
         lambda torch, given: containers.length(torch.vm, _layers(torch, given))
     )
     _model.method("__iadd__")(partial(_change_list, "extend"))
-    _model.method("__setitem__")(
-        lambda torch, given: containers.set_item(
-            torch.vm, _items(torch, given), given.get(1), given.get(2)
-        )
-    )
     for _name in ("append", "extend", "insert", "pop"):
         _model.method(_name)(partial(_change_list, _name))
 
@@ -195,14 +213,14 @@ def _get_entry(torch: Torch, given: Arguments) -> Value:
     return containers.get_item(torch.vm, _table(torch, given), given.get(1))
 
 
-@_DICT.method("__setitem__", "add_module")
+@_DICT.method("__setitem__", "add_module", "register_module")
 def _set_entry(torch: Torch, given: Arguments) -> None:
     containers.set_item(torch.vm, _table(torch, given), given.get(1), given.get(2))
 
 
 @_DICT.method("__setattr__")
 def _set_entry_or_attribute(torch: Torch, given: Arguments) -> None:
-    if given.get(1) in _table(torch, given).entries:
+    if given.get(1) in _table(torch, given).entries or _is_new_child(torch, given):
         _set_entry(torch, given)
     else:
         attributes.set_plainly(torch.vm, given)

@@ -3,6 +3,7 @@
 from functools import partial
 
 from ...autograd.data_types import DataType, Device
+from ...autograd.geometry import Geometry, Strides
 from ...autograd.tensors import Role
 from ...guards import TRUE
 from ...interpreter import attributes, calls, classes
@@ -77,7 +78,7 @@ def _convert(name: str, torch: Torch, given: Arguments) -> Value:
         target = placement.Target(placement.dtype_in(torch, given.get(1, "dst_type")), Device())
     else:
         target = casts.target_of_method(torch, name, given)
-    module = given.get(0)
+    module, has_format = given.get(0), given.get(None, "memory_format") is not None
     is_sure = torch.vm.guard in (TRUE, receiver(given).exists_when)
     unsure: tuple[dict[DataType, DataType], dict[Device, Device]] = {}, {}
     for _, _, value in state_of(torch, descendants(torch, module), Role.PARAMETER, Role.BUFFER):
@@ -86,6 +87,8 @@ def _convert(name: str, torch: Torch, given: Arguments) -> Value:
         if dtype is not tensor.dtype and tensor.dtype.is_float is not False:
             either = unsure[0].setdefault(tensor.dtype, DataType(is_float=True))
             tensor.dtype = dtype if is_sure else either
+        if has_format and tensor.geometry.rank in (4, 5):
+            tensor.geometry = Geometry(Strides.PERMUTED, tensor.geometry.sizes)
         if device and device is not tensor.device:
             tensor.device = device if is_sure else unsure[1].setdefault(tensor.device, Device())
     return module

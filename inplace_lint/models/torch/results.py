@@ -41,7 +41,11 @@ def describe(torch: Torch, result: Tensor, inputs: Inputs, output: Output) -> No
     result.device = common_device(inputs.tensors)
     rule = _SIZES.get(inputs.name)
     sizes = rule(inputs) if rule else _measured_sizes(inputs, output.shape)
-    if output.layout is Layout.LIKE_INPUT and inputs.tensors:
+    if inputs.name.lower().startswith("conv") and any(
+        each.geometry.is_permuted for each in inputs.tensors[1:]
+    ):
+        result.geometry = Geometry(Strides.PERMUTED, sizes)  # a kernel's layout counts too
+    elif output.layout is Layout.LIKE_INPUT and inputs.tensors:
         result.geometry = inputs.tensors[0].geometry.dense(sizes)
     else:
         is_permuted = output.layout is Layout.PERMUTED
@@ -69,12 +73,12 @@ def _may_be_tensor(tensor: Tensor) -> bool:
 def _dtype(torch: Torch, inputs: Inputs, output: Output, needs_grad: bool) -> DataType:
     if output.dtype is Dtype.BOOL:
         return BOOL
-    if output.dtype is Dtype.INTEGER:
-        return INT64 if output.shape is Shape.REDUCED else DataType(is_float=False)
     if output.dtype is Dtype.COMPLEX:
         return DataType()
     if (wanted := inputs.argument("dtype")) is not None:
         return placement.dtype_in(torch, wanted)
+    if output.dtype is Dtype.INTEGER:  # indices or counts
+        return DataType(is_float=False) if inputs.argument("out_int32") else INT64
     facts, tensors = inputs.facts, inputs.tensors
     if torch.autocast and (facts.autocasts or facts.upcasts_on):
         if facts.autocasts and torch.autocast == TRUE:

@@ -19,7 +19,7 @@ from ...interpreter.values import (
     Value,
     contents_of,
 )
-from . import lineage, modules
+from . import hooks, lineage, modules
 from .context import Torch, opaque
 from .modules import MODULE, Named
 from .registry import class_model, function
@@ -45,25 +45,29 @@ def _persistent(torch: Torch, module: Value) -> list[Named]:
 
 @MODULE.method("state_dict")
 def _state_dict(torch: Torch, given: Arguments) -> Value:
+    hooks.notify(torch, given.get(0), "state_dict_pre_hook", "", False)
     found = _persistent(torch, given.get(0))
     if given.get(None, "keep_vars") is not True:
         found = [(guard, name, torch.as_tensor(each).detached()) for guard, name, each in found]
     prefix = given.get(None, "prefix", "")
-    return modules.as_table(torch, [(g, f"{prefix!s}{name}", each) for g, name, each in found])
+    table = modules.as_table(torch, [(g, f"{prefix!s}{name}", each) for g, name, each in found])
+    hooks.notify(torch, given.get(0), "state_dict_post_hook", table, "", Unknown("", Sort.PLAIN))
+    return table
 
 
 def _has_key(torch: Torch, name: str, source: Value) -> Guard:
     table = contents_of(source)
-    if not isinstance(table, Table):
-        return torch.graph.maybe
-    present = torch.vm.presence(table.entries.get(name, MISSING))[0]
-    return torch.guards.either(present, torch.graph.maybe) if table.is_open else present
+    if isinstance(table, Table) and (name in table.entries or not table.is_open):
+        return torch.vm.presence(table.entries.get(name, MISSING))[0]
+    return torch.condition("the state dict has that tensor")
 
 
 @MODULE.method("load_state_dict")
 def load_state_dict(torch: Torch, given: Arguments) -> Value:
     vm, guards, source = torch.vm, torch.guards, given.get(1, "state_dict")
     copies = guards.negate(conditions.truth(vm, given.get(3, "assign")))
+    unseen = [Unknown("", Sort.PLAIN) for _ in range(6)]
+    hooks.notify(torch, given.get(0), "load_state_dict_pre_hook", source, *unseen)
     is_strict, loaded = given.get(2, "strict", True) is True, list[Named]()
     for guard, name, tensor in _persistent(torch, given.get(0)):
         is_given = TRUE if is_strict else vm.any_option(source, partial(_has_key, torch, name))
@@ -72,6 +76,7 @@ def load_state_dict(torch: Torch, given: Arguments) -> Value:
             if isinstance(table := contents_of(source), Table) and name in table.entries:
                 lineage.note_hidden_store(torch, torch.as_tensor(tensor), table.entries[name])
     modules.overwrite(torch, loaded, "load_state_dict")
+    hooks.notify(torch, given.get(0), "load_state_dict_post_hook", Unknown("", Sort.PLAIN))
     return Unknown("", Sort.PLAIN)
 
 
