@@ -166,7 +166,7 @@ train(net)
 """
 
 
-@twins(PROGRAMS, PRELUDE, {"module-dict-by-name": "a module's `__dict__` is not modelled"})
+@twins(PROGRAMS, PRELUDE)
 def test_linter_agrees_with_pytorch(program):
     assert_pytorch_agrees(program)
     assert_linter_agrees(program)

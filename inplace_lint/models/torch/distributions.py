@@ -55,9 +55,9 @@ def _construct(path: str, torch: Torch, given: Arguments) -> None:
             if not tensor.history.needs_grad:  # made from a number, and not cut from a graph
                 tensor.history.lineage = UNSEEN
         if isinstance(state, Items) and state.cls:
-            for name, tensor in zip(state.cls.fields, state.items, strict=True):
+            for name, value in zip(state.cls.fields, state.items, strict=True):
                 old = made.attributes.get(name, MISSING)
-                made.attributes[name] = vm.updated(old, tensor, made.exists_when)
+                made.attributes[name] = vm.updated(old, value, made.exists_when)
             names = vm.new_tuple(*state.cls.fields)
             old = made.internals.get(_STATE, names)
             made.internals[_STATE] = vm.updated(old, names, made.exists_when)

@@ -10,6 +10,9 @@ HIDDEN_WRITE_CORRUPTS_GRADIENT = Rule(
 Writes through `.data` or `.numpy()`, and optimizer steps with `fused=True`, change a tensor
 without raising its version. If an op has saved that tensor, backward uses the new values and
 raises nothing. Such a write is often an old cure for the error, which hid it and kept the bug.
+
+A checkpoint hides the error too. With `use_reentrant=False`, what the function saves is not
+checked. In both modes, backward runs the function again with the weights as they are by then.
 """,
     fix="""\
 Compute out of place, or move the write after the backward. This is **unsafe** by its nature: it
