@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from .findings import Report, could_not_analyse
 from .options import Options
@@ -20,6 +21,8 @@ __all__ = ["Engine", "Options"]
 _STACK_BYTES = 256 * 2**20
 _RECURSION_LIMIT = 40_000
 _BLOCKS_BETWEEN_COLLECTIONS = 1_500_000
+
+_Result = TypeVar("_Result")
 
 
 class Engine:
@@ -46,7 +49,7 @@ class Engine:
         with self.project.overriding(path, source):
             try:
                 module = self.project.read(path)
-                report = _on_large_stack(lambda: self._analyse(module, describe_line, tree))
+                report = on_large_stack(lambda: self._analyse(module, describe_line, tree))
             except Exception as error:
                 report = _failed(path, error)
         return replace(report, dependencies=self.project.dependencies)
@@ -84,7 +87,7 @@ def _failed(path: Path, error: Exception) -> Report:
     return Report((analysis.failure_finding(path, error),))
 
 
-def _with_room_for_frames(work: Callable[[], Report]) -> Report:
+def _with_room_for_frames(work: Callable[[], _Result]) -> _Result:
     """CPython maps and unmaps memory whenever calls cross the end of a 16 KB block of frames.
 
     One huge frame makes it take a larger block, whose rest then holds the interpreter's frames.
@@ -95,8 +98,8 @@ def _with_room_for_frames(work: Callable[[], Report]) -> Report:
 _with_room_for_frames.__code__ = _with_room_for_frames.__code__.replace(co_stacksize=2**16)
 
 
-def _on_large_stack(work: Callable[[], Report]) -> Report:
-    results: list[Report | Exception] = []
+def on_large_stack(work: Callable[[], _Result]) -> _Result:
+    results: list[_Result | Exception] = []
 
     def perform() -> None:
         try:

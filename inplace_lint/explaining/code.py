@@ -3,11 +3,11 @@
 import ast
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from ..places import Place
 from ..project.modules import SourceModule
@@ -18,6 +18,7 @@ Node: TypeAlias = ast.stmt | ast.expr
 # The items to take from a value, outermost first. None stands for any.
 Items: TypeAlias = tuple[int | None, ...]
 
+_Node = TypeVar("_Node", bound=Node)
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _ADDS_ITEM = ("append", "insert", "add_module")
 _TORCH_METHODS = ("train", "eval", "step", "backward")  # projects often have their own too
@@ -33,6 +34,7 @@ class Binding(NamedTuple):
     items: Items = ()  # those of `value` that are taken, by unpacking or a loop
     is_item: bool = False  # it becomes an item of the variable
     is_update: bool = False  # an augmented assignment
+    name: str = ""
 
     @property
     def replaces(self) -> bool:
@@ -61,6 +63,14 @@ class File:
 
     def _column(self, line: int, offset: int) -> int:
         return len(self.lines[line - 1].encode()[:offset].decode(errors="ignore"))
+
+    @cached_property
+    def calls(self) -> "dict[str, list[tuple[Scope, ast.Call]]]":
+        found = defaultdict(list)
+        for scope in self.scopes:
+            for call in scope.calls:
+                found[last_name(call.func)].append((scope, call))
+        return dict(found)
 
     def node_at(self, place: Place) -> Node | None:
         found = self.scope_at(place.line).by_line.get(place.line, ())
@@ -114,9 +124,21 @@ class Scope:
         for node in self.nodes:
             if type(node) in _BINDERS:
                 for target, binding in _bound_by(self, node):
-                    found[dotted(target)].append(binding)
+                    found[dotted(target)].append(binding._replace(name=dotted(target)))
         found.pop("", None)
         return {name: sorted(each, key=lambda b: end_of(b.value)) for name, each in found.items()}
+
+    @cached_property
+    def bound_by(self) -> dict[ast.AST, list[Binding]]:
+        found: dict[ast.AST, list[Binding]] = {}
+        for binding in (each for bindings in self.bindings.values() for each in bindings):
+            found.setdefault(binding.statement, []).append(binding)
+        return found
+
+    @cached_property
+    def training_loops(self) -> set[ast.AST]:
+        backwards = (each for each in self.calls if last_name(each.func) == "backward")
+        return {loop for each in backwards for loop in self.loops_around(each)}
 
     @cached_property
     def reads(self) -> dict[str, list[ast.expr]]:
@@ -286,6 +308,11 @@ class Code:
         """What calling an object of this class runs."""
         return self.method(owner, *_CALL_METHODS)
 
+    def calls_near(self, name: str, file: File) -> list[tuple[Scope, ast.Call]]:
+        """Those in one file, or if it has none, the first few anywhere."""
+        own = file.calls.get(name)
+        return own or self.calls.get(name, [])[: budgets.LEADS]
+
     def callers(self, function: Scope) -> list[tuple[Scope, ast.Call]]:
         owner = function.owner
         if owner and function.name == "__init__":
@@ -367,6 +394,12 @@ def _unpacked(target: ast.expr, binding: Binding) -> Iterator[tuple[ast.expr, Bi
 def end_of(node: Node) -> tuple[int, int]:
     """Code finishes running in the order of its ends."""
     return node.end_lineno or node.lineno, node.end_col_offset or 0
+
+
+def nearest(nodes: Sequence[_Node], position: tuple[int, int]) -> Sequence[_Node]:
+    """A few on each side, of nodes in the order of their ends."""
+    after = bisect_left(nodes, position, key=end_of)
+    return nodes[max(after - budgets.BINDINGS, 0) : after + budgets.BINDINGS]
 
 
 def dotted(node: ast.AST) -> str:

@@ -13,7 +13,19 @@ from ..models.frameworks import catalogue
 from ..models.unseen import naming
 from ..rules.accounts import Account, Label, as_code
 from . import budgets, operations
-from .code import Binding, Code, Node, Scope, dotted, end_of, is_constant, keyword, last_name, whole
+from .code import (
+    Binding,
+    Code,
+    Node,
+    Scope,
+    dotted,
+    end_of,
+    is_constant,
+    keyword,
+    last_name,
+    nearest,
+    whole,
+)
 from .gradients import inputs_of, parts_of
 from .origins import Kind, is_from_torch, makes_leaf, origins_of, origins_of_result
 from .suspects import Clue, Suspect
@@ -101,7 +113,7 @@ class Training:
                 loops = scope.loops_around(update)[:1]
                 options = [
                     self._early_update(scope, update, each, code)
-                    for each in self.backwards.get(scope, ())
+                    for each in nearest(self.backwards.get(scope, ()), end_of(update))
                     if _follows(scope, each, update) or (loops and loops[0] in scope.around(each))
                 ]
                 yield from sorted(options, key=lambda e: -sum(c.weight for c in e.hints))[:1]
@@ -126,12 +138,12 @@ class Training:
         suspect.hints += self._retained(scope, before=update) or [Clue(-1 if stale else -4)]
         return suspect
 
-    def _retained(self, scope: Scope, before: ast.AST) -> list[Clue]:
+    def _retained(self, scope: Scope, before: Node) -> list[Clue]:
         """Without it, a backward through an old graph fails with another error."""
         return [
             Clue(2, f"the backward at {self._code.where(scope.file.place(each))} retains its graph")
-            for each in self.backwards.get(scope, ())
-            if _retains(each) and each.lineno <= getattr(before, "end_lineno", 0)
+            for each in nearest(self.backwards.get(scope, ()), end_of(before))
+            if end_of(each) <= end_of(before) and _retains(each)
         ][-1:]
 
     def second_backwards(self) -> Iterator[Suspect]:
@@ -209,7 +221,7 @@ class Training:
     def _on_object(self, bindings: list[Binding]) -> Iterator[Suspect]:
         for binding in bindings:
             scope = binding.scope
-            name = next(name for name, own in scope.bindings.items() if binding in own)
+            name = binding.name
             is_own = scope.owner and name.startswith("self.") and not name.endswith(".data")
             is_appended = isinstance(binding.statement, ast.Call) and binding.is_item
             if not (is_own or is_appended) or scope.without_grad(binding.statement):

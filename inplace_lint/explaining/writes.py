@@ -12,7 +12,7 @@ from ..index.facts import Form, WriteSite
 from ..models.unseen import naming
 from ..rules.accounts import Account, out_of_place
 from . import budgets, operations
-from .code import Code, File, Node, Scope, dotted, end_of, keyword, last_name, whole
+from .code import Code, File, Node, Scope, dotted, end_of, keyword, last_name, nearest, whole
 from .origins import Kind, Origin, is_from_torch, origins_of, origins_of_result
 from .suspects import Clue, Suspect
 
@@ -159,14 +159,11 @@ def _add_inputs_of_layer(code: Code, suspect: Suspect, built: ast.Call) -> None:
     is_unpacked = any(isinstance(each, ast.Tuple) for each in targets)
     is_in_stack = built in stack and not is_unpacked and last_name(parent or built) != "add_module"
     earlier = stack[: stack.index(built)] if is_in_stack else []
-    holders = [
-        (name, bindings[: bindings.index(each)] if not each.replaces else [])
-        for name, bindings in scope.bindings.items()
-        for each in bindings
-        if each.statement is built or each.statement in scope.around(built)
-        if not isinstance(each.statement, ast.For)
-    ]
-    earlier = earlier or [each.value for _, added in holders for each in added]
+    statements = (each for each in (built, *scope.around(built)) if type(each) is not ast.For)
+    holders = [binding for each in statements for binding in scope.bound_by.get(each, ())]
+    for holder in [] if earlier else [each for each in holders if not each.replaces]:
+        added = scope.bindings[holder.name]
+        earlier = [each.value for each in added[: added.index(holder)]]
     for layer in reversed(earlier):
         unnamed = (
             layer.elts[-1] if isinstance(layer, ast.Tuple | ast.List) and layer.elts else layer
@@ -176,8 +173,8 @@ def _add_inputs_of_layer(code: Code, suspect: Suspect, built: ast.Call) -> None:
         if any(each.kind is not Kind.VIEW for each in found):
             return
     lineage = code.lineage(scope.owner)
-    for name, _ in holders:
-        for user, call in code.calls.get(name.rpartition(".")[2], ()):
+    for name in (each.name for each in holders):
+        for user, call in code.calls_near(name.rpartition(".")[2], scope.file):
             is_own = user is scope or ("." in name and scope.owner in code.lineage(user.owner))
             if call.args and (is_own or ("." in name and user.owner in lineage)):
                 _add_tensor(code, suspect, user, call.args[0], call)
@@ -191,14 +188,11 @@ def _readers(code: Code, scope: Scope, tensor: ast.expr, write: Node) -> Iterato
     made = [each.statement for each in bindings if each.replaces]
     made = [each for each in made if end_of(each) < end_of(write)]
     since = end_of(made[0]) if made else (0, 0)
-    backwards = [each for each in scope.calls if last_name(each.func) == "backward"]
-    over = {loop for each in backwards for loop in scope.loops_around(each)}
-    loops = [
-        each for each in scope.loops_around(write) if each.lineno > since[0] and each not in over
-    ]
+    loops = [e for e in scope.loops_around(write) if e not in scope.training_loops]
+    loops = [each for each in loops if each.lineno > since[0]]
     until = end_of(loops[-1] if loops else write)
     for name in filter(None, names):
-        for read in scope.reads.get(name, ()):
+        for read in nearest(scope.reads.get(name, ()), end_of(write)):
             if read is variable or not since < end_of(read) <= until:
                 continue
             user, value = _user_of(scope, read)

@@ -1,12 +1,12 @@
 """Puts a pasted error to the project's files, and gives its suspects as the user sees them."""
 
-import gc
 import os
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
+from ..engine import on_large_stack
 from ..explaining import budgets
 from ..explaining.inquiry import Answer, Inquiry
 from ..explaining.log import Failure, read_failure
@@ -39,13 +39,7 @@ def explanation_of(
     if failure is None:
         return Explanation(None)
     workspace = _Workspace(configuration)
-    was_collecting = gc.isenabled()
-    gc.disable()  # The trees all live to the end, and walking them again doubles the time.
-    try:
-        inquiry = Inquiry(failure, workspace.read(files), workspace.where)
-    finally:
-        if was_collecting:
-            gc.enable()
+    inquiry = on_large_stack(lambda: Inquiry(failure, workspace.read(files), workspace.where))
     inquiry.analyse(workspace.check)
     unreadable = {**workspace.unreadable, **inquiry.unreadable}
     unseen = [f"{shown_path(path)} was not read: {why}" for path, why in unreadable.items()]

@@ -15,10 +15,11 @@ from ..models.torch.context import Torch
 from ..project.modules import SourceModule
 from ..syntax import nodes
 from ..syntax.units import Unit
+from .accounts import operation_name
 from .diagnosis import Diagnosis, culprits_of
 from .judging import Suspicion
 from .proofs import Ruling, Saves, Use, Verdict, rulings, use_of
-from .quoting import Locator, operation_name, place_of, quote
+from .quoting import Locator, place_of, quote
 from .setting_up import SettingUp
 
 _WORDS = {

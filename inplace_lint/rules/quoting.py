@@ -7,7 +7,6 @@ from ..places import Place
 from ..syntax import nodes
 from ..syntax.quotes import on_one_line
 from .accounts import as_code
-from .accounts import operation_name as operation_name
 
 _PACKAGE_FOLDERS = ("site-packages", "dist-packages")
 
