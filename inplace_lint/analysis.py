@@ -45,6 +45,9 @@ def analyse(
     for run in run_all(project, module, notes_holders=options.audit):
         _add_run(outcome, run, options)
         del run  # so that `run_all` can free it
+    if options.audit:
+        for torch, judgement in outcome.bugs.callers.glance_at(outcome.audit.units_found_safe):
+            outcome.audit.add_callers_run(torch, judgement.suspicions)
     shown_elsewhere: dict[Path, set[object]] = {}
     findings: dict[tuple[int, int, str], Finding] = {}
     for diagnosis in outcome.bugs.latent:

@@ -56,6 +56,17 @@ def test_bug_is_reported_on_a_blamed_line(case, tmp_path):
     ), (case.why, [f"{path.name}:{describe(finding)}" for path, finding in reports])
 
 
+@pytest.mark.parametrize("case", BUGGY_CASES, ids=lambda case: case.name)
+def test_no_bug_is_called_safe(case, tmp_path):
+    """The promise of the word. A bug that is missed must at least be listed."""
+    blamed = copy_unmarked(case.bug, tmp_path)
+    paths = sorted({path for path, _ in blamed})
+    found = [(path, each) for path in paths for each in lint_file(path, audit=True)]
+    verdicts = [each.verdict for path, each in found if (path, each.place.line) in blamed]
+    assert "safe" not in verdicts
+    assert case.name not in KNOWN_MISSES or "undecided" in verdicts
+
+
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_ok_is_quiet(case, tmp_path):
     copy_unmarked(case.ok, tmp_path)

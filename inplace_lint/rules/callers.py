@@ -1,16 +1,17 @@
 """Asks the real callers of some code whether what failed when it ran alone can fail for them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from .. import budgets
 from ..autograd.hazards import Hazard
 from ..entries.callers import Caller, CallGraph
 from ..entries.discovery import Entry, Start
-from ..entries.running import Run, run_with_configs
+from ..entries.running import Run, run_entry, run_with_configs
 from ..give_ups import CUT_SHORT, Reason
 from ..index.definitions import parts_of
 from ..index.users import UserSearch
@@ -134,6 +135,23 @@ class Callers:
         if answer.is_cleared:
             self._cleared.add((top, diagnosis.key))
         return answer
+
+    def glance_at(self, units: list[Unit]) -> Iterator[tuple[Torch, Judgement]]:
+        """Short runs of the programs in other files that train some code which is safe alone."""
+        project, module = self._search.project, self._module
+        tops = list(dict.fromkeys(self._tops[each] for each in units if each in self._tops))
+        if not tops or is_installed(project, module.path):
+            return
+        graph = CallGraph(self._search, module, tops)
+
+        def steer(vm: Machine) -> None:
+            vm.sought = graph.sought(ForwardBug(frozenset([module.path]), None))
+            vm.effort.limit = budgets.STEPS_IN_A_GLANCE
+
+        programs = (each for each in graph.programs if each.module is not module and each.trains)
+        for each in islice(programs, budgets.CALLERS_GLANCED_AT):
+            if run := run_entry(project, each.module, each.entries[0], False, steer):
+                yield run.torch, judge(run.torch)
 
     @cached_property
     def _tops(self) -> dict[Unit, Unit]:
