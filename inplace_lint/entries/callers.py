@@ -11,6 +11,7 @@ from ..index.reading import facts
 from ..index.users import UserSearch
 from ..interpreter.seeking import ForwardBug, Sought
 from ..models.frameworks import catalogue
+from ..models.torch import exporting
 from ..project.distribution import is_library
 from ..project.modules import SourceModule
 from ..syntax.units import Kind, Unit
@@ -39,6 +40,10 @@ class Caller:
         """Whether it may reach a backward or an optimizer, seen or not."""
         return may_run(self.definitions, self._parts, _starts_training)
 
+    @cached_property
+    def exports(self) -> bool:
+        return may_run(self.definitions, self._parts, _exports)
+
     @property
     def _parts(self) -> list[Definition]:
         if self.top is None:
@@ -63,6 +68,10 @@ class Caller:
 
 def _starts_training(part: Definition) -> bool:
     return traits.starts_training(facts(part.unit))
+
+
+def _exports(part: Definition) -> bool:
+    return not facts(part.unit).calls.keys().isdisjoint(exporting.EXPORTERS)
 
 
 class CallGraph:

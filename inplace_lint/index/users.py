@@ -106,10 +106,12 @@ class UserSearch:
         return self._importers[home]
 
     def _loaders_of(self, home: Path) -> Iterator[Definition]:
-        """Those that import by name, in its `__init__.py` or in a file that spells its folder."""
+        """Those that import by name, beside it or in a file that spells its folder."""
         folder = home.parent.parent if home.name == "__init__.py" else home.parent
         for each in self._read(self._files_with(*IMPORTS_BY_NAME)):
-            is_near = each.module.path == folder / "__init__.py"
+            is_near = each.module.path == folder / "__init__.py" or (
+                each.module.path.parent == folder and not self._importers_of(home)[0]
+            )
             if each.module.path != home and (is_near or folder.name in each.words_in_strings):
                 yield from each.loaders
 

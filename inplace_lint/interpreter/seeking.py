@@ -27,7 +27,7 @@ class Sought:
     forward: ForwardBug | None  # set if much of a run can be left out
     is_given_data: bool = False  # with grad on, where only an input that needs grad would fail
     is_handed_over: bool = False  # to code that is not seen, which may train it
-    is_inferred: bool = False  # the same, with grad off
+    is_inferred: bool = False  # in a call that was left out, without grad or on data
     is_exported: bool = False
     _tried: set[object] = field(default_factory=set)
 

@@ -1,47 +1,28 @@
 """Asks the real callers of some code whether what failed when it ran alone can fail for them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import IntEnum
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 
 from .. import budgets
 from ..autograd.hazards import Hazard
 from ..entries.callers import Caller, CallGraph
 from ..entries.discovery import Entry, Start
 from ..entries.running import Run, run_entry, run_with_configs
-from ..give_ups import CUT_SHORT, Reason
+from ..give_ups import Reason
 from ..index.definitions import parts_of
 from ..index.users import UserSearch
 from ..interpreter.machine import Machine
-from ..interpreter.seeking import ForwardBug, Sought
+from ..interpreter.seeking import ForwardBug
 from ..models.torch.context import Torch
-from ..moments import Moment
 from ..project.distribution import is_installed
 from ..project.modules import Project, SourceModule
-from ..syntax import nodes
 from ..syntax.units import Kind, Unit
 from .conditions import Condition
-from .diagnosis import Diagnosis, diagnose
+from .diagnosis import Diagnosis
 from .judging import Judgement, judge
-
-_Code = tuple[Path, int]  # a function, by its file and line, which outlast its parse
-_MAY_HIDE_HAZARDS = CUT_SHORT - {Reason.PASSES, Reason.STEPS}
-_MAY_SKIP_CODE = frozenset(
-    {Reason.IMPORTED_CODE, Reason.MODELS, Reason.OPTIONS, Reason.PASSES, Reason.RECURSION}
-)
-
-
-class _Testimony(IntEnum):
-    """What one run of a caller says. The later ones prevail."""
-
-    SILENT = 0  # it did not run the code, or only for show
-    CLEARS = 1  # it trained the code, ran it without grad or exported it, and nothing can fail
-    UNSURE = 2  # it may do what fails, out of sight
-    FAILS = 3  # in the same way
-    LOST = 4  # it is too long to follow, and so are its own callers
+from .testimony import CallersRun, Code, Testimony
 
 
 @dataclass(slots=True)
@@ -49,18 +30,6 @@ class Answer:
     is_cleared: bool = False  # all the callers that count were followed, and none can fail
     condition: Condition | None = None  # on which one of them fails
     runs: list[Torch] = field(default_factory=list)  # in which they ran the code
-
-
-@dataclass(slots=True)
-class _Trial:
-    run: Run
-    judgement: Judgement
-    functions: set[_Code]  # that it ran
-
-    @property
-    def sought(self) -> Sought:
-        assert self.run.torch.vm.sought is not None
-        return self.run.torch.vm.sought
 
 
 @dataclass
@@ -77,20 +46,18 @@ class _Inquiry:
     graph: CallGraph
     budget: _Budget
     forward: ForwardBug | None
-    trials: dict[tuple[Caller, Entry], list[_Trial]] = field(default_factory=dict)
+    runs: dict[tuple[Caller, Entry], list[CallersRun]] = field(default_factory=dict)
 
-    def trials_of(self, caller: Caller, entry: Entry) -> list[_Trial] | None:
+    def runs_of(self, caller: Caller, entry: Entry) -> list[CallersRun] | None:
         """None once the budget is spent."""
-        if (caller, entry) not in self.trials:
+        if (caller, entry) not in self.runs:
             if self.budget.steps < 0:
                 return None
             project = caller.definitions.project
             runs = list(run_with_configs(project, caller.module, entry, False, self._steer))
             self.budget.steps -= sum(run.torch.vm.spent + budgets.STEPS_A_CALLER for run in runs)
-            self.trials[caller, entry] = [
-                _Trial(run, judge(run.torch), _codes(run.torch.vm.functions_run)) for run in runs
-            ]
-        return self.trials[caller, entry]
+            self.runs[caller, entry] = [CallersRun(run) for run in runs]
+        return self.runs[caller, entry]
 
     def _steer(self, vm: Machine) -> None:
         vm.sought = self.graph.sought(self.forward)
@@ -191,26 +158,26 @@ class _Hearing:
         self._is_heard = False  # some caller has cleared it
         self._runs: list[Torch] = []
 
-    def answer(self, ways_in: list[set[_Code]]) -> Answer:
+    def answer(self, ways_in: list[set[Code]]) -> Answer:
         """Each of the graph's callees counts as run when one of its ways in is."""
         for callee, functions in zip(self._inquiry.graph.callees, ways_in, strict=True):
             if not (self._is_settled(callee, functions) and self._is_heard):
                 return Answer(condition=self._condition, runs=self._runs)
         return Answer(is_cleared=True)
 
-    def _is_settled(self, callee: Caller, functions: set[_Code]) -> bool:
+    def _is_settled(self, callee: Caller, functions: set[Code]) -> bool:
         """Whether each way up ends in a caller that clears it, or in one that does not count."""
         is_settled, pending = True, [callee]
         for caller in pending:
             if caller.is_public:
                 return False
-            said = _Testimony.SILENT if caller is callee else self._hear(caller, functions)
-            self._is_heard |= said is _Testimony.CLEARS or caller.is_used_without_grad
-            if said is _Testimony.CLEARS:
+            said = Testimony.SILENT if caller is callee else self._hear(caller, functions)
+            self._is_heard |= said is Testimony.CLEARS or caller.is_used_without_grad
+            if said is Testimony.CLEARS:
                 continue
-            if said is _Testimony.LOST or caller.has_unseen_users:
+            if said is Testimony.LOST or caller.has_unseen_users:
                 return False
-            counts = said is not _Testimony.SILENT or (caller is not callee and caller.trains)
+            counts = said is not Testimony.SILENT or (caller is not callee and caller.trains)
             is_settled &= bool(caller.users) or not counts
             pending += [each for each in caller.users if each not in pending]
             if not (is_settled or self._may_learn_more()):
@@ -222,127 +189,29 @@ class _Hearing:
         known = self._condition
         return bool(known and not known.is_certain and not self._diagnosis.condition.is_certain)
 
-    def _hear(self, caller: Caller, functions: set[_Code]) -> _Testimony:
-        if caller.module is self._inquiry.graph.callees[0].module and not caller.trains:
-            return _Testimony.SILENT  # a demo
-        said, covered = _Testimony.SILENT, set[_Code]()
+    def _hear(self, caller: Caller, functions: set[Code]) -> Testimony:
+        # In the code's own file, a main guard that does not train or export is a demo.
+        is_at_home = caller.module is self._inquiry.graph.callees[0].module
+        if is_at_home and not (caller.trains or caller.exports):
+            return Testimony.SILENT
+        said, covered = Testimony.SILENT, set[Code]()
         for entry in caller.entries:
             if entry.unit and (entry.unit.path, entry.unit.line) in covered:
                 continue
-            trials = self._inquiry.trials_of(caller, entry)
-            if trials is None:
-                return _Testimony.LOST
-            for trial in trials:
-                self._runs += [trial.run.torch] if functions & trial.functions else []
-                said = max(said, self._weigh(trial, functions, is_outermost=not caller.users))
-                covered |= trial.functions if trial.run.torch.graph.backwards else set()
+            runs = self._inquiry.runs_of(caller, entry)
+            if runs is None:
+                return Testimony.LOST
+            for each in runs:
+                self._runs += [each.torch] if functions & each.functions else []
+                self._note_condition(each, is_outermost=not caller.users)
+                if not each.run.is_superseded:
+                    said = max(said, each.testimony(self._diagnosis, functions))
+                covered |= each.functions if each.torch.graph.backwards else set()
         return said
 
-    def _weigh(self, trial: _Trial, functions: set[_Code], is_outermost: bool) -> _Testimony:
-        run, known = trial.run, self._condition
-        same = trial.judgement.diagnoses.get(self._diagnosis.key)
-        if run.is_superseded:
-            if same and known:  # it fails whatever the config
-                self._condition = known.shortened_by(same.condition)
-            return _Testimony.SILENT
-        if same:
-            if is_outermost:
-                self._condition = known.either(same.condition) if known else same.condition
-            return _Testimony.FAILS
-        if Reason.STEPS in _gaps_in(run.torch) and not _has_gone_round(run.torch):
-            return _Testimony.LOST
-        if run.entry.unit and not _trains(run.torch, functions):
-            return _Testimony.SILENT  # only a whole program shows that something is never trained
-        if _leaves_doubt(trial, self._diagnosis):
-            return _Testimony.UNSURE
-        return _use_of(trial, functions)
-
-
-def _gaps_in(torch: Torch) -> set[Reason]:
-    return {reason for reason, *_ in torch.vm.effort.give_ups}
-
-
-def _has_gone_round(torch: Torch) -> bool:
-    """Whether a whole pass of a training loop was run, and the next as far as its backward."""
-    first_passes: dict[int, int] = {}
-    for backward in torch.graph.backwards:
-        iteration = backward.moment.iteration
-        while iteration:
-            started = first_passes.setdefault(iteration.loop_started, iteration.started)
-            if started != iteration.started and iteration.repeats:
-                return True
-            iteration = iteration.outer
-    return False
-
-
-def _leaves_doubt(trial: _Trial, diagnosis: Diagnosis) -> bool:
-    """Whether a run that did not fail might have, had all of it been seen."""
-    torch, lone, sought = trial.run.torch, diagnosis.hazard, trial.sought
-    if trial.run.failure or not _gaps_in(torch).isdisjoint(_MAY_HIDE_HAZARDS):
-        return True
-    cause = _cause_of(lone)
-    for hazard in trial.judgement.possible:
-        if _cause_of(hazard) == cause or diagnose(torch, hazard).key == diagnosis.key:
-            return True
-    if lone.write is None or lone.write not in diagnosis.runs[0].graph.writes:
-        return False
-    writes = [each for each in torch.graph.writes if _place(each.moment.node) == cause]
-    if not writes:
-        is_left_out = sought.is_given_data or sought.is_inferred
-        return not is_left_out and not _gaps_in(torch).isdisjoint(_MAY_SKIP_CODE)
-    for write in (each for each in writes if each.is_tracked or each.is_hidden):
-        unseen = write.storage.unseen_use
-        if write.storage.is_foreign and write.made_by and write.made_by.edges:
-            return True  # unseen code made it, and may have saved it
-        if unseen and lone.node and _place(unseen.moment.node) == _place(lone.node.moment.node):
-            return unseen.operation != lone.node.operation  # unseen code is in the saver's place
-    return False
-
-
-def _use_of(trial: _Trial, functions: set[_Code]) -> _Testimony:
-    """What a run in which nothing failed did with some functions."""
-    torch, sought = trial.run.torch, trial.sought
-    backwards = [each for each in torch.graph.backwards if not each.is_assumed]
-    moments = [each.moment for each in backwards]
-    moments += [node.moment for each in backwards for node in each.nodes]
-    if (backwards and sought.is_given_data) or any(_is_within(e, functions) for e in moments):
-        return _Testimony.CLEARS
-    if sought.is_handed_over:
-        return _Testimony.UNSURE
-    if functions.isdisjoint(trial.functions) and not (sought.is_given_data or sought.is_inferred):
-        has_other_configs = any(key[0] is Reason.CONFIGS for key in torch.vm.effort.give_ups)
-        return _Testimony.UNSURE if has_other_configs else _Testimony.SILENT
-    has_graph = sought.is_given_data or _records_graph(torch, functions)
-    counts = _trains(torch, functions) or sought.is_exported or not has_graph
-    return _Testimony.CLEARS if counts else _Testimony.SILENT
-
-
-def _trains(torch: Torch, functions: set[_Code]) -> bool:
-    """With a backward, or with gradients of its own making while the code needs none."""
-    if any(not each.is_assumed for each in torch.graph.backwards):
-        return True
-    inside = (each for each in torch.applications if _is_within(each.moment, functions))
-    results = [tensor for each in inside for tensor in each.results]
-    is_data = bool(results) and not any(each.history.needs_grad for each in results)
-    return bool(torch.graph.step_times) and is_data
-
-
-def _records_graph(torch: Torch, functions: set[_Code]) -> bool:
-    return any(e.grad_enabled and _is_within(e.moment, functions) for e in torch.applications)
-
-
-def _is_within(moment: Moment, functions: set[_Code]) -> bool:
-    return not functions.isdisjoint(_codes(node.at for node in moment.nodes()))
-
-
-def _codes(sites: Iterable[nodes.Site]) -> set[_Code]:
-    return {(at.unit.path, at.unit.line) for at in sites}
-
-
-def _cause_of(hazard: Hazard) -> tuple[Path, int, int] | None:
-    event = hazard.write or hazard.backward
-    return _place(event.moment.node) if event else None
-
-
-def _place(node: nodes.Node) -> tuple[Path, int, int]:
-    return node.at.unit.path, node.at.unit.line, node.at.number
+    def _note_condition(self, heard: CallersRun, is_outermost: bool) -> None:
+        known, same = self._condition, heard.judgement.diagnoses.get(self._diagnosis.key)
+        if same and heard.run.is_superseded:  # it fails whatever the config
+            self._condition = known and known.shortened_by(same.condition)
+        elif same and is_outermost:
+            self._condition = known.either(same.condition) if known else same.condition

@@ -185,6 +185,40 @@ def search(start):
         x.grad = torch.randn(4)
         optimizer.step()
         project(x)
+=== a-transform-and-a-collate-function
+from data import Standardise, collate
+class Series(list):
+    transform = Standardise()
+    def __getitem__(self, index):
+        return self.transform(torch.randn(4))
+series = Series([0, 1])
+series.transform = Standardise()
+x = nn.Linear(4, 4)(next(iter(torch.utils.data.DataLoader(series, 2, collate_fn=collate))))
+x = Standardise()(x)  # bug
+x.sum().backward()
+--- data.py
+class Standardise:
+    def __call__(self, x):
+        x = x - torch.mean(x)
+        x /= x.std()  # blame IPL102
+        return x
+def collate(rows):
+    x = torch.stack(rows)
+    x /= x.std()
+    return x
+=== a-frozen-model-inside-another
+from heads import Head
+model = nn.Sequential(Head())
+model(torch.randn(2, 4)).sum().backward()  # bug
+print(model.requires_grad_(False)(torch.randn(2, 4)))  # safe
+--- heads.py
+class Head(nn.Linear):
+    def __init__(self):
+        super().__init__(4, 4)
+    def forward(self, x):
+        scores = super().forward(x).sigmoid()
+        scores *= 2  # blame IPL102
+        return scores
 === an-export
 from heads import Decode
 model = nn.Sequential(nn.Linear(4, 5), Decode())

@@ -1,9 +1,11 @@
 """Tracing and exporting, which run a model once and never run its backward."""
 
 from ...interpreter import calls
-from ...interpreter.values import Arguments, Items, Unknown, Value
+from ...interpreter.values import Arguments, Instance, Items, Unknown, Value
 from .context import Torch
 from .registry import function
+
+EXPORTERS = ("torch.onnx.export", "torch.export.export")
 
 
 def _try_out(torch: Torch, model: Value, inputs: Value) -> None:
@@ -20,7 +22,17 @@ def _trace(torch: Torch, given: Arguments) -> Value:
     return model
 
 
-@function("torch.onnx.export", "torch.export.export")
+@function("torch.jit.script")
+def _script(torch: Torch, given: Arguments) -> Value:
+    """A model is scripted in evaluation mode to be shipped, and otherwise to be trained faster."""
+    model, sought = given.get(0, "obj", Unknown()), torch.vm.sought
+    if sought and isinstance(model, Instance) and model.attributes.get("training") is False:
+        sought.is_inferred |= sought.is_in(model)
+        sought.is_exported = True
+    return model
+
+
+@function(*EXPORTERS)
 def _export(torch: Torch, given: Arguments) -> Value:
     model = given.get(0, "model", given.get(None, "mod", Unknown()))
     _try_out(torch, model, given.get(1, "args", Unknown()))

@@ -264,7 +264,7 @@ def _annotated(torch: Torch, given: Arguments) -> Value:
     return given.get(1)
 
 
-@function("torch.compile", "torch.jit.script")
+@function("torch.compile")
 def _compiled(torch: Torch, given: Arguments) -> Value:
     """Compiled code keeps eager mode's rules about writes."""
     return given.get(0, "model", Unknown())

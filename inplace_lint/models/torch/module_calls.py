@@ -20,8 +20,7 @@ def _call(torch: Torch, given: Arguments) -> Value:
         vm.give_up(Reason.CALL_DEPTH)
         return Unknown()
     is_inference = not (torch.graph.grad_enabled or torch.graph.awaits_backward)
-    is_sought = is_inference and vm.sought and vm.sought.matches(module)
-    if module.cls.at and is_inference and not (is_sought and _is_new(torch, module, None)):
+    if module.cls.at and is_inference and not _is_first_of_sought(torch, module):
         # Inference can spoil nothing while no graph is waiting, and it is much of a program.
         torch.module_calls.append(ModuleCall(module.cls, None, False, False))
         return lineage.as_inferred(torch, torch.unseen.call(torch, Unknown(), given))
@@ -44,6 +43,11 @@ def _call(torch: Torch, given: Arguments) -> Value:
         call = ModuleCall(module.cls, result, bool(torch.graph.grad_enabled), has_input)
         torch.module_calls.append(call)
     return result
+
+
+def _is_first_of_sought(torch: Torch, module: Instance) -> bool:
+    sought = torch.vm.sought
+    return sought is not None and _is_new(torch, module, None) and sought.is_in(module)
 
 
 def _is_beside_the_point(torch: Torch, module: Instance, given: Arguments) -> bool:

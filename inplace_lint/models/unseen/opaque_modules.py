@@ -9,6 +9,7 @@ from ...autograd.tensors import Node, Role, Storage, Tensor
 from ...guards import FALSE, TRUE, Guard
 from ...index.reading import facts
 from ...interpreter import references
+from ...interpreter.seeking import Sought
 from ...interpreter.values import (
     Arguments,
     Class,
@@ -25,6 +26,8 @@ from ...syntax import nodes
 from ..torch import lineage
 from ..torch.context import Provenance, Torch, opaque
 from . import naming
+
+_DATA_PIPELINES = ("torch.utils.data.", "torchvision.transforms.", "torchvision.datasets.")
 
 
 def may_be_one(value: Unknown) -> bool:
@@ -105,14 +108,21 @@ def call(torch: Torch, callee: Value, given: Arguments) -> Value:
     _forget_state(torch, [*values, owner] if naming.resets_state(callee.name) else values)
     if callee.path:
         opaque(result).maker, result.is_given = callee.path, True
-    sought = torch.vm.sought
-    if sought and torch.graph.grad_enabled and not callee.path.startswith("torch."):
-        sought.is_handed_over = sought.is_handed_over or any(map(sought.is_in, values))
+    if torch.vm.sought and torch.graph.grad_enabled:
+        _note_hand_over(torch.vm.sought, callee.path, values)
     if torch.graph.grad_enabled:
         opaque(result).provenance = _provenance(
             torch, callee, [*values, owner] if has_receiver else values
         )
     return result
+
+
+def _note_hand_over(sought: Sought, callee: str, values: list[Value]) -> None:
+    """A data pipeline runs what it is given on data. Other code but torch's may train it."""
+    if callee.startswith(_DATA_PIPELINES):
+        sought.is_inferred = sought.is_inferred or any(map(sought.is_in, values))
+    elif not callee.startswith("torch."):
+        sought.is_handed_over = sought.is_handed_over or any(map(sought.is_in, values))
 
 
 def _is_array(value: Value) -> bool:
