@@ -12,11 +12,13 @@ from ..index.users import UserSearch
 from ..interpreter.seeking import ForwardBug, Sought
 from ..models.frameworks import catalogue
 from ..models.torch import exporting
+from ..models.unseen import naming
 from ..project.distribution import is_library
 from ..project.modules import SourceModule
 from ..syntax.units import Kind, Unit
 from . import relevance, traits
 from .discovery import Entry, Start, entries, may_backpropagate
+from .grad_modes import uses_without_grad
 from .reach import may_run
 
 
@@ -97,6 +99,19 @@ class CallGraph:
         return len(self._pending)
 
     @property
+    def may_serve_a_model(self) -> bool:
+        """Whether a module, a loss or a library's user calls them, or nothing but a demo does."""
+        near = list(self.callees)
+        for each in near:
+            if each in self.callees or (each.top and each.top.kind is Kind.FUNCTION):
+                near += [user for user in each.users if user not in near]
+        tables = [each for each in near if each.top and each.top.kind is Kind.ASSIGNMENT]
+        near += [user for each in tables for user in each.users]
+        home = self.callees[0].module
+        is_used = any(e not in self.callees and (e.top or e.module is not home) for e in near)
+        return not is_used or any(e.is_public or (e.top and _is_of_model(e.top)) for e in near)
+
+    @property
     def programs(self) -> list[Caller]:
         return [each for each in self._pending if each.top is None]
 
@@ -133,8 +148,9 @@ class CallGraph:
         parts += [*self._registry_users(caller, top, bool(builders)), *builders]
         parts = [each for each in parts if not _is_test(each)]
         if self._only_calls:
-            caller.is_used_without_grad = any(map(_runs_without_grad, parts))
-            parts = [each for each in parts if not _runs_without_grad(each)]
+            # A script is run instead: what it does without grad may be only a shape test.
+            others = [e for e in parts if _is_scripts(e) or not uses_without_grad(e, top.names)]
+            caller.is_used_without_grad, parts = len(others) < len(parts), others
         found = [each for part in parts for each in self._callers_in(part)]
         caller.users = [each for each in dict.fromkeys(found) if each is not caller]
         if top.kind is Kind.ASSIGNMENT and _has_script(caller.module):
@@ -207,12 +223,15 @@ def _has_script(module: SourceModule) -> bool:
     return any(each.start is Start.SCRIPT for each in entries(module))
 
 
-def _runs_without_grad(part: Definition) -> bool:
-    """Under a decorator that says so, or on the items of a data set."""
-    if part.unit.names == ("__getitem__",) and any("Dataset" in each for each in part.top.bases):
-        return True
-    decorators = {name.rpartition(".")[2] for name in part.unit.decorators}
-    return not decorators.isdisjoint(traits.GRAD_OFF) and not traits.sets_up_grad(facts(part.unit))
+def _is_of_model(top: Unit) -> bool:
+    found = facts(top)
+    is_module = any(each.name == "forward" for each in (found, *found.inner))
+    is_module |= any(each.endswith("Module") for each in top.bases)
+    return is_module or naming.is_loss(found.name)
+
+
+def _is_scripts(part: Definition) -> bool:
+    return part.top.kind in (Kind.SCRIPT, Kind.OTHER)
 
 
 def _takes_options(top: Unit) -> bool:

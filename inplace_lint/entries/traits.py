@@ -11,7 +11,6 @@ from ..syntax.units import Kind, Unit
 
 _BACKWARDS = frozenset({"backward", "grad", "DDP", "DistributedDataParallel"})
 _PLAIN_BASES = frozenset({"nn.Module", "torch.nn.Module", "object"})
-GRAD_OFF = frozenset({"no_grad", "inference_mode"})
 _TORCH_NAMES = frozenset({"torch", "nn", "F"})  # as pasted code uses them, with no import
 _LEAF_ATTRIBUTES = frozenset({"weight", "bias", "parameters", "named_parameters", "Parameter"})
 _LEAF_SWITCHES = frozenset({"requires_grad", "requires_grad_"})

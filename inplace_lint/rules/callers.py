@@ -9,6 +9,7 @@ from .. import budgets
 from ..autograd.hazards import Hazard
 from ..entries.callers import Caller, CallGraph
 from ..entries.discovery import Entry, Start
+from ..entries.grad_modes import is_private_to_inference
 from ..entries.running import Run, run_entry, run_with_configs
 from ..give_ups import Reason
 from ..index.definitions import parts_of
@@ -28,6 +29,7 @@ from .testimony import CallersRun, Code, Testimony
 @dataclass(slots=True)
 class Answer:
     is_cleared: bool = False  # all the callers that count were followed, and none can fail
+    is_suspected: bool = False  # one of them ran the code, and failed or may have
     condition: Condition | None = None  # on which one of them fails
     runs: list[Torch] = field(default_factory=list)  # in which they ran the code
 
@@ -80,6 +82,9 @@ class Callers:
             return Answer()
         if top.kind is Kind.CLASS and is_installed(self._search.project, self._module.path):
             return Answer()  # anybody may train it, and its package may be huge
+        is_helper = run.entry.start is Start.FORWARD
+        if is_helper and run.entry.unit and is_private_to_inference(self._module, run.entry.unit):
+            return Answer(is_cleared=True)
         if (top, diagnosis.key) in self._cleared:
             return Answer(is_cleared=True)  # through another of its methods
         path = _path_to(diagnosis.hazard)
@@ -96,6 +101,9 @@ class Callers:
         ways = [{(each.path, each.line) for each in way} for way in ways_in.values()]
         inquiry = self._inquiries.get(key)
         answer = _Hearing(inquiry, diagnosis).answer(ways) if inquiry else Answer()
+        if inquiry and is_helper and diagnosis.condition.needs_input and not answer.is_suspected:
+            # Pre- and post-processing is not there to be trained, unlike a module.
+            answer.is_cleared |= not inquiry.graph.may_serve_a_model
         is_partial = inquiry is not None and len(inquiry.graph) > budgets.CALLERS_FOUND
         if (is_partial or self._budget.steps < 0) and not answer.is_cleared:
             run.torch.vm.give_up(Reason.CALLERS)
@@ -156,13 +164,14 @@ class _Hearing:
         self._diagnosis = diagnosis
         self._condition: Condition | None = None
         self._is_heard = False  # some caller has cleared it
+        self._is_suspected = False
         self._runs: list[Torch] = []
 
     def answer(self, ways_in: list[set[Code]]) -> Answer:
         """Each of the graph's callees counts as run when one of its ways in is."""
         for callee, functions in zip(self._inquiry.graph.callees, ways_in, strict=True):
             if not (self._is_settled(callee, functions) and self._is_heard):
-                return Answer(condition=self._condition, runs=self._runs)
+                return Answer(False, self._is_suspected, self._condition, self._runs)
         return Answer(is_cleared=True)
 
     def _is_settled(self, callee: Caller, functions: set[Code]) -> bool:
@@ -206,6 +215,7 @@ class _Hearing:
                 self._note_condition(each, is_outermost=not caller.users)
                 if not each.run.is_superseded:
                     said = max(said, each.testimony(self._diagnosis, functions))
+                    self._is_suspected |= each.may_fail_as(self._diagnosis)
                 covered |= each.functions if each.torch.graph.backwards else set()
         return said
 

@@ -54,6 +54,13 @@ class CallersRun:
             return Testimony.UNSURE
         return Testimony.CLEARS if self._backpropagates(callee) else self._if_untrained(bug, callee)
 
+    def may_fail_as(self, bug: Diagnosis) -> bool:
+        cause = _cause_of(bug.hazard)
+        return any(
+            _cause_of(each) == cause or diagnose(self.torch, each).key == bug.key
+            for each in self.judgement.possible
+        )
+
     def _has_gone_round(self) -> bool:
         """Whether a whole pass of a training loop was run, and the next as far as its backward."""
         first_passes: dict[int, int] = {}
@@ -70,10 +77,9 @@ class CallersRun:
         """Whether it might have failed, had all of it been seen."""
         if self.run.failure or not self._gaps.isdisjoint(_MAY_HIDE_HAZARDS):
             return True
+        if self.may_fail_as(bug):
+            return True
         cause, saver = _cause_of(bug.hazard), bug.hazard.node
-        for hazard in self.judgement.possible:
-            if _cause_of(hazard) == cause or diagnose(self.torch, hazard).key == bug.key:
-                return True
         if bug.hazard.write not in bug.runs[0].graph.writes:
             return False
         writes = [each for each in self.torch.graph.writes if _place(each.moment) == cause]

@@ -219,6 +219,28 @@ class Head(nn.Linear):
         scores = super().forward(x).sigmoid()
         scores *= 2  # blame IPL102
         return scores
+=== post-processing
+from show import undo
+undo(nn.Linear(4, 4)(torch.randn(3, 4))).sum().backward()  # bug
+print(undo(torch.randn(3, 4)))  # safe
+--- show.py
+def undo(image):
+    for row in torch.unbind(image):
+        row.mul_(2)  # blame IPL106
+    return image
+=== a-private-method-of-a-decoder
+from search import Decoder
+Decoder().score(torch.randn(3, 4, requires_grad=True)).sum().backward()  # bug
+--- search.py
+class Decoder:
+    def score(self, logits):
+        return self._gold(logits)  # bug
+        with torch.no_grad():  # safe
+            return self._gold(logits)  # safe
+    def _gold(self, logits):
+        scores = torch.log_softmax(logits, 1)
+        scores[:, 0] = 0  # blame IPL103
+        return scores
 === an-export
 from heads import Decode
 model = nn.Sequential(nn.Linear(4, 5), Decode())

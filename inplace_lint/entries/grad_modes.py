@@ -1,0 +1,56 @@
+"""Finds, from the syntax, the calls that are only ever made with gradients off."""
+
+from ..index.definitions import Definition, parts_of
+from ..index.reading import facts
+from ..project.modules import SourceModule
+from ..syntax import nodes
+from ..syntax.limits import UnreadableError
+from ..syntax.units import Unit
+from . import traits
+
+_GRAD_OFF = frozenset({"no_grad", "inference_mode"})
+
+
+def uses_without_grad(user: Definition, names: tuple[str, ...]) -> bool:
+    """Under a decorator or in a block that says so, or on the items of a data set."""
+    unit = user.unit
+    if unit.names == ("__getitem__",) and any("Dataset" in each for each in user.top.bases):
+        return True
+    if unit.members is not None or traits.sets_up_grad(facts(unit)):
+        return False
+    if not _GRAD_OFF.isdisjoint(name.rpartition(".")[2] for name in unit.decorators):
+        return True
+    if _GRAD_OFF.isdisjoint(facts(unit).called_names()):
+        return False
+    try:
+        parts = nodes.walk(unit.statements)
+    except UnreadableError:
+        return False
+    blocks = tuple(each.body for each in parts if type(each) is nodes.With and _is_grad_off(each))
+    mentions = _mentions(unit.statements, names)
+    return bool(mentions) and mentions == _mentions(blocks, names)
+
+
+def is_private_to_inference(module: SourceModule, method: Unit) -> bool:
+    """Whether it is a private method to which only code without grad leads."""
+    parts = [each for each in parts_of(module) if each.unit.members is None]
+    pending = [method]
+    for unit in pending:
+        name = unit.names[0] if unit.in_class and unit.names else ""
+        users = [each for each in parts if name in facts(each.unit).attributes]
+        is_private = name.startswith("_") and not name.endswith("__")
+        if not (is_private and users) or traits.sets_up_grad(facts(unit)):
+            return False
+        others = (each.unit for each in users if not uses_without_grad(each, (name,)))
+        pending += [each for each in others if each not in pending]
+    return True
+
+
+def _is_grad_off(block: nodes.With) -> bool:
+    managers = (each for each, _ in block.items if type(each) is nodes.Call and not each.arguments)
+    return any(nodes.callee_name(each) in _GRAD_OFF for each in managers)
+
+
+def _mentions(root: tuple[object, ...], names: tuple[str, ...]) -> set[nodes.Site]:
+    named = (each for each in nodes.walk(root) if isinstance(each, nodes.Name | nodes.Attribute))
+    return {each.at for each in named if each.name in names}
