@@ -48,8 +48,6 @@ ASSUMPTIONS = 40  # that bear on one hazard
 # The callers of code that fails when it is run alone.
 CALLERS_FOUND = 150  # definitions that lead to it; then the rest have callers that are unknown
 STEPS_IN_CALLERS = 600_000  # for those of one file
-CALLERS_GLANCED_AT = 2  # in an audit, for what they pass to code that is safe alone
-STEPS_IN_A_GLANCE = 15_000
 STEPS_A_CALLER = 500  # what finding one is charged, and starting to run it
 
 # Config files.
