@@ -47,6 +47,7 @@ class Diagnosis:
     binding: Binding | None = None
     is_hoisted: bool = False
     spans_a_step: bool = False  # a step lies between the backward that freed and the one that needs
+    is_trainers_step: bool = False  # it has no line of the user's that could be moved
     outlived: Iteration | None = None  # the pass whose backward met an older graph
     condition: Condition = field(default_factory=Condition)
     runs: list[Torch] = field(default_factory=list)  # that show it or call it; a fix suits each
@@ -90,7 +91,9 @@ def _classify(torch: Torch, hazard: Hazard) -> Diagnosis:
         is_stepped = _has_step_between(torch, hazard.freed_by.moment.time, backward)
         culprits = backward.moment.nodes()
         return Diagnosis("IPL203", hazard, culprits, spans_a_step=is_stepped)
-    code = _BY_WRITE[write.kind]
+    code, callers = _BY_WRITE[write.kind], backward.moment.nodes()
+    if code == "IPL201" and any(each is write.moment.node for each in callers[1:]):
+        return Diagnosis(code, hazard, callers, is_trainers_step=True)
     if is_update and code not in ("IPL201", "IPL401"):
         code = "IPL202"
     elif code == "IPL103" and isinstance(write.moment.node, nodes.AugmentedAssign):

@@ -43,7 +43,7 @@ def _account(diagnosis: Diagnosis, locator: Locator) -> Account:
 
     hazard, binding = diagnosis.hazard, diagnosis.binding
     saver, view, write, backward = hazard.node, hazard.restriction, hazard.write, hazard.backward
-    case = _SPECIAL_WORDINGS.get(hazard.kind, "")
+    case = "trainer" if diagnosis.is_trainers_step else _SPECIAL_WORDINGS.get(hazard.kind, "")
     return Account(
         diagnosis.code,
         "hoisted" if diagnosis.is_hoisted else "stepped" if diagnosis.spans_a_step else case,

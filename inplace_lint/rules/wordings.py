@@ -16,6 +16,10 @@ _WORDINGS = {
         "overwrites {saved} and that {backward} still needs",
         "run that forward again after the step, or step last and give each backward `inputs=`",
     ),
+    "trainer": (
+        "needs {saved}, which the optimizer's step has overwritten since",
+        "run that forward again here, or do this before the step",
+    ),
     "IPL202": ("overwrites {saved}", "move it after {backward}, or {other_cure}"),
     "IPL203": (
         "needs {saved}, which {freer} freed",

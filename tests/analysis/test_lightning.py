@@ -234,6 +234,17 @@ class Reset(L.Callback):
 
 fit(Model(), callbacks=[Reset()])
 """,
+    "backward-after-the-trainers-step": f"""{PLAIN}
+    def training_step(self, batch):
+        self.batch, self.probe = batch, self.net(batch)
+        return self.net(batch).sum()
+
+    def on_train_batch_end(self, outputs, batch, batch_idx):
+        self.probe = self.net(self.batch)  # safe
+        self.probe.sum().backward()  # blame IPL201
+
+fit(Model())
+""",
     "trainer-made-out-of-sight": """
 import pickle
 
