@@ -170,3 +170,21 @@ train(net)
 def test_linter_agrees_with_pytorch(program):
     assert_pytorch_agrees(program)
     assert_linter_agrees(program)
+
+
+@twins("""
+=== computed-tensors-put-among-the-parameters
+model, rate = nn.Linear(4, 4, bias=False), nn.Parameter(torch.ones(1))
+for _ in range(3):
+    model(torch.randn(2, 4)).sum().backward()
+    for weight in model.parameters():
+        if weight.grad is not None:
+            step = rate * weight.grad.detach()
+            weight.detach_()  # safe
+            model._parameters["weight"] = weight - step  # blame IPL301 IPL302
+    for weight in model.parameters():
+        weight.retain_grad()
+""")
+def test_learned_updates(program):
+    assert_pytorch_agrees(program)
+    assert_linter_agrees(program)

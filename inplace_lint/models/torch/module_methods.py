@@ -63,6 +63,8 @@ def _child_table(torch: Torch, given: Arguments) -> Value:
 def _state_table(role: Role, torch: Torch, given: Arguments) -> Value:
     table = modules.as_table(torch, state(torch, given.get(0), role, recurse=False))
     table.mirror = given.get(0)
+    if role is Role.PARAMETER:
+        receiver(given).internals[modules.PARAMETER_TABLE] = table
     return table
 
 

@@ -24,6 +24,7 @@ from .registry import class_model
 
 ITEMS = "items"  # a container's children
 BUFFERS = "buffers"  # their names
+PARAMETER_TABLE = "_parameters"  # as it was last handed out
 
 MODULE = class_model("torch.nn.Module", "torch.jit.ScriptModule", "torch.nn.modules.module.Module")
 MODULE.constants["training"] = True
@@ -116,12 +117,23 @@ def _own_state(torch: Torch, owner: Value, role: Role) -> Iterator[tuple[Guard, 
         for name, value in values:
             if type(value) is Tensor:
                 is_one = name in registered or value.storage.role is role
-                if is_one if is_buffer else is_parameter(value):
+                if is_one if is_buffer else _is_parameter_of(owner, name, value):
                     yield TRUE, name, value
             elif type(value) is Choice and (name in registered or not is_buffer):
                 for guard, option in value.options:
-                    if type(option) is Tensor and (is_buffer or is_parameter(option)):
+                    if type(option) is Tensor and (
+                        is_buffer or _is_parameter_of(owner, name, option)
+                    ):
                         yield guard, name, option
+
+
+def _is_parameter_of(module: Instance, name: str, tensor: Tensor) -> bool:
+    """Meta-learning puts computed tensors straight into `_parameters`."""
+    if is_parameter(tensor):
+        return True
+    table = module.internals.get(PARAMETER_TABLE)
+    stored = table.entries.get(name) if isinstance(table, Table) else None
+    return any(each is tensor for _, each in options_of(stored))
 
 
 def is_parameter(tensor: Tensor) -> bool:

@@ -112,6 +112,11 @@ def _gradient(torch: Torch, tensor: Tensor) -> Unknown:
     if tensor.storage.role is Role.PARAMETER:
         exists = has_gradient(torch.guards, tensor.history)
         gradient.equalities = {None: torch.guards.negate(exists)}
+    elif known.get("retains_grad"):
+        own = tensor.history.nodes[-1:]
+        gradient.is_given = any(
+            node in each.nodes for each in torch.graph.backwards for node in own
+        )
     return gradient
 
 
