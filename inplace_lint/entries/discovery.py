@@ -6,7 +6,6 @@ from enum import Enum
 
 from ..index.facts import Facts
 from ..index.reading import facts
-from ..models.frameworks import catalogue
 from ..project.modules import SourceModule
 from ..syntax import limits
 from ..syntax.units import Kind, Unit
@@ -85,7 +84,7 @@ def entries(module: SourceModule) -> Iterator[Entry]:
 def may_backpropagate(entry: Entry) -> bool:
     if entry.start is Start.MODULE:
         own = entry.path[-1]
-        return traits.may_have_a_loop(own) and any(e.name in catalogue.STEPS for e in own.inner)
+        return traits.may_have_a_loop(own) and traits.defines_step(own)
     return entry.start is not Start.FORWARD
 
 

@@ -4,6 +4,7 @@ from collections.abc import Container, Iterator
 from functools import partial
 
 from ..index.definitions import Definition, Definitions
+from ..index.facts import Facts
 from ..index.reading import facts
 from ..models.frameworks import catalogue
 from ..models.python import config_loaders
@@ -47,19 +48,24 @@ def is_worth_running(definitions: Definitions, entry: Entry, covered: Container[
     start = Definition(module, entry.owner or entry.unit, entry.unit)
     if entry.start is Start.TRAINING:
         return _may_train(definitions, [start])
+    if entry.start is Start.FORWARD and entry.path[-1].name not in ("forward", "__call__"):
+        return _writes_as_it_computes(definitions, start, entry.path[-1])
     return may_backpropagate(entry) or _may_reach_write(definitions, [start], covered)
 
 
 def _may_train(definitions: Definitions, starts: list[Definition]) -> bool:
     """What it trains may be named only in a config, and the index cannot follow that."""
     runs = partial(may_run, definitions, starts)
-    return runs(_trains) or (runs(_starts_a_loop) and runs(_loads_by_name))
+    return runs(_trains) or (runs(_starts_a_loop) and (runs(_is_step) or runs(_loads_by_name)))
 
 
 def _trains(part: Definition) -> bool:
     found = facts(part.unit)
-    builds = not catalogue.BUILDERS.isdisjoint(found.called_names())
-    return builds or traits.trains(found, facts(part.top) if part.unit.in_class else None)
+    return traits.runs_backward(found) or not catalogue.BUILDERS.isdisjoint(found.called_names())
+
+
+def _is_step(part: Definition) -> bool:
+    return traits.may_have_a_loop(facts(part.top)) and traits.defines_step(facts(part.unit))
 
 
 def _starts_a_loop(part: Definition) -> bool:
@@ -75,6 +81,37 @@ def _may_fail_at_once(definitions: Definitions, starts: list[Definition]) -> boo
     """Writing a leaf, or a view that autograd protects, needs no backward to fail."""
     parts = [facts(each.unit) for each in _near(definitions, starts, ())]
     return any(map(traits.makes_graph, parts)) and _may_reach_write(definitions, starts, ())
+
+
+def _writes_as_it_computes(definitions: Definitions, start: Definition, own: Facts) -> bool:
+    """By itself, or by the functions and methods that it calls. Modules are judged as a whole."""
+    pending, seen = [(start, own)], {start.unit}
+    for part, found in pending:
+        whole, is_here = facts(part.top), part.module is definitions.script
+        if traits.writes(found) if is_here else traits.writes_what_it_is_given(found, whole):
+            return True
+        if any(each.holder and f"self.{each.holder}" in found.calls for each in whole.writes):
+            return True
+        for used in _called_by(definitions, part, found) if is_here else ():
+            if used.unit not in seen:
+                seen.add(used.unit)
+                pending.append((used, facts(used.unit)))
+    return False
+
+
+def _called_by(definitions: Definitions, part: Definition, found: Facts) -> Iterator[Definition]:
+    for name in found.names:
+        for each in definitions.seen_from(part, name):
+            yield from _members(each, "forward") if each.top.members is not None else [each]
+    classes = [Definition(part.module, part.top, part.top)] if part.unit.in_class else []
+    classes += [base for name in part.top.bases for base in definitions.of(part.module, name)]
+    for owner in classes:
+        for name in found.attributes:
+            yield from _members(owner, name)
+
+
+def _members(cls: Definition, name: str) -> list[Definition]:
+    return [cls._replace(unit=each) for each in cls.top.members_by_name.get(name, ())]
 
 
 def _may_reach_write(

@@ -110,13 +110,19 @@ def may_have_a_loop(whole: Facts) -> bool:
     return whole.kind is not Kind.CLASS or not _PLAIN_BASES.issuperset(whole.bases)
 
 
-def trains(found: Facts, whole: Facts | None = None) -> bool:
-    """Whether it runs a backward, or is a step of a framework's loop. `whole` is its class."""
+def runs_backward(found: Facts) -> bool:
     if found.kind is Kind.FUNCTION and found.name == "backward":
         return False  # that of an autograd function, which only another backward runs
-    steps = (found, *found.nested()) if may_have_a_loop(whole or found) else ()
-    defined = (each.name for each in steps)
-    return not (_BACKWARDS.isdisjoint(found.called_names()) and catalogue.STEPS.isdisjoint(defined))
+    return not _BACKWARDS.isdisjoint(found.called_names())
+
+
+def defines_step(found: Facts) -> bool:
+    """Of a framework's loop."""
+    return not catalogue.STEPS.isdisjoint(each.name for each in (found, *found.nested()))
+
+
+def trains(found: Facts) -> bool:
+    return runs_backward(found) or (may_have_a_loop(found) and defines_step(found))
 
 
 def starts_training(found: Facts) -> bool:
