@@ -239,6 +239,29 @@ result, weights = attention(tokens, tokens, tokens, average_attn_weights=False)
 weights += 1  # blame IPL102
 result.sum().backward()  # bug
 weights.sum().backward()  # safe
+=== mask-of-fused-attention
+query = net(torch.randn(2, 2, 3, 4))
+mask = torch.zeros(3, 3)  # bug
+mask = torch.ones(3, 3, dtype=torch.bool)  # safe
+y = F.scaled_dot_product_attention(query, query, query, mask)
+mask[0, 1] = 0  # blame IPL103
+y.sum().backward()
+=== attention-kernel-chosen
+from torch.nn.attention import SDPBackend, sdpa_kernel
+query = net(torch.randn(2, 2, 3, 4))
+with sdpa_kernel(SDPBackend.MATH):  # safe
+if True:  # bug
+    y = F.scaled_dot_product_attention(query, query, query)
+y += 1  # blame IPL102
+y.sum().backward()
+=== second-recurrent-layer
+rnn = nn.GRU(4, 4, num_layers=2, bidirectional=True)
+loss = rnn(torch.randn(5, 2, 4))[0].sum()
+for name, weight in rnn.named_parameters():
+    if name == "weight_ih_l1_reverse":  # bug
+    if name == "weight_ih_l2":  # safe
+        nn.init.zeros_(weight)  # blame IPL202
+loss.backward()
 === encoder-layer-input
 layer = nn.TransformerEncoderLayer(4, 2, 8, norm_first=True)
 h = net(torch.randn(5, 2, 4))
@@ -330,6 +353,11 @@ class Lower(nn.Module):
         return weight.tril_()  # bug blame IPL105
         return weight.tril()  # safe
 nn.utils.parametrize.register_parametrization(net[0], "weight", Lower(), unsafe=True)
+net(x).sum().backward()
+=== asks-whether-it-is-parametrized
+nn.utils.parametrizations.weight_norm(net[0])  # safe
+if not nn.utils.parametrize.is_parametrized(net[0], "weight"):
+    net[0].bias.zero_()  # blame IPL105
 net(x).sum().backward()
 === parametrization-cached
 nn.utils.parametrizations.weight_norm(net[2])

@@ -102,6 +102,7 @@ class Torch:
         self.placements: dict[DataType | Device, Unknown] = {}
         self._conditions: dict[object, Guard] = {}
         self.is_distributed = False  # the code has shown that it may run on several ranks
+        self.fuses_attention: Guard = TRUE  # unless the program chooses among the kernels
         self.module_depth = 0
         self.hook_dicts: set[str] = set()  # those that some module has a hook in
         self.networks: dict[Value, str] = {}  # the outermost modules called, with their names

@@ -5,7 +5,7 @@ from ...autograd.tensors import Tensor
 from ...guards import FALSE, TRUE
 from ...interpreter import conditions
 from ...interpreter.values import Arguments, Choice, Items, Value
-from . import operations, placement, views
+from . import modes, operations, placement, views
 from .context import Torch
 from .registry import function
 
@@ -18,7 +18,8 @@ def _attention(torch: Torch, given: Arguments) -> Value:
     guards, call = torch.guards, operations.Call(f"torch.nn.functional.{_ATTENTION}", _ATTENTION)
     inputs = [given.get(i, name) for i, name in enumerate(("query", "key", "value"))]
     tensors = [tensor for each in inputs for _, tensor in torch.operands(each)]
-    if tensors and all(_suits_fused_attention(each.geometry) for each in tensors):
+    widths = {n for each in tensors for n in (each.geometry.sizes or ())[-1:] if type(n) is int}
+    if tensors and len(widths) <= 1 and all(_suits_fused_attention(t.geometry) for t in tensors):
         drops = conditions.truth(torch.vm, given.get(4, "dropout_p"))
         learns_mask = torch.graph.needs_grad(torch.operands(given.get(3, "attn_mask")))
         call.is_sure = guards.negate(guards.either(drops, learns_mask))
@@ -26,10 +27,33 @@ def _attention(torch: Torch, given: Arguments) -> Value:
             call.is_sure = guards.either(
                 call.is_sure, placement.is_on_gpu(torch, tensors[0].device)
             )
-    result = operations.run(torch, call, given)
+        call.is_sure = guards.both(call.is_sure, torch.fuses_attention)
+    result = operations.run(torch, call, _with_float_mask(torch, given))
     if type(result) is Tensor and call.is_sure == TRUE and tensors[0].geometry.is_permuted:
         result.geometry = tensors[0].geometry.dense(tensors[0].geometry.sizes)
     return result
+
+
+def _with_float_mask(torch: Torch, given: Arguments) -> Arguments:
+    """A boolean mask is turned into floats, and the kernel keeps those."""
+    mask = given.get(3, "attn_mask")
+
+    def converted(value: Value) -> Value:
+        if value is None or (tensor := torch.as_tensor(value)).dtype.is_float:
+            return value
+        is_kept = torch.graph.maybe if tensor.dtype.is_float is None else FALSE
+        return views.copy_or_view(torch, tensor, is_kept, _ATTENTION, "")
+
+    if "attn_mask" in given.keywords:
+        keywords = given.keywords | {"attn_mask": torch.vm.each(mask, converted)}
+        return Arguments(given.positional, keywords)
+    masks = [torch.vm.each(mask, converted) for _ in given.positional[3:4]]
+    return Arguments([*given.positional[:3], *masks, *given.positional[4:]], given.keywords)
+
+
+@function("torch.nn.attention.sdpa_kernel", "torch.backends.cuda.sdp_kernel")
+def _choosing_kernels(torch: Torch, given: Arguments) -> Value:
+    return modes.switching(torch, torch, "fuses_attention", FALSE)
 
 
 def _suits_fused_attention(geometry: Geometry) -> bool:

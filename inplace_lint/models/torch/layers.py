@@ -1,14 +1,16 @@
 """The `nn` layers of the measured table, as classes that can be called and subclassed."""
 
 from functools import cache, partial
+from itertools import product
 
+from ... import budgets
 from ...autograd.geometry import Geometry
 from ...autograd.tensors import History, Role, Storage, Tensor
 from ...guards import TRUE
 from ...interpreter import attributes, calls, classes, conditions
 from ...interpreter.values import MISSING, Arguments, Choice, Instance, Items, Value
 from ...moments import Moment
-from . import factories, modules, op_table, operations, placement, views
+from . import factories, modules, op_table, operations, placement, tensors, views
 from .context import Torch
 from .op_table.behaviour import Layer
 from .registry import ClassModel, Model, nothing
@@ -110,9 +112,26 @@ def _construct(layer: Layer, torch: Torch, given: Arguments) -> None:
             tensor.geometry = Geometry(sizes=tuple(views.size_of(values.get(n)) for n in sizes))
         torch.place_state(tensor)
         owner.attributes[name] = tensor
+    if "RNNBase" in layer.bases:
+        _add_other_layers(torch, module, layer)
     if values.get("kdim") is not None or values.get("vdim") is not None:
         # Attention may then have a weight for each input, which act as the joint one does.
         values.update({f"{each}_proj_weight": values["in_proj_weight"] for each in "qkv"})
+
+
+def _add_other_layers(torch: Torch, module: Instance, layer: Layer) -> None:
+    """The table has a recurrent layer's first weights. Each other one acts as one of those."""
+    values, count = module.attributes, module.attributes.get("num_layers")
+    depth = count if type(count) is int and count <= budgets.SHORT_RANGE else 1
+    directions = ("", "_reverse") if values.get("bidirectional") is True else ("",)
+    for level, direction in list(product(range(depth), directions))[1:]:
+        for first in layer.state:
+            if type(model := values.get(first.name)) is Tensor:
+                name = first.name.replace("_l0", f"_l{level}{direction}")
+                values[name] = tensors.copy(torch, model)
+                # A later layer's input needs grad as the hidden state does.
+                role = first.name.replace("weight_ih", "weight_hh") if level else first.name
+                modules.names_in(module, role).items.append(name)
 
 
 def _owner_of(module: Instance, path: str) -> tuple[Instance, str]:
@@ -140,6 +159,9 @@ def _forward(layer: Layer, torch: Torch, given: Arguments) -> Value:
             value = attributes.get(vm, owner, name)
         if value is not None and value is not MISSING:
             keywords[each.name] = value
+        if "RNNBase" in layer.bases and each.name in module.internals:
+            others = modules.names_in(module, each.name).items
+            keywords[each.name] = vm.new_list([value, *[values.get(str(n)) for n in others]])
     name, made = layer.name.rpartition(".")[2], module.model
     call = operations.Call(layer.name, name, chosen_at=made if isinstance(made, Moment) else None)
     if name == "SyncBatchNorm":

@@ -14,7 +14,9 @@ from ...interpreter.values import (
     Instance,
     Items,
     Native,
+    Sort,
     Table,
+    Unknown,
     Value,
 )
 from . import factories, hooks, modes, module_methods, modules, operations
@@ -240,6 +242,21 @@ def _originals(torch: Torch, weight: Tensor, step: Value) -> dict[str, Value]:
         f"original{index}": factories.parameter(torch, each, weight.history.needs_grad)
         for index, each in enumerate(parts.items)
     }
+
+
+@function(f"{_UTILS}.parametrize.is_parametrized")
+def _is_parametrized(torch: Torch, given: Arguments) -> Value:
+    vm, name = torch.vm, given.get(1, "tensor_name")
+
+    def test(module: Value) -> Value:
+        if not isinstance(module, Instance):
+            return Unknown("", Sort.PLAIN)
+        table = module.attributes.get(_ALL)
+        if table is None or name is None:
+            return vm.boolean(conditions.truth(vm, table))
+        return vm.boolean(conditions.contains(vm, table, name))
+
+    return vm.each(given.get(0, "module"), test)
 
 
 def _by_own_step(torch: Torch, module: Instance, name: str, old: Tensor, given: Arguments) -> None:
