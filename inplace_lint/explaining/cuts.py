@@ -15,7 +15,7 @@ def cuts_before(code: Code, scope: Scope, backward: ast.Call) -> Iterator[Suspec
     """Every path from the loss ends in one. The nearest comes first, and is the likeliest."""
     needed = scope.file.place(backward)
     pending: list[tuple[Scope, ast.expr, int]] = [(scope, backward, 0)]
-    seen = set()
+    seen: set[ast.expr] = set()
     for scope, value, depth in pending:
         if value in seen or len(seen) > budgets.LEADS:
             continue

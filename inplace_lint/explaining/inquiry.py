@@ -12,10 +12,12 @@ from ..project.modules import SourceModule
 from ..rules.accounts import Account, Label, operation_name, quoted
 from ..rules.errors import Error
 from ..syntax import limits
-from . import budgets, cuts
+from . import budgets, cuts, updates
+from .broadcasts import broadcasts
 from .code import Code, Node, Scope, keyword
 from .frames import Finder, inside_package
 from .log import Failure
+from .old_graphs import OldGraphs
 from .origins import Kind, Origin
 from .ranking import FINDING, Ranker
 from .suspects import Clue, Standing, Suspect
@@ -65,36 +67,35 @@ class Inquiry:
             self._code.add(module, tree)
 
     def _by_syntax(self) -> Iterator[Suspect]:
-        error, training = self._failure.error, self._training
+        error, code, training = self._failure.error, self._code, self._training
         if error is Error.NO_GRAPH:
             for scope, backwards in training.backwards.items():
                 for backward in backwards:
-                    yield from cuts.cuts_before(self._code, scope, backward)
-            yield from cuts.switches(self._code)
+                    yield from cuts.cuts_before(code, scope, backward)
+            yield from cuts.switches(code)
         elif error is Error.CONSTANT_INPUT:
-            yield from cuts.requests_for_gradients(self._code)
+            yield from cuts.requests_for_gradients(code)
         elif error is Error.NOT_A_LEAF:
-            yield from cuts.computed_from_leaves(self._code)
+            yield from cuts.computed_from_leaves(code)
         elif error is Error.FREED:
-            yield from training.second_backwards()
-            yield from training.old_graphs(error_is_overwrite=False)
+            yield from updates.second_backwards(training)
+            yield from OldGraphs(training, error_is_overwrite=False).suspects()
+        elif error is Error.OVERWRITTEN:
+            yield from (writes := self._writes())
+            yield from (each for file in code.files.values() for each in unseen_layers(code, file))
+            yield from updates.early_steps(training)
+            on_state = [(each.scope, each.node) for each in writes if each.code == "IPL202"]
+            yield from updates.early_writes(training, on_state)
+            yield from OldGraphs(training, error_is_overwrite=True).suspects()
+            yield from broadcasts(training)
         else:
-            found = (
-                e for file in self._code.files.values() for e in write_suspects(self._code, file)
-            )
-            writes = list(filter(None, map(self._for_error, found)))
-            yield from writes
-        if error is Error.OVERWRITTEN:
-            for file in self._code.files.values():
-                yield from unseen_layers(self._code, file)
-            yield from training.early_steps()
-            yield from training.early_writes(
-                [(e.scope, e.node) for e in writes if e.code == "IPL202"]
-            )
-            yield from training.old_graphs(error_is_overwrite=True)
-            yield from training.broadcasts()
-        elif error.stops_at_the_write:
-            yield from self._last_call()
+            yield from self._writes()
+            yield from self._last_call() if error.stops_at_the_write else ()
+
+    def _writes(self) -> list[Suspect]:
+        files = self._code.files.values()
+        found = (each for file in files for each in write_suspects(self._code, file))
+        return list(filter(None, map(self._for_error, found)))
 
     def _for_error(self, write: Suspect) -> Suspect | None:
         error, node = self._failure.error, write.node
@@ -145,11 +146,11 @@ class Inquiry:
 
     def _is_settled(self) -> bool:
         """Whether the best suspect has been analysed, and no finding could overtake it."""
-        best, *others = self._ranked() or [None]
-        if best is None or best.place.path not in self._reports:
+        ranked = self._ranked()
+        if not ranked or ranked[0].place.path not in self._reports:
             return False
-        rivals = [self._score(e) for e in others if e.place.path not in self._reports]
-        return self._score(best) > max([*rivals, _UNFORESEEN]) + FINDING
+        rivals = [self._score(e) for e in ranked if e.place.path not in self._reports]
+        return self._score(ranked[0]) > max([*rivals, _UNFORESEEN]) + FINDING
 
     @property
     def script(self) -> Path | None:
@@ -202,10 +203,8 @@ class Inquiry:
         )
         suspect = Suspect(account, scope, node, place, finding=finding)
         suspect.standing = Standing.CONDITIONAL if finding.condition else Standing.CERTAIN
-        is_immediate = self._failure.error.stops_at_the_write
-        suspect.fails_at = list(
-            evidence.culprit_calls[:1] if is_immediate else evidence.backward_calls
-        )
+        suspect.fails_at = list(evidence.backward_calls)
+        suspect.called_at = list(evidence.culprit_calls[:1])
         for twin in twins[:1]:
             suspect.operation, suspect.dimensions = twin.operation, twin.dimensions
             suspect.tensor, suspect.origins = twin.tensor, list(twin.origins)

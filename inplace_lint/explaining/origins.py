@@ -113,7 +113,9 @@ class _Search:
         self._code = code
 
     def run(self, start: _Lead) -> list[Origin]:
-        leads, seen, found = [start], set(), []
+        leads = [start]
+        seen: set[tuple[ast.expr, _Pending]] = set()
+        found: list[Origin] = []
         for lead in leads:
             key = lead.node, lead.pending
             if key in seen or lead.guesses > budgets.GUESSES:

@@ -50,7 +50,7 @@ class Ranker:
 
     def _at_the_write(self, suspect: Suspect) -> Iterator[Clue]:
         last = self._stops[-1]
-        distances = [last.distance_to(each) for each in (suspect.place, *suspect.fails_at)]
+        distances = [last.distance_to(each) for each in (suspect.place, *suspect.called_at)]
         distance = min((each for each in distances if each is not None), default=None)
         if distance == 0:
             yield Clue(24 if last.is_exact else 16, "the traceback ends here")

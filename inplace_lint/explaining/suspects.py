@@ -47,7 +47,8 @@ class Suspect:
     tensor: ast.expr | None = None  # that it writes
     origins: list[Origin] = field(default_factory=list)  # of that tensor
     savers: list[Use] = field(default_factory=list)  # that may have saved the tensor
-    fails_at: list[Place] = field(default_factory=list)  # its backward or call, if elsewhere
+    fails_at: list[Place] = field(default_factory=list)  # its backward, and the calls of that
+    called_at: list[Place] = field(default_factory=list)  # if it builds a layer
     steps: list[Step] = field(default_factory=list)
     hints: list[Clue] = field(default_factory=list)  # from its own code, whatever the error
     dimensions: int = 0  # that the write indexes

@@ -67,8 +67,8 @@ def _as_other_type(write: Node, is_among_tensors: bool) -> Iterator[Clue]:
             yield Clue(-1.5)
     if isinstance(write, ast.AugAssign):
         operand = getattr(write.value, "left", write.value)
-        is_plain = isinstance(operand, ast.Constant) and type(operand.value) in (str, int)
-        is_count = is_plain and (operand is write.value or type(operand.value) is str)
+        kind = type(operand.value) if isinstance(operand, ast.Constant) else None
+        is_count = kind is str or (kind is int and operand is write.value)
         if (is_count and isinstance(write.op, ast.Add)) or last_name(operand) in ("item", "len"):
             yield Clue(-3)
 
@@ -177,6 +177,7 @@ def _add_inputs_of_layer(code: Code, suspect: Suspect, built: ast.Call) -> None:
         for user, call in code.calls_near(name.rpartition(".")[2], scope.file):
             is_own = user is scope or ("." in name and scope.owner in code.lineage(user.owner))
             if call.args and (is_own or ("." in name and user.owner in lineage)):
+                suspect.called_at.append(user.file.place(call))
                 _add_tensor(code, suspect, user, call.args[0], call)
 
 

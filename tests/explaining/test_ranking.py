@@ -120,6 +120,10 @@ REAL = {
         net.weight.data[0] = 0
         net.bias[0] += 1  # blame
     """,
+    "an in-place layer on a leaf": """
+        act = nn.ReLU(inplace=True)  # blame
+        act(torch.ones(2, requires_grad=True))
+    """,
     "one of several views": """
         left, right = nn.Linear(2, 4)(torch.ones(2)).chunk(2)
         left += 1  # blame
