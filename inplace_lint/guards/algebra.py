@@ -26,6 +26,8 @@ class Atom:
     test: tuple[object, bool] | None = None  # the code that asks it, and what `True` answers there
     overruled_by: Guard = FALSE  # where its value makes no difference
     stands_for: int = 0  # it says that these atoms keep their defaults
+    definition: Guard | None = None  # the intricate guard for which it is a stand-in
+    rests_on: int = 0  # the atoms of that, at any depth
 
 
 _TOO_INTRICATE = "a condition that has too many parts"
@@ -39,6 +41,7 @@ class Guards(Diagrams):
         self.assumed_atoms = 0
         self.doubts = 0
         self.premises = 0
+        self.defined = 0  # the stand-ins
         self.flags = 0  # the atoms that have a default, premises among them
         self.true_by_default = 0
         self._on_overflow = on_overflow
@@ -167,7 +170,7 @@ class Guards(Diagrams):
         if self.supports[test].bit_count() <= budgets.ATOMS_IN_TEST:
             return test
         if test not in self._stand_ins and self._is_decided_by_data(test):
-            self._replace(test, self.free())
+            self._replace(test, self._define(self.free(), test))
         return self._stand_in(test)
 
     def _is_decided_by_data(self, test: Guard) -> bool:
@@ -181,8 +184,21 @@ class Guards(Diagrams):
     def _stand_in(self, guard: Guard) -> Guard:
         if guard not in self._stand_ins:
             self._on_overflow()
-            self._replace(guard, self._exact_by_default(guard, self.doubtful(_TOO_INTRICATE)))
+            doubt = self._define(self.doubtful(_TOO_INTRICATE), guard)
+            self._replace(guard, self._exact_by_default(guard, doubt))
         return self._stand_ins[guard]
+
+    def _define(self, newest: Guard, definition: Guard) -> Guard:
+        atom = self.atoms[-1]
+        atom.definition, atom.rests_on = definition, self.beneath(self.supports[definition])
+        self.defined |= self.supports[newest]
+        return newest
+
+    def beneath(self, atoms: int) -> int:
+        """These, and those that the stand-ins among them rest on."""
+        for number in members(atoms & self.defined):
+            atoms |= self.atoms[number].rests_on
+        return atoms
 
     def _exact_by_default(self, guard: Guard, otherwise: Guard) -> Guard:
         flags = self.supports[guard] & self.flags

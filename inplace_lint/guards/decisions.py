@@ -6,6 +6,7 @@ from typing import NamedTuple
 from .. import budgets
 from .algebra import Guards
 from .diagrams import FALSE, TRUE, Guard, OutOfFuelError, members
+from .witnesses import witness
 
 
 class Decision(NamedTuple):
@@ -22,6 +23,7 @@ class Decider:
         self._guards = guards
         self._decided = {FALSE: Decision(False), TRUE: Decision(True, TRUE, FALSE)}
         self._limit = len(guards.conjunctions) + budgets.TOTAL_VERDICT_NODES
+        self._search_steps = budgets.TOTAL_WITNESS_STEPS
 
     def decide(self, guard: Guard) -> Decision:
         if guard not in self._decided:
@@ -29,7 +31,18 @@ class Decider:
             if len(self._guards.conjunctions) < self._limit:
                 with suppress(OutOfFuelError):
                     self._decided[guard] = self._decide(guard)
+            if self._decided[guard].is_possible and not self._decided[guard].fails:
+                self._search(guard)
         return self._decided[guard]
+
+    def _search(self, guard: Guard) -> None:
+        guards = self._guards
+        if guards.supports[guard] & guards.defined & guards.doubts and self._search_steps > 0:
+            guards.fuel = budgets.WITNESS_STEPS
+            way = witness(guards, guard)
+            self._search_steps -= budgets.WITNESS_STEPS - guards.fuel
+            if way:
+                self._decided[guard] = Decision(True, way, guards.negate(way))
 
     def doubts_in(self, guard: Guard) -> list[str]:
         """What could not be seen, and bears on it. The latest comes first."""

@@ -47,7 +47,7 @@ class Diagrams:
         if result is None:
             if first ^ 1 == second:
                 return FALSE
-            # `_spend` and `branches` are written out: this is the hottest loop of the analysis.
+            # `spend` and `branches` are written out: this is the hottest loop of the analysis.
             self.fuel -= 1
             if self.fuel < 0:
                 raise OutOfFuelError
@@ -75,7 +75,7 @@ class Diagrams:
             return guard
         result = self._restrictions.get(pair := guard * PAIR + context)
         if result is None:
-            self._spend()
+            self.spend()
             atom, low, high = self.branches(guard)
             other, other_low, other_high = self.branches(context)
             if atom > other:
@@ -92,7 +92,7 @@ class Diagrams:
             self._restrictions[pair] = result
         return result
 
-    def _spend(self) -> None:
+    def spend(self) -> None:
         self.fuel -= 1
         if self.fuel < 0:
             raise OutOfFuelError
@@ -100,7 +100,7 @@ class Diagrams:
     def forget(self, guard: Guard, atoms: int, done: dict[Guard, Guard]) -> Guard:
         """Whether the guard holds for some value of these atoms."""
         if self.supports[guard] & atoms and guard not in done:
-            self._spend()
+            self.spend()
             atom, low, high = self.branches(guard)
             low, high = self.forget(low, atoms, done), self.forget(high, atoms, done)
             is_forgotten = atoms >> atom & 1
@@ -110,7 +110,7 @@ class Diagrams:
     def fix(self, guard: Guard, atoms: int, true_atoms: int, done: dict[Guard, Guard]) -> Guard:
         """The guard once these atoms have their values."""
         if self.supports[guard] & atoms and guard not in done:
-            self._spend()
+            self.spend()
             atom, low, high = self.branches(guard)
             if atoms >> atom & 1:
                 chosen = high if true_atoms >> atom & 1 else low
