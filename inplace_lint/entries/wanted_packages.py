@@ -61,7 +61,8 @@ def _uses_torch(installed: Installed, package: str) -> bool:
 
 def _note_missing(torch: Torch, installed: Installed, use: Use) -> None:
     vm = torch.vm
-    for package in use.packages if vm.project.options.site_packages else ():
+    is_given_tensor = any(map(torch.is_tensor_like, _within(use.arguments.values())))
+    for package in use.packages if vm.project.options.site_packages and is_given_tensor else ():
         if not installed.path_of(package):
             vm.node = use.moment.node
             vm.give_up(Reason.MISSING_PACKAGE, package)
