@@ -8,6 +8,7 @@ import pytest
 from inplace_lint.guards import FALSE, TRUE, Guards
 from inplace_lint.guards.covers import cover
 from inplace_lint.guards.decisions import Decider
+from inplace_lint.guards.witnesses import witness
 from inplace_lint.rules.conditions import condition_of
 
 
@@ -54,6 +55,26 @@ def test_an_intricate_contradiction_is_never_reported(seed):
     first, second, third = (random_condition(rng, guards, atoms, 5)[0] for _ in range(3))
     impossible = guards.without(guards.both(first, second), guards.either(third, first))
     assert not decide(guards, impossible).fails
+
+
+def test_a_way_through_intricate_conditions_is_found_and_is_true():
+    found = 0
+    for seed in range(20):
+        rng, guards = random.Random(seed), Guards()
+        atoms = [guards.free() for _ in range(36)] + [guards.doubtful() for _ in range(4)]
+        first = guards.branches(atoms[0])[0]
+        guard, holds = random_condition(rng, guards, atoms, 6)
+        guards.fuel = 500
+        way = witness(guards, guard)
+        found += bool(way and guards.supports[guard] & guards.defined)
+        for _ in range(20 if way else 0):
+            picked = [rng.random() < 0.5 for _ in atoms]
+            rest = way
+            while rest != TRUE:
+                number, low, high = guards.branches(rest)
+                picked[number - first], rest = low == FALSE, low or high
+            assert holds(picked)
+    assert found >= 10
 
 
 def test_an_assumption_settles_a_doubt():

@@ -5,7 +5,7 @@ A *doubtful* one is something that the analysis cannot see: a bug must fail whic
 A *premise* is taken to hold, and a finding that needs it says so.
 
 A guard that grows too intricate gets a stand-in, which is exact while its flags keep their defaults
-and doubtful otherwise. That can lose a report, but never invent one.
+and doubtful otherwise. That can lose a report, but never invent one. `witnesses.py` wins some back.
 """
 
 from collections.abc import Callable
