@@ -186,6 +186,8 @@ def assign(vm: Machine, owner: Value, name: str, value: Value, target: Node | No
             _set_on_instance(vm, owner, name, value)
         elif owner.contents:
             owner.guessed.pop(name, None)
+    elif isinstance(owner, Class) and _is_regenerated(vm, owner, name, value):
+        return
     elif isinstance(owner, Class):
         old = MISSING if vm.guard == TRUE else classes.find(vm, owner, name)
         owner.pending.pop(name, None)
@@ -205,6 +207,12 @@ def assign(vm: Machine, owner: Value, name: str, value: Value, target: Node | No
         )
     if vm.bindings and target:
         vm.bindings.bind(owner, name, vm.now(), target, value)
+
+
+def _is_regenerated(vm: Machine, cls: Class, name: str, value: Value) -> bool:
+    """A package swaps a method for a compiled or generated one that does the same."""
+    is_unseen = bool(vm.package) and isinstance(value, Unknown)
+    return is_unseen and isinstance(classes.find(vm, cls, name), Function)
 
 
 def set_plainly(vm: Machine, given: Arguments) -> None:
