@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..index.facts import Facts
 from ..index.reading import facts
-from ..interpreter import calls, scopes, statements
+from ..interpreter import calls, lookups, scopes, statements
 from ..interpreter.machine import Frame, Machine
 from ..interpreter.values import Unknown, Value
 from ..syntax import nodes
@@ -63,7 +63,7 @@ def define(vm: Machine, along: list[tuple[Definition, list[nodes.Block]]]) -> Va
             statements.run_block(vm, (node,))
         elif isinstance(node, nodes.Function):
             scope.variables.update(_variables(node))
-    return scopes.lookup(vm, along[-1][0].name)
+    return lookups.lookup(vm, along[-1][0].name)
 
 
 def _is_declaration(statement: nodes.Statement) -> bool:

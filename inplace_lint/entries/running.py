@@ -11,7 +11,8 @@ from ..give_ups import CUT_SHORT, Reason
 from ..guards import TRUE
 from ..index.definitions import Definitions
 from ..index.reading import evident_writes, facts
-from ..interpreter import attributes, calls, classes, conditions, loops, scopes
+from ..interpreter import attributes, calls, classes, conditions, lookups, loops, scopes
+from ..interpreter.assembly import new_machine
 from ..interpreter.configs import Pick, Question
 from ..interpreter.machine import BudgetError, Frame, Machine
 from ..interpreter.state import Packages
@@ -131,7 +132,7 @@ def run_entry(
     installed = Installed(project, module.path)
 
     def run_with(packages: frozenset[str]) -> Run | None:
-        vm = Machine(project, module, logs_bindings=may_backpropagate(entry))
+        vm = new_machine(project, module, logs_bindings=may_backpropagate(entry))
         vm.packages = Packages(installed, packages)
         torch = TorchLibrary(vm).torch
         torch.notes_holders = notes_holders
@@ -242,13 +243,13 @@ def _start(torch: Torch, entry: Entry) -> bool:
     scope = scopes.module_scope(vm, vm.script)
     vm.frame = Frame(scope)
     if entry.unit is None:
-        scopes.run_script(vm, scope)
+        lookups.run_script(vm, scope)
         return True
     along = nesting.nodes_along(entry)
     if len(entry.path) - entry.is_method > 1 or (entry.is_nested and not entry.owner):
         defined = nesting.define(vm, along[:-1] if entry.is_method else along)
     else:
-        defined = scopes.module_member(vm, scope, entry.path[0].name)
+        defined = lookups.module_member(vm, scope, entry.path[0].name)
     definition = along[-1][0]
     vm.node = along[0][0] if entry.owner is None else entry.owner.statements[0]
     if isinstance(definition, nodes.Class):

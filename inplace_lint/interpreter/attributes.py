@@ -5,7 +5,7 @@ from typing import cast
 
 from ..guards import FALSE, TRUE, Guard
 from ..syntax.nodes import Node
-from . import calls, classes, conditions, packages, reflection, scopes, statements
+from . import calls, classes, conditions, lookups, packages, reflection
 from .machine import Machine
 from .values import (
     MISSING,
@@ -45,7 +45,7 @@ def get(vm: Machine, owner: Value, name: str) -> Value:
             return shared
         return vm.each(owner, lambda option: get(vm, option, name))
     if type(owner) is Module:
-        return scopes.module_attribute(vm, owner, name)
+        return lookups.module_attribute(vm, owner, name)
     if type(owner) is Class:
         return _of_class(vm, owner, name)
     if type(owner) is Super:
@@ -68,7 +68,7 @@ def get(vm: Machine, owner: Value, name: str) -> Value:
     elif isinstance(owner, Partial) and name in ("__name__", "__qualname__", "__module__"):
         return get(vm, owner.function, name)  # that of a bound method
     elif isinstance(owner, Native) and "." in owner.name:
-        return scopes.external(vm, f"{owner.name}.{name}")
+        return lookups.external(vm, f"{owner.name}.{name}")
     elif (value := vm.library.attribute(owner, name)) is not MISSING:
         return value
     return Unknown(name)
@@ -126,7 +126,7 @@ def _computed(vm: Machine, instance: Instance, name: str) -> Value:
         if classes.has_member(instance.cls, hook):
             instance.guessed[name] = _guess(instance, name)  # for a hook that asks for it again
             ask = partial(classes.call_method, vm, instance, hook, name)
-            value = vm.otherwise(value, partial(statements.probe, vm, ask))
+            value = vm.otherwise(value, partial(vm.probe, ask))
             instance.guessed.pop(name, None)
     return value
 
@@ -151,7 +151,7 @@ def _of_unknown(vm: Machine, owner: Unknown, name: str) -> Value:
             vm.bindings.read(owner, name, vm.time, vm.iteration)
         return vm.otherwise(owner.attributes[name], lambda: Unknown(name))
     if owner.path:
-        return scopes.external(vm, f"{owner.path}.{name}")
+        return lookups.external(vm, f"{owner.path}.{name}")
     if (value := vm.library.attribute(owner, name)) is not MISSING:
         return value
     value = owner.attributes[name] = _guess(owner, name)
@@ -195,7 +195,7 @@ def assign(vm: Machine, owner: Value, name: str, value: Value, target: Node | No
         for cls in (owner, *owner.descendants):
             cls.found.pop(name, None)
     elif isinstance(owner, Module):
-        old = MISSING if vm.guard == TRUE else scopes.module_member(vm, owner.scope, name)
+        old = MISSING if vm.guard == TRUE else lookups.module_member(vm, owner.scope, name)
         owner.scope.variables[name] = value if old is MISSING else vm.updated(old, value, TRUE)
     elif isinstance(owner, Function):
         owner.attributes[name] = value
@@ -254,16 +254,14 @@ def has(vm: Machine, owner: Value, name: str) -> Guard:
             if not is_set:
                 guessed = owner.guessed.get(name, MISSING)
                 is_hooked = classes.has_member(cls, "__getattr__") or guessed is MISSING
-                value = (
-                    statements.probe(vm, partial(get, vm, owner, name)) if is_hooked else MISSING
-                )
+                value = vm.probe(partial(get, vm, owner, name)) if is_hooked else MISSING
                 return exists(vm, value)
         return is_set
     if isinstance(owner, Unknown):
         was_set = not isinstance(owner.attributes.get(name, owner), Unknown)
         return TRUE if was_set or owner.path else conditions.question(vm, owner, ("hasattr", name))
     if isinstance(owner, Module):
-        is_absent = owner.scope.package and scopes.find_in_module(vm, owner, name) is MISSING
+        is_absent = owner.scope.package and lookups.find_in_module(vm, owner, name) is MISSING
         return FALSE if is_absent else TRUE
     if isinstance(owner, Function):
         is_special = name.startswith("__") and hasattr(has, name)

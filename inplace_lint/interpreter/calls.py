@@ -8,7 +8,7 @@ from ..give_ups import Reason
 from ..guards import FALSE, Guard
 from ..moments import CallChain
 from ..syntax import nodes
-from . import bookkeeping, classes, expressions, packages, scopes, statements
+from . import bookkeeping, classes, packages, scopes
 from .machine import Frame, Machine
 from .values import (
     MISSING,
@@ -25,7 +25,6 @@ from .values import (
     Unknown,
     Value,
     is_constant,
-    options_of,
 )
 
 _FILES_DEEP = 16
@@ -68,9 +67,7 @@ def call(vm: Machine, callee: Value, arguments: Arguments) -> Value:
 
 def _call_within(vm: Machine, manager: Value, callee: Value, arguments: Arguments) -> Value:
     results: list[tuple[Guard, Value]] = []
-    statements.within(
-        vm, manager, lambda _: results.append((vm.guard, call(vm, callee, arguments)))
-    )
+    vm.evaluator.within(manager, lambda _: results.append((vm.guard, call(vm, callee, arguments))))
     return vm.merge(results)
 
 
@@ -110,7 +107,7 @@ def unknown_parameter(parameter: nodes.Parameter) -> Unknown:
     return value
 
 
-def closure(node: nodes.Function, scope: "scopes.Scope") -> Function:
+def closure(node: nodes.Function, scope: scopes.Scope) -> Function:
     """Defaults are worked out when first needed, except names, which may be rebound by then."""
     function = Function(node, scope)
     for name, default, _ in node.positional + node.keyword_only:
@@ -129,12 +126,12 @@ def default_of(vm: Machine, function: Function, parameter: nodes.Parameter) -> V
         frame, node, guard = vm.frame, vm.node, vm.guard
         in_class = function.owner and function.owner.scope
         vm.frame, vm.guard = Frame(in_class or function.scope), function.scope.module.exists_when
-        function.defaults[parameter.name] = expressions.evaluate(vm, default)
+        function.defaults[parameter.name] = vm.evaluator.evaluate(default)
         vm.frame, vm.node, vm.guard = frame, node, guard
     return function.defaults[parameter.name]
 
 
-def _bind(vm: Machine, function: Function, arguments: Arguments) -> "scopes.Scope":
+def _bind(vm: Machine, function: Function, arguments: Arguments) -> scopes.Scope:
     node, positional = function.node, arguments.positional
     scope = scopes.Scope(function.scope, vm.guard)
     variables, keywords = scope.variables, dict(arguments.keywords)
@@ -243,7 +240,7 @@ def _run(vm: Machine, frame: Frame) -> Value:
     outer, node, chain, guard, raised = vm.frame, vm.node, vm.calls, vm.guard, vm.raised
     vm.frame, vm.calls, vm.raised = frame, CallChain(node, chain), FALSE
     vm.active.append(frame.function)
-    statements.run_block(vm, frame.function.node.body)
+    vm.evaluator.run_block(frame.function.node.body)
     vm.active.pop()
     if vm.guard:
         frame.results.append((vm.guard, None))
@@ -268,19 +265,3 @@ def _run_generator(vm: Machine, start: Frame, consumer: Callable[[Value], None])
 
     frame.consumer = hand_over
     _run(vm, frame)
-
-
-def decorate(vm: Machine, value: Value, decorators: tuple[nodes.Expression, ...]) -> Value:
-    """A decorator that we cannot see, or whose result we cannot follow, changes nothing."""
-    for node in reversed(decorators):
-        name = node.function if isinstance(node, nodes.Call) else node
-        function = scopes.lookup(vm, name.name) if isinstance(name, nodes.Name) else None
-        if bookkeeping.is_idle_decorator(function, node):
-            continue
-        decorator = expressions.evaluate(vm, node)
-        if not isinstance(decorator, Unknown):
-            vm.node = node
-            result = call_with(vm, decorator, value)
-            usable = [v for _, v in options_of(result) if not isinstance(v, Unknown | None)]
-            value = usable[0] if usable else value
-    return value

@@ -5,7 +5,7 @@ from ..guards import FALSE, TRUE, Guard
 from ..syntax import nodes
 from ..syntax.limits import UnreadableError
 from ..syntax.units import Unit
-from . import calls, conditions, expressions, packages, scopes, statements
+from . import conditions, decorators, packages, scopes
 from .machine import Frame, Machine
 from .values import (
     MISSING,
@@ -40,7 +40,7 @@ _PROTOCOLS = {
 _HARMLESS_BASES = ("abc.", "collections.abc.", "typing.", "typing_extensions.")
 
 
-def being_defined(scope: "scopes.Scope") -> Class | None:
+def being_defined(scope: scopes.Scope) -> Class | None:
     owner = scope.variables.get(_OWNER)
     return owner if isinstance(owner, Class) else None
 
@@ -59,7 +59,7 @@ def define(vm: Machine, node: nodes.Class, unit: Unit | None = None) -> None:
     cls.fields = list(dict.fromkeys(name for base in known[::-1] for name in base.fields))
     if unit is None:
         frame, vm.frame = vm.frame, Frame(scope)
-        statements.run_block(vm, node.body)
+        vm.evaluator.run_block(node.body)
         vm.frame = frame
         annotated = [s for s in node.body if type(s) is nodes.Assign and s.annotation is not None]
         cls.fields += [nodes.last_name(each.targets[0]) for each in annotated]
@@ -71,11 +71,11 @@ def define(vm: Machine, node: nodes.Class, unit: Unit | None = None) -> None:
     for ancestor in cls.ancestors:
         ancestor.descendants.append(cls)
         if hook := ancestor.namespace.get("<subclassed>"):
-            calls.call_with(vm, hook, cls)
+            _call_with(vm, hook, cls)
     if (hook := find(vm, cls, "__init_subclass__", after=cls)) is not MISSING:
         vm.node = node
-        calls.call(vm, hook, Arguments([cls]))
-    scopes.assign(vm, node.name, calls.decorate(vm, cls, node.decorators))
+        vm.evaluator.call(hook, Arguments([cls]))
+    scopes.assign(vm, node.name, decorators.decorate(vm, cls, node.decorators))
 
 
 def _bases(vm: Machine, node: nodes.Class) -> list[Value]:
@@ -85,7 +85,7 @@ def _bases(vm: Machine, node: nodes.Class) -> list[Value]:
         return [Unknown() for _ in node.bases]
     vm.effort.subclasses_waiting += 1
     try:
-        return [options_of(expressions.evaluate(vm, base))[0][1] for base in node.bases]
+        return [options_of(vm.evaluator.evaluate(base))[0][1] for base in node.bases]
     finally:
         vm.effort.subclasses_waiting -= 1
 
@@ -150,7 +150,7 @@ def bound(vm: Machine, member: Value, instance: Value, cls: Class) -> Value:
             return member.function
         if member.kind == "classmethod":
             return Partial(member.function, Arguments([cls]))
-        return member if instance is MISSING else calls.call_with(vm, member.function, instance)
+        return member if instance is MISSING else _call_with(vm, member.function, instance)
     if type(member) is Instance and has_member(member.cls, "__get__"):
         return call_method(vm, member, "__get__", None if instance is MISSING else instance, cls)
     is_method = isinstance(member, Function) or (isinstance(member, Native) and member.binds)
@@ -166,15 +166,15 @@ def call_method(vm: Machine, instance: Value, name: str, *positional: Value) -> 
     method = find(vm, instance.cls, name)
     if method is MISSING:
         return MISSING
-    return calls.call_with(vm, bound(vm, method, instance, instance.cls), *positional)
+    return _call_with(vm, bound(vm, method, instance, instance.cls), *positional)
 
 
 def construct(vm: Machine, cls: Class, arguments: Arguments) -> Value:
     maker = find(vm, cls, "<make>")  # a modelled class whose objects are not `Instance`s
     if maker is not MISSING:
-        return calls.call(vm, maker, arguments.after(cls))
+        return vm.evaluator.call(maker, arguments.after(cls))
     if (allocator := find(vm, cls, "__new__")) is not MISSING:
-        made = calls.call(vm, allocator, arguments.after(cls))
+        made = vm.evaluator.call(allocator, arguments.after(cls))
         return vm.each(made, lambda option: _made_by_new(vm, cls, option, arguments))
     return initialised(vm, Instance(cls, vm.guard), arguments)
 
@@ -196,7 +196,7 @@ def initialised(vm: Machine, instance: Instance, arguments: Arguments) -> Instan
             instance.cls.scope and instance.cls.scope.module.package
         )
         vm.effort.building_since = vm.spent if outer is None and is_counted else outer
-        calls.call(vm, initialiser, arguments.after(instance))
+        vm.evaluator.call(initialiser, arguments.after(instance))
         vm.effort.building_since = outer
     return instance
 
@@ -209,7 +209,7 @@ def field_values(vm: Machine, cls: Class, arguments: Arguments) -> dict[str, Val
         if value is MISSING and not arguments.is_open:
             value = find(vm, cls, name)
             if isinstance(value, Descriptor):
-                value = calls.call_with(vm, value.function)
+                value = _call_with(vm, value.function)
         values[name] = Unknown(name) if value is MISSING else value
     return values
 
@@ -273,3 +273,7 @@ def _is_instance(vm: Machine, value: Value, cls: Value) -> Guard:
         return conditions.known(isinstance(value, Function | Native))
     is_unsure = isinstance(value, Instance) and value.cls.is_open
     return vm.guards.doubtful() if is_unsure else TRUE if cls.name == "Any" else FALSE
+
+
+def _call_with(vm: Machine, callee: Value, *positional: Value) -> Value:
+    return vm.evaluator.call(callee, Arguments(list(positional)))

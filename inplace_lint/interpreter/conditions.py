@@ -4,7 +4,7 @@ import operator
 
 from .. import budgets
 from ..guards import FALSE, TRUE, Guard
-from . import classes, containers, numbers, tables
+from . import numbers
 from .machine import Machine
 from .values import (
     MISSING,
@@ -17,7 +17,6 @@ from .values import (
     Module,
     Native,
     Partial,
-    Range,
     Remainder,
     Sort,
     Table,
@@ -47,14 +46,14 @@ def question(
 ) -> Guard:
     """A condition on an unknown value that can go either way."""
     if not isinstance(about, Unknown):
-        return _new_atom(vm, about)
+        return new_atom(vm, about)
     if key not in about.derived:
-        about.derived[key] = _new_atom(vm, about, if_true, if_false)
+        about.derived[key] = new_atom(vm, about, if_true, if_false)
     answer: Guard = about.derived[key]
     return answer
 
 
-def _new_atom(vm: Machine, about: Value, if_true: str = "", if_false: str = "") -> Guard:
+def new_atom(vm: Machine, about: Value, if_true: str = "", if_false: str = "") -> Guard:
     vm.answers.asked += 1
     if not isinstance(about, Unknown):
         return vm.either_way()
@@ -103,7 +102,7 @@ def truth(vm: Machine, value: Value) -> Guard:
             is_filled = vm.guards.either(is_filled, vm.presence(item)[0])
         return is_filled or (vm.either_way() if getattr(value, "is_open", False) else FALSE)
     for method in ("__bool__", "__len__") if isinstance(value, Instance) else ():
-        if (answer := classes.call_method(vm, value, method)) is not MISSING:
+        if (answer := vm.evaluator.call_method(value, method)) is not MISSING:
             return truth(vm, answer)
     if isinstance(value, _OBJECTS):
         return TRUE
@@ -135,7 +134,7 @@ def _equals_constant(vm: Machine, value: Unknown, constant: Value) -> Guard:
         value.equalities = {}
     answers = value.equalities
     if constant not in answers:
-        answer = _new_atom(vm, value, *_equality_words(value.name, constant))
+        answer = new_atom(vm, value, *_equality_words(value.name, constant))
         if constant is not None and len(answers) < budgets.EQUALITIES:
             others = value.derived.get("equal to any", FALSE)
             is_none = _equals_constant(vm, value, None)
@@ -266,7 +265,7 @@ def _equal_unknowns(vm: Machine, left: Unknown, right: Unknown) -> Guard:
 
 def _equal_objects(vm: Machine, left: Value, right: Value) -> Guard:
     for first, second in ((left, right), (right, left)):
-        if (answer := classes.call_method(vm, first, "__eq__", second)) is not MISSING:
+        if (answer := vm.evaluator.call_method(first, "__eq__", second)) is not MISSING:
             return truth(vm, answer)
     left, right = contents_of(left), contents_of(right)
     if isinstance(left, Items | Table) and type(left) is type(right):
@@ -306,50 +305,12 @@ def ordered(vm: Machine, relation: str, left: Value, right: Value) -> Guard:
         if not (isinstance(right, Unknown) and right.is_untracked):
             words = [f"`{left.name} {each} {right!r}`" for each in (">", "<=")]
             return _bounded(vm, left, "gt", right, *(words if is_constant(right) else ()))
-    return _bounded(vm, right, "lt", left) if isinstance(right, Unknown) else _new_atom(vm, right)
+    return _bounded(vm, right, "lt", left) if isinstance(right, Unknown) else new_atom(vm, right)
 
 
 def _bounded(vm: Machine, value: Unknown, relation: str, bound: Value, *words: str) -> Guard:
     key = (relation, key_of(bound))
     if key not in value.derived:
-        answer = _in_time(vm) if numbers.may_reach(value, bound) else _new_atom(vm, value, *words)
+        answer = _in_time(vm) if numbers.may_reach(value, bound) else new_atom(vm, value, *words)
         value.derived[key] = _in_line_with_others(vm, value, relation, bound, answer)
     return question(vm, value, key)
-
-
-def _are_few(members: list[Value]) -> bool:
-    """Whether comparing an unknown value with each of them is affordable."""
-    unknowns = (type(each) is Unknown and not each.path for each in members)
-    return len(members) <= budgets.EQUALITIES and sum(unknowns) <= budgets.RELATED_COMPARISONS
-
-
-def contains(vm: Machine, container: Value, item: Value) -> Guard:
-    guards = vm.guards
-    if isinstance(container, Choice):
-        return vm.any_option(container, lambda option: contains(vm, option, item))
-    if isinstance(item, Choice):
-        return vm.any_option(item, lambda option: contains(vm, container, option))
-    if isinstance(container, str) and isinstance(item, str):
-        return known(item in container)
-    if isinstance(container, Instance):
-        answer = classes.call_method(vm, container, "__contains__", item)
-        return _new_atom(vm, container) if answer is MISSING else truth(vm, answer)
-    if isinstance(container, Table) and not isinstance(item, Unknown):
-        found = vm.presence(tables.entry(vm, container, item))[0]
-        if found or not container.is_open:
-            return found
-        return question(vm, tables.guess(container, item), "exists")
-    if isinstance(container, Items | Table | Range):
-        members = containers.members(vm, container)
-        if is_constant(item) or _are_few(members.items):
-            found = FALSE
-            for member in members.items:
-                found = guards.either(found, equal(vm, member, item))
-            is_partial = members.is_sampled or (
-                isinstance(container, Table) and (container.is_open or container.load is not None)
-            )
-            if not is_partial or found == TRUE:
-                return found
-    if isinstance(container, Unknown):
-        return question(vm, container, ("has", key_of(item)))
-    return question(vm, item, ("in", key_of(container)))

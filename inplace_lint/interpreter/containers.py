@@ -6,7 +6,7 @@ from .. import budgets
 from ..give_ups import Reason
 from ..guards import FALSE, TRUE, Guard
 from ..syntax.nodes import Node
-from . import calls, classes, conditions, numbers, packages, positions, scopes, tables
+from . import calls, classes, conditions, lookups, numbers, packages, positions, tables
 from .machine import Machine
 from .values import (
     MISSING,
@@ -167,7 +167,7 @@ def get_item(vm: Machine, owner: Value, key: Value) -> Value:
             return items.others.setdefault(key_of(key), vm.library.another_like(vm.merge(options)))
         return vm.merge(options)
     if isinstance(owner, Unknown) and owner.path.endswith(".__dict__"):
-        module = scopes.external(vm, owner.path.removesuffix(".__dict__"))
+        module = lookups.external(vm, owner.path.removesuffix(".__dict__"))
         return calls.call_with(vm, vm.library.builtin("getattr"), module, key)
     if isinstance(owner, Module):  # its `globals()` or its `__dict__`
         return calls.call_with(vm, vm.library.builtin("getattr"), owner, key)

@@ -12,6 +12,7 @@ from . import (
     calls,
     conditions,
     containers,
+    lookups,
     loops,
     numbers,
     operators,
@@ -187,7 +188,7 @@ def _unmodelled(vm: Machine, node: n.Unmodelled) -> Value:
 
 _EVALUATORS: dict[type, Callable[[Machine, Any], Value]] = {
     n.Constant: lambda vm, node: node.value,
-    n.Name: lambda vm, node: scopes.lookup(vm, node.name),
+    n.Name: lambda vm, node: lookups.lookup(vm, node.name),
     n.Attribute: _attribute,
     n.Subscript: _subscript,
     n.Slice: _slice,

@@ -37,7 +37,7 @@ from .values import (
 )
 
 if TYPE_CHECKING:
-    from .protocol import Library
+    from .protocol import Evaluator, Library
     from .scopes import ModuleScope, Scope
 
 
@@ -71,6 +71,7 @@ class Attempt:
 
 class Machine:
     library: "Library"
+    evaluator: "Evaluator"
     frame: Frame
 
     def __init__(self, project: Project, script: SourceModule, logs_bindings: bool) -> None:
@@ -272,6 +273,14 @@ class Machine:
             return False
         attempt.caught = self.guards.either(attempt.caught, self.guard)
         return True
+
+    def probe(self, run: Callable[[], Value]) -> Value:
+        """What something gives, which is `MISSING` where it raises."""
+        outer, guard = self.attempt, self.guard
+        self.attempt = attempt = Attempt(self.frame, guard, is_probe=True, is_deep=True)
+        value = run()
+        self.attempt, self.guard = outer, guard
+        return self.select(self.guards.within(attempt.caught, guard), MISSING, value)
 
     def leave(self, result: Value) -> None:
         """Return from the current function."""

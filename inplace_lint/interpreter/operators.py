@@ -4,7 +4,7 @@ import re
 
 from .. import budgets
 from ..give_ups import Reason
-from . import classes, conditions, containers, numbers, tables
+from . import classes, conditions, containers, membership, numbers, tables
 from .machine import Machine
 from .values import (
     MISSING,
@@ -127,7 +127,7 @@ def unary(vm: Machine, name: str, operand: Value) -> Value:
 
 def compare(vm: Machine, relation: str, left: Value, right: Value) -> Value:
     if relation in ("in", "not in"):
-        holds = conditions.contains(vm, right, left)
+        holds = membership.contains(vm, right, left)
     elif relation in ("is", "is not"):
         holds = conditions.identical(vm, left, right)
     elif right is not None and (mask := vm.library.operate(relation, [left, right])) is not MISSING:

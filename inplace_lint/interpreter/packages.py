@@ -46,17 +46,17 @@ def import_module(vm: Machine, name: str) -> Value:
     return Module(vm.modules[source.path])
 
 
-def full_name(importer: "scopes.ModuleScope", name: str, level: int) -> str:
+def full_name(importer: scopes.ModuleScope, name: str, level: int) -> str:
     """What a relative import means."""
     return f"{_parent(importer, level)}.{name}".strip(".") if level else name
 
 
-def _parent(module: "scopes.ModuleScope", level: int) -> str:
+def _parent(module: scopes.ModuleScope, level: int) -> str:
     parts = module.name.split(".")
     return ".".join(parts[: len(parts) - level + module.source.is_package])
 
 
-def sole_import(scope: "scopes.ModuleScope", unit: Unit, name: str) -> nodes.Import | None:
+def sole_import(scope: scopes.ModuleScope, unit: Unit, name: str) -> nodes.Import | None:
     """The one import in a statement that binds a name, if the rest of it need not be run.
 
     A package that exports lazily imports everything under `if TYPE_CHECKING`.
@@ -78,7 +78,7 @@ def is_absent(vm: Machine, name: str) -> bool:
     return installed is not None and _is_third_party(vm, package) and not installed.path_of(package)
 
 
-def star_sources(vm: Machine, scope: "scopes.ModuleScope", name: str) -> list[str]:
+def star_sources(vm: Machine, scope: scopes.ModuleScope, name: str) -> list[str]:
     """The star import that gives a name, in a module that has too many to parse them all."""
     installed = vm.packages.installed
     stars = [each for unit in scope.source.binders.get("*", ()) for each in unit.imports]

@@ -1,9 +1,26 @@
-"""What the interpreter asks of the models, about the builtins, tensors and unknown values."""
+"""What the interpreter asks of its library, and its lower modules of the higher ones."""
 
-from typing import Protocol
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 from ..guards import Guard
+from ..syntax import nodes
 from .values import Arguments, Choice, Class, Items, Unknown, Value
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluator:
+    """The calls that go up: any operation on a value may have to run the program's own code."""
+
+    evaluate: Callable[[nodes.Expression], Value]
+    run_block: Callable[[nodes.Block], None]
+    within: Callable[[Value, Callable[[Value], None]], None]
+    define_class: Callable[[nodes.Class, Any], object]
+    call: Callable[[Value, Arguments], Value]
+    call_method: Callable[..., Value]
+    get_attribute: Callable[[Value, str], Value]
+    set_attribute: Callable[[Value, str, Value], None]
 
 
 class Library(Protocol):

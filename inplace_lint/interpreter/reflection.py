@@ -1,7 +1,7 @@
 """The special attributes through which code looks at functions and classes."""
 
 from ..syntax import nodes
-from . import classes, scopes
+from . import classes, lookups
 from .machine import Machine
 from .values import MISSING, Arguments, Class, Function, Instance, Native, Partial, Table, Value
 
@@ -48,7 +48,7 @@ def annotations(vm: Machine, order: list[Class]) -> Table:
     def load(field: str) -> None:
         for cls in order:
             if cls.scope and (name := annotation_of(cls, field)):
-                table.entries[field] = scopes.module_member(vm, cls.scope.module, name)
+                table.entries[field] = lookups.module_member(vm, cls.scope.module, name)
                 return
 
     table.load = load

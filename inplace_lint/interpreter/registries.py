@@ -16,14 +16,14 @@ from .values import Class, Instance, Module, Table, Value, contents_of
 _SUBCLASS_HOOK = "__init_subclass__"
 
 
-def may_register(scope: "scopes.ModuleScope", unit: Unit) -> bool:
+def may_register(scope: scopes.ModuleScope, unit: Unit) -> bool:
     """Whether a definition's decorator comes from this module, and so may fill a registry here."""
     roots = (name.partition(".")[0] for name in unit.decorators)
     binders = scope.source.binders
     return any(each.kind is not Kind.IMPORT for root in roots for each in binders.get(root, ()))
 
 
-def fill(vm: Machine, scope: "scopes.ModuleScope", name: str, value: Value) -> None:
+def fill(vm: Machine, scope: scopes.ModuleScope, name: str, value: Value) -> None:
     """Run the statements of a module that add to one of its containers."""
     is_registry = isinstance(value, Instance) or (isinstance(value, Table) and not value.entries)
     parts = [value.contents, *value.attributes.values()] if isinstance(value, Instance) else [value]
@@ -50,7 +50,7 @@ def _filled_by_subclasses(vm: Machine, cls: Class) -> list[Value]:
     return [classes.own_member(vm, cls, name) for name in assigned]
 
 
-def _load(vm: Machine, home: "scopes.ModuleScope", name: str, asked: set[str], key: str) -> None:
+def _load(vm: Machine, home: scopes.ModuleScope, name: str, asked: set[str], key: str) -> None:
     if key in asked:
         return
     asked.add(key)

@@ -14,7 +14,9 @@ from . import (
     classes,
     conditions,
     containers,
+    decorators,
     expressions,
+    lookups,
     loops,
     operators,
     packages,
@@ -225,15 +227,6 @@ def _try(vm: Machine, node: n.Try) -> None:
         vm.guard, vm.attempt = guards.both(vm.guard, finished), outer
 
 
-def probe(vm: Machine, run: Callable[[], Value]) -> Value:
-    """What something gives, which is `MISSING` where it raises."""
-    outer, guard = vm.attempt, vm.guard
-    vm.attempt = attempt = Attempt(vm.frame, guard, is_probe=True, is_deep=True)
-    value = run()
-    vm.attempt, vm.guard = outer, guard
-    return vm.select(vm.guards.within(attempt.caught, guard), MISSING, value)
-
-
 def _with(vm: Machine, node: n.With, position: int = 0) -> None:
     if position == len(node.items):
         run_block(vm, node.body)
@@ -341,7 +334,7 @@ def _define(vm: Machine, node: n.Function) -> None:
     if owner := classes.being_defined(scope):
         function.scope, function.owner = scope.parent or scope, owner
     defined = packages.modelled(vm, function) if owner and vm.package else function
-    scopes.assign(vm, node.name, calls.decorate(vm, defined, node.decorators))
+    scopes.assign(vm, node.name, decorators.decorate(vm, defined, node.decorators))
 
 
 _RUNNERS: dict[type, Callable[[Machine, Any], object]] = {
@@ -359,7 +352,7 @@ _RUNNERS: dict[type, Callable[[Machine, Any], object]] = {
     n.Assert: _assert,
     n.Delete: lambda vm, node: _delete(vm, node.target),
     n.Declare: lambda vm, node: scopes.declare(vm, node),
-    n.Import: lambda vm, node: scopes.run_import(vm, node),
+    n.Import: lambda vm, node: lookups.run_import(vm, node),
     n.Function: _define,
     n.Class: lambda vm, node: classes.define(vm, node),
 }

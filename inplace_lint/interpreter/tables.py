@@ -1,9 +1,11 @@
 """Dicts, whose keys may be unknown and whose entries may be present only under some guard."""
 
+from functools import reduce
+
 from .. import budgets
 from ..give_ups import Reason
 from ..guards import Guard
-from . import attributes, calls, conditions
+from . import calls, conditions
 from .machine import Machine
 from .values import MISSING, Arguments, Choice, Table, Unknown, Value, is_constant, key_of
 
@@ -27,7 +29,8 @@ def entry(vm: Machine, table: Table, key: Value) -> Value:
         vm.give_up(Reason.OPTIONS)
         return guess(table, key)
     options = [(conditions.equal(vm, key, table.key_for(k)), v) for k, v in table.entries.items()]
-    return vm.merge([*options, (vm.guards.negate(conditions.contains(vm, table, key)), MISSING)])
+    is_found = reduce(vm.guards.either, [guard for guard, _ in options])
+    return vm.merge([*options, (vm.guards.negate(is_found), MISSING)])
 
 
 def _sought_entry(vm: Machine, table: Table) -> Value:
@@ -69,7 +72,7 @@ def store(vm: Machine, table: Table, key: Value, value: Value) -> None:
         table.entries.get(hashable, MISSING), value, table.exists_when
     )
     if table.mirror and isinstance(key, str):
-        attributes.assign(vm, table.mirror, key, value)
+        vm.evaluator.set_attribute(table.mirror, key, value)
 
 
 def _forget_earlier_round(vm: Machine, table: Table) -> None:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from ..autograd.tensors import Role, Storage, Tensor, WriteKind
 from ..guards import FALSE, TRUE, Guard
-from ..interpreter import classes, conditions, scopes
+from ..interpreter import classes, conditions, lookups
 from ..interpreter.machine import Machine
 from ..interpreter.values import (
     MISSING,
@@ -134,7 +134,7 @@ class TorchLibrary:
             return catalogue.OBJECTS[path](torch)
         owner, _, name = path.rpartition(".")
         if owner == "torch" and placement.SHORT_NAMES.get(name, name) != name:
-            return scopes.external(torch.vm, f"torch.{placement.SHORT_NAMES[name]}")
+            return lookups.external(torch.vm, f"torch.{placement.SHORT_NAMES[name]}")
         if run := FUNCTIONS.get(path) or foreach.model_of(path):
             return Native(run, torch, name, binds=False)
         if model := CLASSES.get(path) or _measured_class(path):

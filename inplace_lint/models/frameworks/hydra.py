@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ... import budgets
 from ...give_ups import Reason
-from ...interpreter import calls, scopes, tables
+from ...interpreter import calls, lookups, tables
 from ...interpreter.configs import Pick, Suspects
 from ...interpreter.machine import Machine
 from ...interpreter.values import (
@@ -164,7 +164,7 @@ class _Composer:
         ]
         if added:  # its own overrides apply to the lists before it
             layers = list(self._layers(name, "", ()))
-        merge = scopes.external(vm, "omegaconf.OmegaConf.merge")
+        merge = lookups.external(vm, "omegaconf.OmegaConf.merge")
         return calls.call_with(vm, merge, *layers[::-1], *added[::-1], *changes)
 
     def _layers(self, name: str, package: str, outer: tuple[str, ...]) -> Iterator[Value]:
@@ -235,7 +235,7 @@ class _Composer:
         vm, stored = self.torch.vm, _state(self.torch).internals["nodes"]
         if (path := self._path(name)) is None:
             node = stored.entries.get(name, Unknown()) if isinstance(stored, Table) else Unknown()
-            made = calls.call_with(vm, scopes.external(vm, "omegaconf.OmegaConf.create"), node)
+            made = calls.call_with(vm, lookups.external(vm, "omegaconf.OmegaConf.create"), node)
             return attribute_dicts.copied(vm, made), None
         config = config_loaders.parsed(vm, path, YAML)
         if config is None:
@@ -253,7 +253,7 @@ def _instantiate(torch: Torch, given: Arguments) -> Value:
 
     def build(option: Value) -> Value:
         if isinstance(option, Instance) and option.cls.fields:
-            option = calls.call_with(vm, scopes.external(vm, "omegaconf.OmegaConf.create"), option)
+            option = calls.call_with(vm, lookups.external(vm, "omegaconf.OmegaConf.create"), option)
         if isinstance(option, Unknown):
             return vm.library.call_unknown(Unknown(), given)
         if table_of(option):

@@ -12,6 +12,7 @@ from ...interpreter import (
     calls,
     conditions,
     containers,
+    lookups,
     registries,
     scopes,
     tables,
@@ -233,7 +234,7 @@ def _class_for(torch: Torch, registry: Value, key: Value) -> Value:
         registries.run_registrations(vm, name, [str(root or "MODELS")])
         found = registered()
     if found is MISSING and root == "OPTIMIZERS":
-        found = scopes.external(vm, f"torch.optim.{name}")
+        found = lookups.external(vm, f"torch.optim.{name}")
     if found is MISSING and "." in key:
         found = config_loaders.object_named(vm, key)
     return Unknown(name) if found is MISSING else found
@@ -245,7 +246,7 @@ def _in_project(torch: Torch, name: str) -> Value:
     found = decorated_definitions(vm.project, vm.script, name, "register_module")
     if len(found) != 1:
         return MISSING
-    return scopes.module_member(
+    return lookups.module_member(
         vm, scopes.module_scope(vm, found[0].module), found[0].unit.names[0]
     )
 

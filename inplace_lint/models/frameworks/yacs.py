@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ... import budgets
 from ...give_ups import Reason
-from ...interpreter import calls, containers, scopes
+from ...interpreter import calls, containers, lookups
 from ...interpreter.machine import Machine
 from ...interpreter.values import Arguments, Items, Table, Unknown, Value
 from ...project.config_files import YAML, locate
@@ -35,7 +35,7 @@ def _initialise(torch: Torch, given: Arguments) -> None:
 
 @NODE.method("clone")
 def _clone(torch: Torch, given: Arguments) -> Value:
-    return calls.call_with(torch.vm, scopes.external(torch.vm, "copy.deepcopy"), given.get(0))
+    return calls.call_with(torch.vm, lookups.external(torch.vm, "copy.deepcopy"), given.get(0))
 
 
 @NODE.method("merge_from_other_cfg")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ... import budgets
-from ...interpreter import calls, classes, containers, scopes, tables
+from ...interpreter import calls, classes, containers, lookups, tables
 from ...interpreter.machine import Machine
 from ...interpreter.values import (
     MISSING,
@@ -33,7 +33,7 @@ _ALIKE = frozenset(
 
 def imported(vm: Machine, path: str) -> Value:
     if path in _ALIKE:
-        return scopes.external(vm, BASE)
+        return lookups.external(vm, BASE)
     if path != BASE:
         return MISSING
     base = builtins.named(vm, "dict")
@@ -143,7 +143,7 @@ def _get(vm: Machine, given: Arguments) -> Value:
 
 
 def copy(vm: Machine, given: Arguments) -> Value:
-    return calls.call_with(vm, scopes.external(vm, "copy.copy"), given.get(0))
+    return calls.call_with(vm, lookups.external(vm, "copy.copy"), given.get(0))
 
 
 _METHODS: dict[str, Model] = {

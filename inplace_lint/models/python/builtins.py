@@ -11,9 +11,9 @@ from ...interpreter import (
     classes,
     conditions,
     containers,
+    lookups,
     numbers,
     operators,
-    scopes,
 )
 from ...interpreter.machine import Machine
 from ...interpreter.values import (
@@ -191,10 +191,10 @@ def _getattr(vm: Machine, given: Arguments) -> Value:
 def _sought_member(vm: Machine, module: Value) -> Value:
     """What a name that is not known may pick from a module."""
     if isinstance(module, Unknown) and module.path == "torch.nn":
-        return scopes.external(vm, "torch.nn.<some layer>")
+        return lookups.external(vm, "torch.nn.<some layer>")
     if not (vm.sought and isinstance(module, Module)):
         return Unknown()
-    members = [scopes.module_member(vm, module.scope, name) for name in vm.sought.all_names]
+    members = [lookups.module_member(vm, module.scope, name) for name in vm.sought.all_names]
     return vm.otherwise(vm.any_of(list(filter(vm.sought.matches, members))), Unknown)
 
 
@@ -255,7 +255,7 @@ def _import(vm: Machine, given: Arguments) -> Value:
 
     def load(name: Value) -> Value:
         wanted = name.partition(".")[0] if isinstance(name, str) and not is_inner else name
-        return calls.call_with(vm, scopes.external(vm, "importlib.import_module"), wanted)
+        return calls.call_with(vm, lookups.external(vm, "importlib.import_module"), wanted)
 
     return vm.each(given.get(0, "name"), load)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ... import budgets
 from ...give_ups import Reason
-from ...interpreter import attributes, scopes
+from ...interpreter import attributes, lookups, scopes
 from ...interpreter.machine import Machine
 from ...interpreter.values import (
     Arguments,
@@ -114,7 +114,7 @@ def object_named(vm: Machine, dotted: Value) -> Value:
     first, *rest = dotted.split(".")
     script = scopes.module_scope(vm, vm.script)
     is_script = first in ("__main__", vm.script.path.stem)
-    value = Module(script) if is_script else scopes.import_module(vm, script, first, 0)
+    value = Module(script) if is_script else lookups.import_module(vm, script, first, 0)
     for name in rest:
         value = attributes.get(vm, value, name)
     return value

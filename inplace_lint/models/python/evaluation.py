@@ -2,7 +2,7 @@
 
 import ast
 
-from ...interpreter import attributes, calls, scopes
+from ...interpreter import attributes, calls, lookups
 from ...interpreter.machine import Machine
 from ...interpreter.values import Arguments, Unknown, Value
 from . import config_loaders
@@ -21,7 +21,7 @@ def _value(vm: Machine, node: ast.expr) -> Value:
     vm.spend()
     match node:
         case ast.Name(id=name):
-            return scopes.lookup(vm, name)
+            return lookups.lookup(vm, name)
         case ast.Attribute(value=owner, attr=name):
             return attributes.get(vm, _value(vm, owner), name)
         case ast.Constant(value=constant):

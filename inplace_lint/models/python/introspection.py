@@ -9,9 +9,9 @@ from ...interpreter import (
     classes,
     conditions,
     containers,
+    lookups,
     packages,
     reflection,
-    scopes,
 )
 from ...interpreter.machine import Machine
 from ...interpreter.values import (
@@ -38,7 +38,7 @@ def imported(vm: Machine, path: str) -> Value:
     if path in _FUNCTIONS:
         return Native(_FUNCTIONS[path], vm, path, binds=False)
     if path in _EMPTY:
-        return reflection.record("empty") if path == _EMPTY[0] else scopes.external(vm, _EMPTY[0])
+        return reflection.record("empty") if path == _EMPTY[0] else lookups.external(vm, _EMPTY[0])
     if owner == "inspect.Parameter" and name in _KINDS:
         return _KINDS.index(name)
     if path == "sys.modules":
@@ -70,7 +70,7 @@ def _signature(vm: Machine, given: Arguments) -> Value:
     function, bound = unwrapped(vm, given.get(0))
     if function is None:
         return untracked()
-    node, empty, table = function.node, scopes.external(vm, _EMPTY[0]), vm.new_table({})
+    node, empty, table = function.node, lookups.external(vm, _EMPTY[0]), vm.new_table({})
     kinds: dict[str, Value] = {name: number for number, name in enumerate(_KINDS)}
 
     def add(name: str | None, kind: str, default: Value = empty) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from ...interpreter import attributes, containers, loops, scopes, statements
+from ...interpreter import attributes, containers, lookups, loops
 from ...interpreter.machine import Machine
 from ...interpreter.values import MISSING, Arguments, Class, Native, Value
 from . import builtins
@@ -16,8 +16,8 @@ def imported(vm: Machine, path: str) -> Value:
     if module not in ("collections", "collections.abc", "typing"):
         return MISSING
     if name in ("Mapping", "MutableMapping"):
-        return _class(vm, name, _MIXED_IN) if path == _MAPPING else scopes.external(vm, _MAPPING)
-    if name == "UserDict" and isinstance(base := scopes.external(vm, _MAPPING), Class):
+        return _class(vm, name, _MIXED_IN) if path == _MAPPING else lookups.external(vm, _MAPPING)
+    if name == "UserDict" and isinstance(base := lookups.external(vm, _MAPPING), Class):
         cls = _class(vm, name, _ON_DATA)
         cls.ancestors.append(base)
         return cls
@@ -29,7 +29,7 @@ def _class(vm: Machine, name: str, methods: dict[str, builtins.Model]) -> Class:
 
 
 def _entry(vm: Machine, given: Arguments) -> Value:
-    return statements.probe(vm, partial(containers.get_item, vm, given.get(0), given.get(1)))
+    return vm.probe(partial(containers.get_item, vm, given.get(0), given.get(1)))
 
 
 def _view(pick: Callable[[Machine, Value, Value], Value], vm: Machine, given: Arguments) -> Value:

@@ -5,7 +5,7 @@ from string import Formatter
 from typing import Any
 
 from ...guards import FALSE, TRUE
-from ...interpreter import classes, conditions, containers, numbers, tables
+from ...interpreter import classes, conditions, containers, membership, numbers, tables
 from ...interpreter.machine import Machine
 from ...interpreter.values import (
     MISSING,
@@ -232,7 +232,7 @@ _SPECIAL_METHODS: dict[str, Callable[[Machine, Any, Arguments], Value]] = {
     ),
     "__delitem__": lambda vm, owner, given: containers.delete_item(vm, owner, given.get(0)),
     "__contains__": lambda vm, owner, given: vm.boolean(
-        conditions.contains(vm, owner, given.get(0))
+        membership.contains(vm, owner, given.get(0))
     ),
     "__len__": lambda vm, owner, given: containers.length(vm, owner),
     "__iter__": lambda vm, owner, given: owner,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import PurePath
 
-from ...interpreter import numbers, scopes
+from ...interpreter import lookups, numbers
 from ...interpreter.machine import Machine
 from ...interpreter.values import (
     MISSING,
@@ -53,7 +53,7 @@ def file_behind(source: Value) -> Value:
 
 
 def _named(kind: str, vm: Machine, name: Value) -> Value:
-    cls = scopes.external(vm, kind)
+    cls = lookups.external(vm, kind)
     assert isinstance(cls, Class)
     return vm.each(name, lambda each: Instance(cls, vm.guard, internals={numbers.TEXT: each}))
 

@@ -4,7 +4,15 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from ...interpreter import attributes, calls, classes, conditions, containers, reflection, scopes
+from ...interpreter import (
+    attributes,
+    calls,
+    classes,
+    conditions,
+    containers,
+    lookups,
+    reflection,
+)
 from ...interpreter.machine import Machine
 from ...interpreter.values import (
     MISSING,
@@ -120,7 +128,7 @@ def _fields_by_name(vm: Machine, given: Arguments) -> Value:
 
 
 def _described(vm: Machine, cls: Class, name: str) -> Instance:
-    absent = scopes.external(vm, "dataclasses.MISSING")
+    absent = lookups.external(vm, "dataclasses.MISSING")
     default, factory = classes.find(vm, cls, name), absent
     if isinstance(default, Descriptor) and default.kind == "staticmethod":
         factory, default = default.function, MISSING

@@ -12,6 +12,7 @@ from ...interpreter import (
     attributes,
     calls,
     containers,
+    lookups,
     loops,
     numbers,
     operators,
@@ -206,7 +207,7 @@ def _import_module(vm: Machine, given: Arguments) -> Value:
         path, package = name.lstrip("."), given.get(1, "package")
         if name == f".{path}" and isinstance(package, str) and package not in ("", "__main__"):
             name = path = package + name
-        return scopes.import_module(vm, vm.frame.scope.module, path, len(name) - len(path))
+        return lookups.import_module(vm, vm.frame.scope.module, path, len(name) - len(path))
 
     return vm.each(given.get(0, "name"), load)
 

@@ -9,7 +9,7 @@ from ...autograd.data_types import DEFAULT_DEVICE, FLOAT32, DataType, Device
 from ...autograd.graph import Graph, Operands
 from ...autograd.tensors import History, Node, Role, Save, Storage, Tensor, Write, WriteKind
 from ...guards import FALSE, TRUE, Guard
-from ...interpreter import references, scopes
+from ...interpreter import lookups, references
 from ...interpreter.machine import Machine
 from ...interpreter.values import (
     Arguments,
@@ -149,7 +149,7 @@ class Torch:
         return self._conditions[key]
 
     def modelled(self, path: str) -> Class:
-        cls = scopes.external(self.vm, path)
+        cls = lookups.external(self.vm, path)
         assert isinstance(cls, Class)
         return cls
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from ... import budgets
 from ...autograd.tensors import Tensor
-from ...interpreter import attributes, calls, classes, conditions, containers
+from ...interpreter import attributes, calls, classes, containers, membership
 from ...interpreter.values import (
     MISSING,
     Arguments,
@@ -228,7 +228,7 @@ def _set_entry_or_attribute(torch: Torch, given: Arguments) -> None:
 
 @_DICT.method("__contains__")
 def _has_entry(torch: Torch, given: Arguments) -> Value:
-    return torch.vm.boolean(conditions.contains(torch.vm, _table(torch, given), given.get(1)))
+    return torch.vm.boolean(membership.contains(torch.vm, _table(torch, given), given.get(1)))
 
 
 def _use_table(name: str, torch: Torch, given: Arguments) -> Value:

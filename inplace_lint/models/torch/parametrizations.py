@@ -5,7 +5,7 @@ from functools import partial
 
 from ...autograd.tensors import Role, Storage, Tensor, new_tensor
 from ...guards import FALSE, TRUE
-from ...interpreter import attributes, calls, classes, conditions, containers
+from ...interpreter import attributes, calls, classes, conditions, containers, membership
 from ...interpreter.values import (
     MISSING,
     Arguments,
@@ -254,7 +254,7 @@ def _is_parametrized(torch: Torch, given: Arguments) -> Value:
         table = module.attributes.get(_ALL)
         if table is None or name is None:
             return vm.boolean(conditions.truth(vm, table))
-        return vm.boolean(conditions.contains(vm, table, name))
+        return vm.boolean(membership.contains(vm, table, name))
 
     return vm.each(given.get(0, "module"), test)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ...autograd.data_types import DEFAULT_DEVICE, NAMED, DataType, Device
 from ...autograd.tensors import Tensor
 from ...guards import FALSE, TRUE, Guard
-from ...interpreter import scopes
+from ...interpreter import lookups
 from ...interpreter.values import Arguments, Choice, Native, Sort, Unknown, Value
 from .context import Torch, tensor_in
 from .registry import function
@@ -31,7 +31,7 @@ def value_of(torch: Torch, described: DataType | Device) -> Value:
     """A tensor's `dtype` or `device`."""
     name = "dtype" if isinstance(described, DataType) else "device"
     if name == "dtype" and described.name:
-        return scopes.external(torch.vm, f"torch.{described.name}")
+        return lookups.external(torch.vm, f"torch.{described.name}")
     if described not in torch.placements:
         value = torch.placements[described] = Unknown(name, Sort.PLAIN)
         value.derived[_STANDS_FOR], value.is_given = described, True

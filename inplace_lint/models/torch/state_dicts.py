@@ -6,7 +6,7 @@ from typing import Any
 
 from ...autograd.tensors import Role, Tensor
 from ...guards import TRUE, Guard
-from ...interpreter import calls, conditions, containers, scopes
+from ...interpreter import calls, conditions, containers, lookups
 from ...interpreter.values import (
     MISSING,
     Arguments,
@@ -85,7 +85,7 @@ _AVERAGED = class_model("torch.optim.swa_utils.AveragedModel", base=MODULE.name)
 
 @_AVERAGED.method("__init__")
 def _hold_copy(torch: Torch, given: Arguments) -> None:
-    copy = scopes.external(torch.vm, "copy.deepcopy")
+    copy = lookups.external(torch.vm, "copy.deepcopy")
     module = calls.call_with(torch.vm, copy, given.get(1, "model"))
     modules.receiver(given).attributes["module"] = module
 

@@ -7,7 +7,7 @@ from ...autograd.data_types import DataType
 from ...autograd.geometry import Geometry
 from ...autograd.tensors import History, Role, Storage, Tensor, WriteKind, new_tensor
 from ...guards import FALSE, TRUE
-from ...interpreter import conditions, containers, scopes
+from ...interpreter import conditions, containers, lookups
 from ...interpreter.values import (
     MISSING,
     Arguments,
@@ -43,7 +43,7 @@ def plain_property(torch: Torch, owner: Tensor | Unknown, name: str) -> Value:
     if name not in _PROPERTIES:
         return MISSING
     if name == "layout" and torch.vm.package:  # its path for sparse tensors is the rare one
-        return scopes.external(torch.vm, "torch.strided")
+        return lookups.external(torch.vm, "torch.strided")
     if name in ("dtype", "device") and (tensor := torch.known_tensor(owner)):
         return placement.value_of(torch, tensor.dtype if name == "dtype" else tensor.device)
     sizes = owner.geometry.sizes if type(owner) is Tensor else None

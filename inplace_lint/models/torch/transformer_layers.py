@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ... import budgets
-from ...interpreter import attributes, calls, conditions, containers, scopes
+from ...interpreter import attributes, calls, conditions, containers, lookups
 from ...interpreter.values import MISSING, Arguments, Instance, Unknown, Value
 from . import modules, operations
 from .context import Torch
@@ -70,7 +70,7 @@ def _make_layer(attentions: tuple[str, ...], torch: Torch, given: Arguments) -> 
     parts["activation"] = vm.each(
         options["activation"],
         lambda each: (
-            scopes.external(vm, f"torch.nn.functional.{each}") if type(each) is str else each
+            lookups.external(vm, f"torch.nn.functional.{each}") if type(each) is str else each
         ),
     )
 
@@ -136,7 +136,7 @@ def _make_stack(torch: Torch, given: Arguments) -> None:
     vm, count = torch.vm, given.get(2, "num_layers")
     layer = given.get(1, "encoder_layer", given.get(None, "decoder_layer"))
     is_short = type(count) is int and count <= budgets.SHORT_RANGE
-    copy = partial(calls.call_with, vm, scopes.external(vm, "copy.deepcopy"), layer)
+    copy = partial(calls.call_with, vm, lookups.external(vm, "copy.deepcopy"), layer)
     layers = vm.new_list([copy() for _ in range(count if is_short and type(count) is int else 2)])
     if not is_short:
         layers.mark_sampled()
@@ -187,4 +187,4 @@ def _run_transformer(torch: Torch, given: Arguments) -> Value:
 @_TRANSFORMER.class_method("generate_square_subsequent_mask")
 def _causal_mask(torch: Torch, given: Arguments) -> Value:
     size = given.get(1, "sz")
-    return calls.call_with(torch.vm, scopes.external(torch.vm, "torch.zeros"), size, size)
+    return calls.call_with(torch.vm, lookups.external(torch.vm, "torch.zeros"), size, size)

@@ -1,6 +1,6 @@
 """transformers' `HfArgumentParser`, which fills dataclasses from the command line."""
 
-from ....interpreter import attributes, calls, classes, containers, scopes
+from ....interpreter import attributes, calls, classes, containers, lookups
 from ....interpreter.values import Arguments, Class, Instance, Unknown, Value, is_constant
 from ...torch import modules
 from ...torch.context import Torch
@@ -29,7 +29,7 @@ def _filled(torch: Torch, cls: Class) -> Value:
     modelled = (each.namespace for each in (cls, *cls.ancestors) if each.scope is None)
     switches = {name: v for each in modelled for name, v in each.items() if isinstance(v, bool)}
     values = {**switches, **classes.field_values(vm, cls, Arguments([]))}
-    parser = calls.call_with(vm, scopes.external(vm, "argparse.ArgumentParser"))
+    parser = calls.call_with(vm, lookups.external(vm, "argparse.ArgumentParser"))
     for name, default in values.items():
         if is_constant(default):
             training.send(torch, parser, "add_argument", f"--{name}", default=default)

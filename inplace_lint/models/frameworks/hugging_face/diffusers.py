@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ....interpreter import attributes, calls, classes, scopes
+from ....interpreter import attributes, calls, classes, lookups
 from ....interpreter.values import (
     Arguments,
     Class,
@@ -57,7 +57,7 @@ def _pipeline(torch: Torch, cls: Class, constructor: Function, given: Arguments)
     vm, node = torch.vm, constructor.node
 
     def load(annotation: str, torch: Torch, _: Arguments) -> Value:
-        part = scopes.module_member(vm, constructor.scope.module, annotation)
+        part = lookups.module_member(vm, constructor.scope.module, annotation)
         if not (isinstance(part, Class) and classes.has_member(part, "from_pretrained")):
             return untracked()
         dtypes = {k: v for k, v in given.keywords.items() if k in ("dtype", "torch_dtype")}

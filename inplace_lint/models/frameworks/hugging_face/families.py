@@ -4,7 +4,7 @@ from functools import partial
 
 from ....autograd.tensors import Tensor
 from ....guards import TRUE
-from ....interpreter import attributes, calls, classes, scopes, tables
+from ....interpreter import attributes, calls, classes, lookups, tables
 from ....interpreter.values import (
     MISSING,
     Arguments,
@@ -56,7 +56,7 @@ def member(torch: Torch, family: Class, config: Value) -> Value:
 
 
 def exported(torch: Torch, name: str) -> Value:
-    package = scopes.import_module(torch.vm, torch.vm.frame.scope.module, "transformers", 0)
+    package = lookups.import_module(torch.vm, torch.vm.frame.scope.module, "transformers", 0)
     return attributes.get(torch.vm, package, name)
 
 

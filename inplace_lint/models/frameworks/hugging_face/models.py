@@ -6,7 +6,7 @@ A model's class is run from its source. Its config is seen only if the project h
 from functools import partial
 
 from ....index.reading import facts
-from ....interpreter import attributes, calls, classes, conditions, scopes, tables
+from ....interpreter import attributes, calls, classes, conditions, lookups, tables
 from ....interpreter.values import (
     MISSING,
     Arguments,
@@ -108,7 +108,7 @@ def _config(torch: Torch, cls: Value, given: Arguments) -> Value:
 
 def _config_class(torch: Torch, model_type: Value) -> Value:
     vm = torch.vm
-    auto = scopes.import_module(vm, vm.frame.scope.module, "transformers.models.auto", 0)
+    auto = lookups.import_module(vm, vm.frame.scope.module, "transformers.models.auto", 0)
     names = attributes.get(
         vm, attributes.get(vm, auto, "configuration_auto"), "CONFIG_MAPPING_NAMES"
     )

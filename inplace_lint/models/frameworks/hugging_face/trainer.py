@@ -9,7 +9,7 @@ from ....interpreter import (
     classes,
     conditions,
     containers,
-    scopes,
+    lookups,
     tables,
 )
 from ....interpreter.values import (
@@ -96,7 +96,7 @@ def _keep_parts(torch: Torch, given: Arguments) -> None:
         model = calls.call_with(vm, factory) if model is None else model
     model = Unknown("model") if model is None or isinstance(model, str) else model
     if adapters := given.get(None, "peft_config"):
-        wrap = partial(calls.call_with, vm, scopes.external(vm, "peft.get_peft_model"), model)
+        wrap = partial(calls.call_with, vm, lookups.external(vm, "peft.get_peft_model"), model)
         model = vm.each(adapters, lambda each: model if each is None else wrap(each))
     options = given.get(2, "args") or Instance(torch.modelled(_ARGUMENTS.name))
     pair = given.get(None, "optimizers")
