@@ -9,7 +9,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib.util import decode_source
 from itertools import takewhile
 from pathlib import Path
@@ -134,6 +134,7 @@ class Project:
         self._modules: OrderedDict[Path, SourceModule] = OrderedDict()
         self._weight = 0
         self._buffers: dict[Path, SourceModule] = {}
+        self._entries: dict[Path, list[str]] = {}
         self._listings: dict[Path, frozenset[str]] = {}
         self._prints: dict[Path, str] = {}
         self._resolved: dict[tuple[object, ...], tuple[Path | None, Dependencies]] = {}
@@ -182,6 +183,7 @@ class Project:
         """Forget what has changed on disk since it was read."""
         self.edition += 1
         self.refreshes += 1
+        self._entries.clear()
         self._listings.clear()
         self._resolved.clear()
         for path in [*self._modules]:
@@ -200,10 +202,17 @@ class Project:
         return self._prints[path]
 
     def _content_of(self, path: Path) -> bytes:
+        if "*" in path.name and path.name not in (names := self._all_names(path.parent)):
+            start, _, rest = path.name.partition("*")
+            is_prefix = not rest and start.replace(".", "_").isidentifier()  # and so needs no regex
+            found = (
+                [name for name in names if name.startswith(start)]
+                if is_prefix
+                else fnmatch.filter(names, path.name)
+            )
+            return os.fsencode("/".join(sorted(found)))
         if path.is_dir():
             return os.fsencode("/".join(sorted(self._listing(path))))
-        if "*" in path.name and not path.exists():
-            return os.fsencode("/".join(sorted(fnmatch.filter(os.listdir(path.parent), path.name))))
         with path.open("rb") as file:
             return file.read(budgets.CONFIG_BYTES + 1 if path.suffix in DATA_SUFFIXES else -1)
 
@@ -280,11 +289,12 @@ class Project:
         return [folders[0], *takewhile(self._holds_code, folders[1:-1])][-1]
 
     def _holds_code(self, folder: Path) -> bool:
-        names = self.names_in(folder)
+        self.depend_on(folder / "*.py")
+        names = self._listing(folder)
         return folder.name != "site-packages" and any(name.endswith(".py") for name in names)
 
     def _is_root(self, folder: Path) -> bool:
-        names = self.names_in(folder)
+        names = self._names_asked(folder, "__init__", "src", *_ROOT_MARKS)
         return "__init__.py" not in names and any(mark in names for mark in _ROOT_MARKS)
 
     def _folders_above(self, path: Path) -> list[Path]:
@@ -310,7 +320,7 @@ class Project:
 
     def _find(self, folder: Path, parts: list[str]) -> Path | None:
         for depth, part in enumerate(parts, 1):
-            names = self.names_in(folder)
+            names = self._names_asked(folder, part)
             is_folder = part in names
             if f"{part}.py" in names and not (
                 is_folder and "__init__.py" in self.names_in(folder / part)
@@ -329,18 +339,37 @@ class Project:
         self.depend_on(folder)
         return self._listing(folder)
 
+    def _names_asked(self, folder: Path, *starts: str) -> frozenset[str]:
+        """Other names come and go in a folder above a project, and must not spoil the cache."""
+        names = self._listing(folder)
+        if "__init__.py" in names or not names.isdisjoint(_ROOT_MARKS):
+            self.depend_on(folder)
+        else:
+            for start in starts:
+                self.depend_on(_starting_with(folder, start))
+        return names
+
+    def _all_names(self, folder: Path) -> list[str]:
+        if folder not in self._entries:
+            try:
+                self._entries[folder] = os.listdir(folder)
+            except OSError:
+                self._entries[folder] = []
+        return self._entries[folder]
+
     def _listing(self, folder: Path) -> frozenset[str]:
         if folder not in self._listings:
-            try:
-                names = os.listdir(folder)
-            except OSError:
-                names = []
             self._listings[folder] = frozenset(
                 name
-                for name in names
+                for name in self._all_names(folder)
                 if name in _ROOT_MARKS or _is_importable(name) or name.endswith(_INSTALLATIONS)
             )
         return self._listings[folder]
+
+
+@lru_cache(maxsize=4096)
+def _starting_with(folder: Path, start: str) -> Path:
+    return folder / f"{start}*"
 
 
 def _is_importable(name: str) -> bool:

@@ -81,6 +81,18 @@ def test_imports_are_followed(project):
     assert project.check("main.py").found == []
 
 
+def test_only_imported_names_count_in_a_folder_above(project, analysed):
+    project.write("runs/first/a.py", IMPORTER)
+    for change, is_analysed in [(None, True), ("runs/second/log.txt", False)]:
+        if change:
+            project.write(change, "")
+        analysed.clear()
+        assert project.check("runs/first/a.py").codes == []
+        assert bool(analysed) == is_analysed
+    project.write("runs/layers.py", SAVING_LAYER)
+    assert project.check("runs/first/a.py").codes == ["IPL102"]
+
+
 def test_settings_and_requirements_are_followed(project):
     project.write("main.py", DDP_BUG)
     assert project.check().codes == ["IPL401"]
