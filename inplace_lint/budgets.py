@@ -7,11 +7,14 @@ STEPS_TO_BUILD = 25_000  # for one object, so that some are left for training it
 IDLE_STEPS = 3_000  # in an imported function that has never touched a graph
 STEPS_FOR_ONE_MODEL = 4_000  # of a script's list of models; then only the last follows
 CALL_DEPTH = 48
+FILES_DEEP = 16  # of the project's, whose functions are running at once
 RECURSION = 3
 NESTED_LEVELS = 10  # of a module that builds itself with a count that changes
 MODULE_DEPTH = 40
 HOLDERS_VISITED = 20_000  # then every tensor counts as shared
 HAZARDS = 400
+NODES_WALKED_AGAIN = 200  # of a retained graph; in a larger one, a backward skips what is intact
+BASE_CLASSES = 20  # in a chain; those above are unknown
 
 # Loops.
 SHORT_RANGE = 4  # a longer range runs as its first pass and its last

@@ -15,7 +15,6 @@ from .tensors import History, Node, Save, Tensor, UnseenUse, Write, WriteKind
 # The tensors that an argument may be or hold, each with the guard under which it does.
 Operands = list[tuple[Guard, Tensor]]
 
-_NODES_WALKED_AGAIN = 200
 _HANDED_OVER = "it went into {}, which may have saved it"
 
 
@@ -274,7 +273,7 @@ class Graph:
             targets = {node for _, tensor in inputs for node in tensor.history.nodes[-1:]}
         if retains != TRUE:
             self._intact.clear()
-        is_large = targets is None and len(self._intact.nodes) > _NODES_WALKED_AGAIN
+        is_large = targets is None and len(self._intact.nodes) > budgets.NODES_WALKED_AGAIN
         intact = self._intact.nodes if is_large else {}
         backward = Backward(guards, self._program.now(), starts, retains, targets, intact)
         backward.lineage = joined(tensor.lineage for _, tensor in roots) if roots else UNSEEN

@@ -27,7 +27,6 @@ from .values import (
     is_constant,
 )
 
-_FILES_DEEP = 16
 _SORTS = {"int": Sort.NUMBER, "float": Sort.NUMBER, "str": Sort.PLAIN, "ndarray": Sort.ARRAY}
 
 
@@ -159,10 +158,10 @@ def _bind(vm: Machine, function: Function, arguments: Arguments) -> scopes.Scope
 
 
 def _is_too_deep(vm: Machine) -> bool:
-    if len(vm.active) <= _FILES_DEEP:
+    if len(vm.active) <= budgets.FILES_DEEP:
         return False
     files = {each.scope.module for each in vm.active if not each.scope.module.package}
-    return len(vm.active) >= budgets.CALL_DEPTH or len(files) > _FILES_DEEP
+    return len(vm.active) >= budgets.CALL_DEPTH or len(files) > budgets.FILES_DEEP
 
 
 def _call_function(vm: Machine, function: Function, arguments: Arguments) -> Value:

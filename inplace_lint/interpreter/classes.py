@@ -1,5 +1,6 @@
 """Classes: their definition, method resolution, construction and `isinstance`."""
 
+from .. import budgets
 from ..give_ups import Reason
 from ..guards import FALSE, TRUE, Guard
 from ..syntax import nodes
@@ -28,7 +29,6 @@ from .values import (
     options_of,
 )
 
-_BASE_CLASSES = 20
 _OWNER = "<class>"
 _PROTOCOLS = {
     "Iterable": "__iter__",
@@ -79,7 +79,7 @@ def define(vm: Machine, node: nodes.Class, unit: Unit | None = None) -> None:
 
 
 def _bases(vm: Machine, node: nodes.Class) -> list[Value]:
-    if vm.effort.subclasses_waiting >= _BASE_CLASSES:
+    if vm.effort.subclasses_waiting >= budgets.BASE_CLASSES:
         vm.node = node
         vm.give_up(Reason.BASE_CLASSES)
         return [Unknown() for _ in node.bases]
