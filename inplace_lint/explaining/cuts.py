@@ -2,38 +2,63 @@
 
 import ast
 from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
 
+from ..models.unseen import naming
 from ..rules.accounts import Account
 from . import budgets
 from .code import Code, Node, Scope, dotted, is_constant, keyword, last_name
 from .gradients import cuts_graph, parts_of
 from .origins import makes_leaf
 from .suspects import Clue, Suspect
+from .training import Training
 
 
-def cuts_before(code: Code, scope: Scope, backward: ast.Call) -> Iterator[Suspect]:
-    """Every path from the loss ends in one. The nearest comes first, and is the likeliest."""
-    needed = scope.file.place(backward)
-    pending: list[tuple[Scope, ast.expr, int]] = [(scope, backward, 0)]
+class _Cut(NamedTuple):
+    scope: Scope
+    node: ast.expr
+    kind: str
+    depth: int  # assignments and calls between it and the backward
+
+
+def cuts_before(training: Training, scope: Scope, backward: ast.Call) -> Iterator[Suspect]:
+    """Every path from the loss must end in one. The nearest is the likeliest."""
+    code, needed = training.code, scope.file.place(backward)
+    text = f"the value given to the backward at {code.where(needed)} is computed through it"
+    cuts, live = _cuts_on_the_way(training, scope, backward)
+    for cut in cuts:
+        account = Account("IPL601", cut=cut.kind, needed_at=code.where(needed))
+        suspect = Suspect.at(cut.scope, cut.node, account)
+        suspect.hints, suspect.fails_at = [Clue(max(8 - cut.depth / 2, 3), text)], [needed]
+        if cut.scope in live and cut.kind != "no_grad":  # as a target is, beside the prediction
+            suspect.hints.append(Clue(-7))
+        yield suspect
+
+
+def _cuts_on_the_way(
+    training: Training, start: Scope, backward: ast.Call
+) -> tuple[list[_Cut], set[Scope]]:
+    """With the functions in which a path leads uncut to a network."""
+    pending: list[tuple[Scope, ast.expr, int]] = [(start, backward, 0)]
     seen: set[ast.expr] = set()
-    for scope, value, depth in pending:
-        if value in seen or len(seen) > budgets.LEADS:
+    cuts: list[_Cut] = []
+    live: set[Scope] = set()
+    for scope, value, depth in islice(pending, budgets.LEADS):
+        if value in seen:
             continue
         seen.add(value)
-        switch = scope.without_grad(value)
-        cuts = [(switch, "no_grad")] if switch else []
-        for part in () if switch else parts_of(scope, value):
+        if switch := scope.without_grad(value):
+            cuts.append(_Cut(scope, switch, "no_grad", depth))
+            continue
+        for part in parts_of(scope, value):
             if kind := cuts_graph(scope, part):
-                cuts += [(part, kind)] if _takes_a_variable(part) else []
-            else:
-                pending += [(*each, depth + 1) for each in _sources(code, scope, part)]
-        for cut, kind in cuts:
-            suspect = Suspect.at(
-                scope, cut, Account("IPL601", cut=kind, needed_at=code.where(needed))
-            )
-            text = f"the value given to the backward at {code.where(needed)} is computed through it"
-            suspect.hints, suspect.fails_at = [Clue(max(8 - depth / 2, 3), text)], [needed]
-            yield suspect
+                cuts += [_Cut(scope, part, kind, depth)] if _takes_a_variable(part) else []
+                continue
+            pending += [(*each, depth + 1) for each in _sources(training.code, scope, part)]
+            if isinstance(part, ast.Call) and naming.is_trained_network(last_name(part)):
+                live.add(scope)
+    return cuts, live
 
 
 def _takes_a_variable(cut: ast.expr) -> bool:

@@ -71,7 +71,7 @@ class Inquiry:
         if error is Error.NO_GRAPH:
             for scope, backwards in training.backwards.items():
                 for backward in backwards:
-                    yield from cuts.cuts_before(code, scope, backward)
+                    yield from cuts.cuts_before(training, scope, backward)
             yield from cuts.switches(code)
         elif error is Error.CONSTANT_INPUT:
             yield from cuts.requests_for_gradients(code)

@@ -167,7 +167,8 @@ REAL = {
         net = nn.Linear(2, 2)
         for weight in net.parameters():
             weight.requires_grad = False  # blame
-        net(torch.ones(2)).sum().backward()
+        target = torch.ones(2)
+        F.mse_loss(net(torch.ones(2)), target.detach()).backward()
     """,
     "an input that needs no grad": """
         x = torch.ones(2)
