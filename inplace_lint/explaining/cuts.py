@@ -32,7 +32,7 @@ def cuts_before(training: Training, scope: Scope, backward: ast.Call) -> Iterato
         suspect = Suspect.at(cut.scope, cut.node, account)
         suspect.hints, suspect.fails_at = [Clue(max(8 - cut.depth / 2, 3), text)], [needed]
         if cut.scope in live and cut.kind != "no_grad":  # as a target is, beside the prediction
-            suspect.hints.append(Clue(-7))
+            suspect.hints.append(Clue(-11))
         yield suspect
 
 
