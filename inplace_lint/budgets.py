@@ -34,6 +34,7 @@ OP_SWITCHES = 3  # arguments of one op that are tried each way
 SHARED_SOURCES = 6  # casts and reshapes in a row through which a tensor may be a view
 SORTED_ITEMS = 64
 PICKED_ITEMS = 4  # that `random.choice` may give
+CHOICES = 8  # of a command-line option, that are tried
 EQUALITIES = 40  # constants that one value is known to differ from
 RELATED_COMPARISONS = 4  # earlier ones that a new one must agree with
 
@@ -54,6 +55,8 @@ ASSUMPTIONS = 40  # that bear on one hazard
 CALLERS_FOUND = 150  # definitions that lead to it; then the rest have callers that are unknown
 STEPS_IN_CALLERS = 600_000  # for those of one file
 STEPS_A_CALLER = 500  # what finding one is charged, and starting to run it
+CALLERS_SAMPLED = 2  # programs that are run briefly, for code that is safe alone
+STEPS_IN_SAMPLED_CALLER = 15_000
 
 # Config files.
 CONFIG_BYTES = 200_000  # a larger file is data, and is not read
@@ -88,3 +91,16 @@ STAR_IMPORTS = 60  # in one module; one with more is not searched
 MODULES_SEARCHED_FOR_REGISTRY = 60  # of those that a script imports, for what a key stands for
 FILES_SEARCHED_FOR_USERS = 20_000  # in a larger project, a definition's callers are unknown
 DEFINITIONS_SEARCHED = 3_000  # for a backward; then an entry point is run to find out
+
+# Explaining an error.
+LOG_CONTEXT = 200_000  # characters on each side of the message, which hold its tracebacks
+LOG_MENTIONS = 200  # of an error's words, from the log's end
+SECONDS_TO_EXPLAIN = 6  # of CPU time; files that are not analysed by then are judged by their text
+FILES_EXPLAINED = 12  # that are analysed
+LEADS = 150  # followed back from one value
+BINDINGS = 12  # that one variable may have where it is read
+GUESSES = 4  # on the way to one origin
+NAMESAKES = 6  # definitions or callers that one name may stand for
+HELPER_DEPTH = 3  # calls between a training loop and its backward or step
+SUSPECTS = 5
+SUSPECT_MARGIN = 9  # by which one's clues may weigh less than the best one's

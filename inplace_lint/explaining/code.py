@@ -9,10 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeAlias, TypeVar
 
+from .. import budgets
 from ..places import Place
 from ..project.modules import SourceModule
 from ..syntax import imports
-from . import budgets
 
 Node: TypeAlias = ast.stmt | ast.expr
 # The items to take from a value, outermost first. None stands for any.

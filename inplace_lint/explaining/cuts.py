@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from .. import budgets
 from ..models.unseen import naming
 from ..rules.accounts import Account
-from . import budgets
 from .code import Code, Node, Scope, dotted, is_constant, keyword, last_name
 from .gradients import cuts_graph, parts_of
 from .origins import makes_leaf

@@ -4,7 +4,8 @@ import ast
 from collections.abc import Iterator
 from itertools import islice
 
-from . import budgets, operations
+from .. import budgets
+from . import operations
 from .code import Binding, Scope, dotted, last_name
 from .origins import is_from_torch
 

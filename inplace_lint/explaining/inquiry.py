@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from .. import budgets
 from ..findings import Finding, JudgedWrite, Report, Step
 from ..places import Place
 from ..project.modules import SourceModule
 from ..rules.accounts import Account, Label, operation_name, quoted
 from ..rules.errors import Error
 from ..syntax import limits
-from . import budgets, cuts, updates
+from . import cuts, updates
 from .broadcasts import broadcasts
 from .code import Code, Node, Scope, keyword
 from .frames import Finder, inside_package

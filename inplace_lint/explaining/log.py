@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 
+from .. import budgets
 from ..rules.errors import Error
-from . import budgets
 from .tracebacks import Frame, Tracebacks, between, number_at, read_tracebacks
 
 _WRAPPED_LINES = 12  # that one message may fill

@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import NamedTuple, TypeAlias
 
+from .. import budgets
 from ..places import Place
-from . import budgets, operations
+from . import operations
 from .code import Binding, Code, Scope, dotted, is_constant, keyword, last_name
 
 _TORCH_NAMES = ("torch", "nn", "F")  # as pasted code uses them, with no import

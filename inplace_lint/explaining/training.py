@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import TypeVar
 
+from .. import budgets
 from ..models.frameworks import catalogue
 from ..models.unseen import naming
-from . import budgets, operations
+from . import operations
 from .code import (
     Binding,
     Code,

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from itertools import islice
 
+from .. import budgets
 from ..entries.traits import computes_with_tensors
 from ..findings import Use
 from ..index import reading
@@ -11,7 +12,7 @@ from ..index.definitions import parts_of
 from ..index.facts import Form, WriteSite
 from ..models.unseen import naming
 from ..rules.accounts import Account, out_of_place
-from . import budgets, operations
+from . import operations
 from .code import Code, File, Node, Scope, dotted, end_of, keyword, last_name, nearest, whole
 from .origins import Kind, Origin, is_from_torch, origins_of, origins_of_result
 from .suspects import Clue, Suspect

@@ -25,9 +25,6 @@ from .diagnosis import Diagnosis
 from .judging import Judgement, judge
 from .testimony import CallersRun, Code, Testimony
 
-_CALLERS_GLANCED_AT = 2
-_STEPS_IN_A_GLANCE = 15_000
-
 
 @dataclass(slots=True)
 class Answer:
@@ -124,10 +121,10 @@ class Callers:
 
         def steer(vm: Machine) -> None:
             vm.sought = graph.sought(ForwardBug(frozenset([module.path]), None))
-            vm.effort.limit = _STEPS_IN_A_GLANCE
+            vm.effort.limit = budgets.STEPS_IN_SAMPLED_CALLER
 
         programs = (each for each in graph.programs if each.module is not module and each.trains)
-        for each in islice(programs, _CALLERS_GLANCED_AT):
+        for each in islice(programs, budgets.CALLERS_SAMPLED):
             if run := run_entry(project, each.module, each.entries[0], False, steer):
                 yield run.torch, judge(run.torch)
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from ... import budgets
 from ...guards import FALSE, TRUE
 from ...interpreter import attributes, calls, conditions
 from ...interpreter.machine import Machine
@@ -43,7 +44,7 @@ def _add_argument(vm: Machine, given: Arguments) -> None:
         value = _switch(vm, parser, name, default)
     elif isinstance(default, str) and isinstance(choices, Items):
         value = default
-        for other in choices.items[:8]:
+        for other in choices.items[: budgets.CHOICES]:
             if other != default:
                 value = vm.select(vm.guards.free(f"`{flag} {other!s}`", "", False), other, value)
     elif isinstance(text := paths.name_of(default), str) and text.endswith(SUFFIXES):
