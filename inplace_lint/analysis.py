@@ -46,7 +46,7 @@ def analyse(
         _add_run(outcome, run, options)
         del run  # so that `run_all` can free it
     if options.audit:
-        for torch, judgement in outcome.bugs.callers.glance_at(outcome.audit.units_found_safe):
+        for torch, judgement in outcome.bugs.callers.sample(outcome.audit.units_found_safe):
             outcome.audit.add_callers_run(torch, judgement.suspicions)
     shown_elsewhere: dict[Path, set[object]] = {}
     findings: dict[tuple[int, int, str], Finding] = {}

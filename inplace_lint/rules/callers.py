@@ -20,10 +20,10 @@ from ..models.torch.context import Torch
 from ..project.distribution import is_installed
 from ..project.modules import Project, SourceModule
 from ..syntax.units import Kind, Unit
+from .caller_runs import CallerResult, CallersRun, Code
 from .conditions import Condition
 from .diagnosis import Diagnosis
 from .judging import Judgement, judge
-from .testimony import CallersRun, Code, Testimony
 
 
 @dataclass(slots=True)
@@ -42,7 +42,7 @@ class _Budget:
 
 
 @dataclass
-class _Inquiry:
+class _SharedRuns:
     """The callers of some definitions. All the findings in those share their runs."""
 
     graph: CallGraph
@@ -73,7 +73,7 @@ class Callers:
         self._search = UserSearch(project, module.path)
         self._budget = _Budget()
         self._cleared: set[tuple[Unit, object]] = set()
-        self._inquiries: dict[tuple[tuple[Unit, ...], ForwardBug | None], _Inquiry] = {}
+        self._shared: dict[tuple[tuple[Unit, ...], ForwardBug | None], _SharedRuns] = {}
 
     def ask(self, run: Run, diagnosis: Diagnosis) -> Answer:
         """About a bug that showed when an entry point was run alone."""
@@ -94,24 +94,24 @@ class Callers:
             if inner := self._tops.get(unit):
                 ways_in.setdefault(inner, path[:depth])
         key = tuple(ways_in), _within_forward(run, diagnosis)
-        if key not in self._inquiries and self._budget.steps >= 0:
+        if key not in self._shared and self._budget.steps >= 0:
             graph = CallGraph(self._search, self._module, list(ways_in))
             self._budget.steps -= len(graph) * budgets.STEPS_A_CALLER
-            self._inquiries[key] = _Inquiry(graph, self._budget, key[1])
+            self._shared[key] = _SharedRuns(graph, self._budget, key[1])
         ways = [{(each.path, each.line) for each in way} for way in ways_in.values()]
-        inquiry = self._inquiries.get(key)
-        answer = _Hearing(inquiry, diagnosis).answer(ways) if inquiry else Answer()
-        if inquiry and is_helper and diagnosis.condition.needs_input and not answer.is_suspected:
+        shared = self._shared.get(key)
+        answer = _BugCheck(shared, diagnosis).answer(ways) if shared else Answer()
+        if shared and is_helper and diagnosis.condition.needs_input and not answer.is_suspected:
             # Pre- and post-processing is not there to be trained, unlike a module.
-            answer.is_cleared |= not inquiry.graph.may_serve_a_model
-        is_partial = inquiry is not None and len(inquiry.graph) > budgets.CALLERS_FOUND
+            answer.is_cleared |= not shared.graph.may_serve_a_model
+        is_partial = shared is not None and len(shared.graph) > budgets.CALLERS_FOUND
         if (is_partial or self._budget.steps < 0) and not answer.is_cleared:
             run.torch.vm.give_up(Reason.CALLERS)
         if answer.is_cleared:
             self._cleared.add((top, diagnosis.key))
         return answer
 
-    def glance_at(self, units: list[Unit]) -> Iterator[tuple[Torch, Judgement]]:
+    def sample(self, units: list[Unit]) -> Iterator[tuple[Torch, Judgement]]:
         """Short runs of the programs in other files that train some code which is safe alone."""
         project, module = self._search.project, self._module
         tops = list(dict.fromkeys(self._tops[each] for each in units if each in self._tops))
@@ -153,24 +153,24 @@ def _path_to(hazard: Hazard) -> list[Unit]:
     return [each for each in dict.fromkeys(units) if each.members is None]
 
 
-class _Hearing:
+class _BugCheck:
     """About one bug. The nearest callers come first, since their runs are the shortest.
 
     One that clears it alone may still be made to fail by a script, but that script's run shows so.
     """
 
-    def __init__(self, inquiry: _Inquiry, diagnosis: Diagnosis) -> None:
-        self._inquiry = inquiry
+    def __init__(self, shared: _SharedRuns, diagnosis: Diagnosis) -> None:
+        self._shared = shared
         self._diagnosis = diagnosis
         self._condition: Condition | None = None
-        self._is_heard = False  # some caller has cleared it
+        self._is_cleared_once = False  # some caller has cleared it
         self._is_suspected = False
         self._runs: list[Torch] = []
 
     def answer(self, ways_in: list[set[Code]]) -> Answer:
         """Each of the graph's callees counts as run when one of its ways in is."""
-        for callee, functions in zip(self._inquiry.graph.callees, ways_in, strict=True):
-            if not (self._is_settled(callee, functions) and self._is_heard):
+        for callee, functions in zip(self._shared.graph.callees, ways_in, strict=True):
+            if not (self._is_settled(callee, functions) and self._is_cleared_once):
                 return Answer(False, self._is_suspected, self._condition, self._runs)
         return Answer(is_cleared=True)
 
@@ -180,13 +180,17 @@ class _Hearing:
         for caller in pending:
             if caller.is_public:
                 return False
-            said = Testimony.SILENT if caller is callee else self._hear(caller, functions)
-            self._is_heard |= said is Testimony.CLEARS or caller.is_used_without_grad
-            if said is Testimony.CLEARS:
+            result = (
+                CallerResult.IRRELEVANT if caller is callee else self._run_caller(caller, functions)
+            )
+            self._is_cleared_once |= result is CallerResult.CLEARS or caller.is_used_without_grad
+            if result is CallerResult.CLEARS:
                 continue
-            if said is Testimony.LOST or caller.has_unseen_users:
+            if result is CallerResult.TOO_LONG or caller.has_unseen_users:
                 return False
-            counts = said is not Testimony.SILENT or (caller is not callee and caller.trains)
+            counts = result is not CallerResult.IRRELEVANT or (
+                caller is not callee and caller.trains
+            )
             is_settled &= bool(caller.users) or not counts
             pending += [each for each in caller.users if each not in pending]
             if not (is_settled or self._may_learn_more()):
@@ -198,30 +202,30 @@ class _Hearing:
         known = self._condition
         return bool(known and not known.is_certain and not self._diagnosis.condition.is_certain)
 
-    def _hear(self, caller: Caller, functions: set[Code]) -> Testimony:
+    def _run_caller(self, caller: Caller, functions: set[Code]) -> CallerResult:
         # In the code's own file, a main guard that does not train or export is a demo.
-        is_at_home = caller.module is self._inquiry.graph.callees[0].module
+        is_at_home = caller.module is self._shared.graph.callees[0].module
         if is_at_home and not (caller.trains or caller.exports):
-            return Testimony.SILENT
-        said, covered = Testimony.SILENT, set[Code]()
+            return CallerResult.IRRELEVANT
+        result, covered = CallerResult.IRRELEVANT, set[Code]()
         for entry in caller.entries:
             if entry.unit and (entry.unit.path, entry.unit.line) in covered:
                 continue
-            runs = self._inquiry.runs_of(caller, entry)
+            runs = self._shared.runs_of(caller, entry)
             if runs is None:
-                return Testimony.LOST
+                return CallerResult.TOO_LONG
             for each in runs:
                 self._runs += [each.torch] if functions & each.functions else []
                 self._note_condition(each, is_outermost=not caller.users)
                 if not each.run.is_superseded:
-                    said = max(said, each.testimony(self._diagnosis, functions))
+                    result = max(result, each.result_for(self._diagnosis, functions))
                     self._is_suspected |= each.may_fail_as(self._diagnosis)
                 covered |= each.functions if each.torch.graph.backwards else set()
-        return said
+        return result
 
-    def _note_condition(self, heard: CallersRun, is_outermost: bool) -> None:
-        known, same = self._condition, heard.judgement.diagnoses.get(self._diagnosis.key)
-        if same and heard.run.is_superseded:  # it fails whatever the config
+    def _note_condition(self, caller_run: CallersRun, is_outermost: bool) -> None:
+        known, same = self._condition, caller_run.judgement.diagnoses.get(self._diagnosis.key)
+        if same and caller_run.run.is_superseded:  # it fails whatever the config
             self._condition = known and known.shortened_by(same.condition)
         elif same and is_outermost:
             self._condition = known.either(same.condition) if known else same.condition

@@ -21,14 +21,14 @@ _MAY_SKIP_CODE = frozenset(
 )
 
 
-class Testimony(IntEnum):
+class CallerResult(IntEnum):
     """The later ones prevail."""
 
-    SILENT = 0  # it did not run the code, or only for show
+    IRRELEVANT = 0  # it did not run the code, or only for show
     CLEARS = 1  # it trained the code, ran it without grad or exported it, and nothing can fail
     UNSURE = 2  # it may do what fails, out of sight
     FAILS = 3  # in the same way
-    LOST = 4  # it is too long to follow, and so are its own callers
+    TOO_LONG = 4  # it is too long to follow, and so are its own callers
 
 
 class CallersRun:
@@ -42,17 +42,20 @@ class CallersRun:
         self._gaps = {reason for reason, *_ in run.torch.vm.effort.give_ups}
         self._backwards = [each for each in run.torch.graph.backwards if not each.is_assumed]
 
-    def testimony(self, bug: Diagnosis, callee: set[Code]) -> Testimony:
+    def result_for(self, bug: Diagnosis, callee: set[Code]) -> CallerResult:
         """The callee counts as run if any of these functions is."""
         if bug.key in self.judgement.diagnoses:
-            return Testimony.FAILS
+            return CallerResult.FAILS
         if Reason.STEPS in self._gaps and not self._has_gone_round():
-            return Testimony.LOST
+            return CallerResult.TOO_LONG
         if self.run.entry.unit and not self._trains(callee):
-            return Testimony.SILENT  # only a whole program shows that something is never trained
+            # Only a whole program shows that something is never trained.
+            return CallerResult.IRRELEVANT
         if self._leaves_doubt(bug):
-            return Testimony.UNSURE
-        return Testimony.CLEARS if self._backpropagates(callee) else self._if_untrained(bug, callee)
+            return CallerResult.UNSURE
+        if self._backpropagates(callee):
+            return CallerResult.CLEARS
+        return self._if_untrained(bug, callee)
 
     def may_fail_as(self, bug: Diagnosis) -> bool:
         cause = _cause_of(bug.hazard)
@@ -102,16 +105,16 @@ class CallersRun:
         moments += [node.moment for each in self._backwards for node in each.nodes]
         return any(self.sought.is_given_data or _is_within(each, callee) for each in moments)
 
-    def _if_untrained(self, bug: Diagnosis, callee: set[Code]) -> Testimony:
+    def _if_untrained(self, bug: Diagnosis, callee: set[Code]) -> CallerResult:
         if self.sought.is_handed_over:
-            return Testimony.UNSURE
+            return CallerResult.UNSURE
         if callee.isdisjoint(self.functions) and not self._is_left_out:
-            return Testimony.UNSURE if Reason.CONFIGS in self._gaps else Testimony.SILENT
+            return CallerResult.UNSURE if Reason.CONFIGS in self._gaps else CallerResult.IRRELEVANT
         is_grad_on = any(each.grad_enabled for each in self._operations_in(callee))
         is_frozen = self._only_has_data(callee) and not bug.condition.needs_input
         is_demo = (is_grad_on and not is_frozen) or self.sought.is_given_data
         counts = self._trains(callee) or self.sought.is_exported or not is_demo
-        return Testimony.CLEARS if counts else Testimony.SILENT
+        return CallerResult.CLEARS if counts else CallerResult.IRRELEVANT
 
     def _trains(self, callee: set[Code]) -> bool:
         """With a backward, or with gradients of its own making while the callee needs none."""
