@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
+from .. import budgets
 from ..engine import on_large_stack
-from ..explaining import budgets
 from ..explaining.inquiry import Answer, Inquiry
 from ..explaining.log import Failure, read_failure
 from ..findings import Report
