@@ -153,7 +153,11 @@ def _add_fix_options(check: argparse.ArgumentParser) -> None:
 def _add_run_options(check: argparse.ArgumentParser) -> None:
     output = check.add_argument_group("output")
     output.add_argument("--output-format", choices=FORMATS, default="full", help="default: full")
-    output.add_argument("--statistics", action="store_true", help="count the findings by rule")
+    output.add_argument(
+        "--statistics",
+        action="store_true",
+        help="count the findings by rule, and list what was not followed",
+    )
     output.add_argument("--exit-zero", action="store_true", help="exit with 0 despite findings")
     speed = check.add_argument_group("speed")
     speed.add_argument(

@@ -34,7 +34,7 @@ class Plugin:
             type=_torch_version,
             metavar="VERSION",
             parse_from_config=True,
-            help="The oldest torch that the code must run on (default: from pyproject.toml)",
+            help="The oldest torch that the code must run on (default: what the project declares)",
         )
         manager.add_option(
             "--ipl-python",

@@ -13,8 +13,9 @@ PyTorch raises "modified by an inplace operation" when three things happen in or
 **saves** a tensor, something **overwrites** it, and **backward** reaches that op. No single line
 is wrong, so a finding names the write, the op that saved the tensor, and the fix.
 
-A fix is **safe** when the program computes the same values and gradients still reach the same
-parameters. It is **unsafe** when it may change the result.
+A fix is **safe** when it keeps the values, dtypes and gradients that the program would have if
+autograd allowed the write. It is **unsafe** when it may change them. [Fixes](docs/fixes.md) says
+which edits `--fix` makes.
 
 Every example is a complete program. The tests run each under PyTorch and through the linter.
 """
@@ -22,7 +23,8 @@ Every example is a complete program. The tests run each under PyTorch and throug
 _DEFAULT_RULES = """\
 ## Default rules
 
-Apart from IPL001, each is a failure or a wrong gradient that PyTorch would really produce.
+Apart from IPL001, each is a failure, or a wrong or missing gradient, that PyTorch would really
+produce.
 """
 
 _AUDIT_RULES = """\

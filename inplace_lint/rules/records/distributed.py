@@ -13,9 +13,9 @@ backward, as in siamese, contrastive and GAN training, fail under DDP though the
 it. Any other buffer that an op saves behaves the same.
 
 PyTorch raises only before version 2.12. The rule is off where the project is known to use 2.12
-or later: by the `torch-version` setting, else by torch's lower bound in `pyproject.toml` or
-`requirements.txt`, or because the call passes `forward_sync_buffers`. The installed torch is
-never consulted, so an editor, pre-commit and CI agree.
+or later: by the `torch-version` setting, else by torch's lower bound in the project's requirements
+or lock file, or because the call passes `forward_sync_buffers`. The installed torch is never
+consulted, so an editor, pre-commit and CI agree.
 """,
     fix="""\
 Pass `broadcast_buffers=False`. This is **unsafe**: each rank then keeps its own running

@@ -11,11 +11,10 @@ PyTorch raises "element 0 of tensors does not require grad and does not have a g
 path from the weights to the loss has been cut: by `.detach()`, `.data`, `.item()`, `.numpy()` or
 `torch.tensor(...)`, which are the usual false cures for an in-place error; by `torch.no_grad()`;
 by an op with no gradient, such as `argmax`; by a reentrant checkpoint; or by freezing every weight.
-The report stands on the line that cut the graph.
-It also covers `autograd.grad` with an input that does not require grad.
+The finding stands on the line that cut the graph.
 
-It is made only when every source of the value was followed. A value that unseen code had a part
-in gets none.
+The rule also covers `autograd.grad` with an input that does not require grad. It reports a value
+only if all its sources were followed, and so never one that unseen code had a part in.
 """,
     fix="""\
 Keep the tensor: join tensors with `torch.stack`, log `.item()` under a name of its own, and cure an

@@ -59,8 +59,8 @@ Write `out = out + x`. This is **safe** where no alias or caller would have seen
 **unsafe** otherwise. Where others must see the write, a `.clone()` at the saving op is **safe**.
 
 `out + x` promotes the dtype where `+=` does not: with a float16 `out` and a float32 `x`, the
-sum becomes float32. So the fix is also **unsafe** where autocast or differing dtypes are
-visible; `(out + x).to(out.dtype)` keeps the old dtype.
+sum becomes float32. Under autocast, or where the dtypes may differ, keep the `+=` and write
+`out = out.clone()` above it.
 """,
     bad="""\
 import torch
