@@ -149,7 +149,9 @@ class CallGraph:
         parts = [each for each in parts if not _is_test(each)]
         if self._only_calls:
             # A script is run instead: what it does without grad may be only a shape test.
-            others = [e for e in parts if _is_scripts(e) or not uses_without_grad(e, top.names)]
+            others = [
+                e for e in parts if _is_top_level_code(e) or not uses_without_grad(e, top.names)
+            ]
             caller.is_used_without_grad, parts = len(others) < len(parts), others
         found = [each for part in parts for each in self._callers_in(part)]
         caller.users = [each for each in dict.fromkeys(found) if each is not caller]
@@ -230,7 +232,7 @@ def _is_of_model(top: Unit) -> bool:
     return is_module or naming.is_loss(found.name)
 
 
-def _is_scripts(part: Definition) -> bool:
+def _is_top_level_code(part: Definition) -> bool:
     return part.top.kind in (Kind.SCRIPT, Kind.OTHER)
 
 

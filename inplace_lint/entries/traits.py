@@ -15,7 +15,7 @@ _TORCH_NAMES = frozenset({"torch", "nn", "F"})  # as pasted code uses them, with
 _LEAF_ATTRIBUTES = frozenset({"weight", "bias", "parameters", "named_parameters", "Parameter"})
 _LEAF_SWITCHES = frozenset({"requires_grad", "requires_grad_"})
 # Strings, lists and sets have methods of these names too.
-_BUILTIN_METHODS = frozenset(each for kind in (str, list, set, dict) for each in dir(kind))
+BUILTIN_METHODS = frozenset(each for kind in (str, list, set, dict) for each in dir(kind))
 
 
 def is_write(site: WriteSite) -> bool:
@@ -26,7 +26,7 @@ def is_write(site: WriteSite) -> bool:
     if _place_of_inplace(name) is not None:
         return True
     is_known = op_table.has_operation(f"Tensor.{name}") or op_table.layer(f"torch.nn.{name}")
-    return not (is_known or owner.startswith("torch") or name in _BUILTIN_METHODS)
+    return not (is_known or owner.startswith("torch") or name in BUILTIN_METHODS)
 
 
 @lru_cache(maxsize=4096)
@@ -173,7 +173,7 @@ def computes_with_tensors(found: Facts) -> bool:
         owner, _, name = callee.rpartition(".")
         if owner.partition(".")[0] in _TORCH_NAMES:
             return True
-        is_method = "." in callee and name not in _BUILTIN_METHODS and owner not in ("self", "math")
+        is_method = "." in callee and name not in BUILTIN_METHODS and owner not in ("self", "math")
         methods = methods or (is_method and op_table.has_operation(f"Tensor.{name}"))
     uses_arrays = any(each.startswith(("numpy.", "np.")) for each in found.calls)
     return methods and not (uses_arrays or "axis" in found.keywords)

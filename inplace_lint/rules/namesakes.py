@@ -3,6 +3,7 @@
 import builtins
 import sys
 
+from ..entries.traits import BUILTIN_METHODS
 from ..index.definitions import Definition, Definitions
 from ..index.reading import facts
 from ..index.users import definers_of
@@ -11,9 +12,7 @@ from ..models.unseen import opaque_modules
 from ..syntax.units import Kind
 from .diagnosis import Diagnosis
 
-_PLAIN_METHODS = frozenset(name for kind in (str, list, set, dict) for name in dir(kind)) | {
-    "astype"
-}
+_PLAIN_METHODS = BUILTIN_METHODS | {"astype"}
 
 
 def rests_on_wrong_guess(diagnosis: Diagnosis) -> bool:

@@ -118,8 +118,4 @@ def _no_sync(torch: Torch, given: Arguments) -> Value:
     return training.send(torch, given.get(1, "model"), "no_sync")
 
 
-@ACCELERATOR.method("autocast")
-def _autocast(torch: Torch, given: Arguments) -> Value:
-    """The precision can also be set outside the program, by `accelerate launch`."""
-    is_mixed = modes.is_mixed_precision(torch, training.option(given.get(0), "precision"))
-    return training.autocasting(torch, is_mixed or torch.guards.free())
+ACCELERATOR.method("autocast")(training.autocast_method)

@@ -91,11 +91,7 @@ def _no_backward_sync(torch: Torch, given: Arguments) -> Value:
     return training.send(torch, inner, "no_sync")
 
 
-@FABRIC.method("autocast")
-def _autocast(torch: Torch, given: Arguments) -> Value:
-    """The precision can also be set outside the program, by `fabric run`."""
-    is_mixed = modes.is_mixed_precision(torch, training.option(given.get(0), "precision"))
-    return training.autocasting(torch, is_mixed or torch.guards.free())
+FABRIC.method("autocast")(training.autocast_method)
 
 
 _WRAPPER = class_model(

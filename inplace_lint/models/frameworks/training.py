@@ -118,6 +118,12 @@ def autocasting(torch: Torch, is_mixed: Guard) -> Instance:
     return modes.switching(torch, torch, "autocast", is_mixed)
 
 
+def autocast_method(torch: Torch, given: Arguments) -> Value:
+    """The precision can also be set outside the program, by the framework's launcher."""
+    is_mixed = modes.is_mixed_precision(torch, option(given.get(0), "precision"))
+    return autocasting(torch, is_mixed or torch.guards.free())
+
+
 def call_mixed(forward: Value, is_mixed: Guard, torch: Torch, given: Arguments) -> Value:
     """Call under autocast, and give the results in float32."""
 
