@@ -240,8 +240,13 @@ def test_recurrent_layers():
     lstm = call("torch.nn.LSTM", T, T, weight_hh_l0=T)
     assert len(lstm.outputs) == 3
     assert saved(lstm, when=2)["out0"] is ALWAYS
-    gru = saved(call("torch.nn.GRU", T, weight_hh_l0=T), when=1)
-    assert (gru["out0"], gru[1]) == (MAYBE, ALWAYS)
+    gru = call("torch.nn.GRU", T, weight_hh_l0=T)
+    assert saved(gru, when=1) == {1: ALWAYS}
+    assert {(each.index, each.is_output) for each in gru.gpu_saves} == {
+        (0, False),
+        (1, False),
+        (0, True),
+    }
 
 
 def test_layer_descriptions():
