@@ -1,7 +1,9 @@
 """Finds, from the syntax, the calls that are only ever made with gradients off."""
 
 from ..index.definitions import Definition, parts_of
+from ..index.facts import Facts
 from ..index.reading import facts
+from ..models.unseen import naming
 from ..project.modules import SourceModule
 from ..syntax import nodes
 from ..syntax.limits import UnreadableError
@@ -32,8 +34,15 @@ def uses_without_grad(user: Definition, names: tuple[str, ...]) -> bool:
 
 
 def is_private_to_inference(module: SourceModule, method: Unit) -> bool:
-    """Whether it is a private method to which only code without grad leads."""
+    """Whether it is a private method to which only code without grad leads.
+
+    Or a step of decoding: only a `forward` that takes a cache calls it, and that is judged itself.
+    """
     parts = [each for each in parts_of(module) if each.unit.members is None]
+    call = f"self.{facts(method).name}"
+    callers = [facts(each.unit) for each in parts if call in facts(each.unit).calls]
+    if method.in_class and callers and all(map(_may_decode, callers)):
+        return True
     pending = [method]
     for unit in pending:
         name = unit.names[0] if unit.in_class and unit.names else ""
@@ -44,6 +53,10 @@ def is_private_to_inference(module: SourceModule, method: Unit) -> bool:
         others = (each.unit for each in users if not uses_without_grad(each, (name,)))
         pending += [each for each in others if each not in pending]
     return True
+
+
+def _may_decode(method: Facts) -> bool:
+    return method.name == "forward" and any(map(naming.is_for_inference, method.parameters))
 
 
 def _is_grad_off(block: nodes.With) -> bool:

@@ -241,6 +241,16 @@ class Decoder:
         scores = torch.log_softmax(logits, 1)
         scores[:, 0] = 0  # blame IPL103
         return scores
+=== a-step-of-decoding
+from mixer import Mixer
+Mixer(4, 4)(torch.randn(3, 4)).sum().backward()
+--- mixer.py
+class Mixer(nn.Linear):
+    def forward(self, x, cache=None):
+        return super().forward(x) if cache is None else self.step(x, cache)
+    def step(self, x, state):
+        state.copy_(state * torch.exp(super().forward(x)))
+        return state
 === an-export
 from heads import Decode
 model = nn.Sequential(nn.Linear(4, 5), Decode())
