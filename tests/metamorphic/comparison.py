@@ -65,10 +65,12 @@ class Rewritten:
 
 
 def _culprit(finding: Finding) -> Place:
-    after_subject = finding.problem.partition("` ")[2]
+    subject, _, rest = finding.problem[1:].partition("` ")
     for place in (step.place for step in finding.steps):
-        if re.match(rf"\(\S*{re.escape(place.path.name)}:{place.line}\)", after_subject):
-            return place
+        if re.match(rf"\(\S*{re.escape(place.path.name)}:{place.line}\)", rest):
+            line = place.path.read_text(encoding="utf-8").split("\n")[place.line - 1]
+            if line[place.column :].startswith(re.match(r"\w*", subject)[0]):
+                return place
     return finding.place
 
 
