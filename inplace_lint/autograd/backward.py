@@ -144,8 +144,10 @@ def _repeats_a_projection(write: Write, earlier: list[Write]) -> bool:
 def _keeps_the_gradient(node: Node, save: Save, write: Write) -> bool:
     """Whether an activation's gradient stays right, though its saved result is overwritten."""
     maker, change = node.kind.lower(), write.operation.lower()
-    if save.part != "output" or "softmax" in maker:
+    if save.part != "output":
         return False
+    if "softmax" in maker:  # its items depend on one another, but they are positive already
+        return "log" not in maker and change.rstrip("_").endswith(("relu", "relu6"))
     if maker.endswith((".relu", ".relu_")):  # it only asks where the result is positive
         return write.kind is WriteKind.OPTION or "relu" in change
     # No gradient comes back through the items that these change.

@@ -73,6 +73,8 @@ def run_trial(seed: int, is_lone: bool = False) -> Trial:
         findings = lint_source(source)
     except Exception as error:
         raise RuntimeError(f"seed {seed}") from error
+    # A run on the CPU can neither confirm these nor refute them.
+    findings = [each for each in findings if "it runs on a GPU" not in (each.condition or "")]
     analysed = all(finding.code != "IPL001" for finding in findings)
     outcome = run_source(source + harness)
     if outcome.error is None and any(finding.code == "IPL501" for finding in findings):
