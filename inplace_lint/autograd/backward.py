@@ -135,7 +135,7 @@ def has_gradient(guards: Guards, history: History, events: int | None = None) ->
 
 def _repeats_a_projection(write: Write, earlier: list[Write]) -> bool:
     """Masking or clamping a weight again, as a masked layer's forward does, changes nothing."""
-    projects = any(
+    projects = not write.is_scaling and any(
         word in write.operation for word in ("mul", "*=", "clamp", "clip", "fill", "setitem")
     )
     return projects and any(each.moment.node is write.moment.node for each in earlier[-4:])

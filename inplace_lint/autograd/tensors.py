@@ -50,6 +50,7 @@ class Write:
     is_tracked: bool = False  # gradients are on, and autograd sees it
     made_by: "Node | None" = None  # the op that gave the tensor its values
     is_on_view: bool = False
+    is_scaling: bool = False  # by a number
     # The writing function's variables that are this tensor; None if they were not looked for.
     names: tuple[str, ...] | None = None
     is_shared: bool = True  # something else can see the memory too

@@ -33,6 +33,20 @@ def uses_without_grad(user: Definition, names: tuple[str, ...]) -> bool:
     return bool(mentions) and mentions == _mentions(blocks, names)
 
 
+def is_grad_off_at(unit: Unit, line: int) -> bool:
+    """Whether a decorator or a block around that line says so."""
+    if not _GRAD_OFF.isdisjoint(name.rpartition(".")[2] for name in unit.decorators):
+        return True
+    if _GRAD_OFF.isdisjoint(facts(unit).called_names()):
+        return False
+    try:
+        parts = nodes.walk(unit.statements)
+    except UnreadableError:
+        return False
+    blocks = (unit.place(e.at) for e in parts if type(e) is nodes.With and _is_grad_off(e))
+    return any(block.line <= line <= block.end_line for block in blocks)
+
+
 def is_private_to_inference(module: SourceModule, method: Unit) -> bool:
     """Whether it is a private method to which only code without grad leads.
 

@@ -34,7 +34,10 @@ def wanted(torch: Torch) -> frozenset[str]:
     """Those that are installed. For the others, the run gives up."""
     vm, found = torch.vm, set[str]()
     installed = vm.packages.installed
-    if installed is None or not vm.packages.uses or vm.spent > budgets.STEPS_IN_PACKAGES:
+    if installed is None or not vm.packages.uses:
+        return frozenset()
+    if vm.spent > budgets.STEPS_IN_PACKAGES:
+        vm.give_up(Reason.PACKAGE_CODE)
         return frozenset()
     written = {
         each.storage: each.moment.time

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from ..entries import traits
+from ..entries import grad_modes, traits
 from ..index.definitions import Definition, Definitions, parts_of
 from ..index.facts import Form, Target, WriteSite
 from ..index.reading import facts
@@ -50,7 +50,7 @@ class SettingUp:
             return False  # it makes a layer, which writes later
         if write.operation.startswith("torch.nn.init.") or ".data." in f".{write.operation}":
             return True
-        if "no_grad" in facts(unit).attributes:
+        if grad_modes.is_grad_off_at(unit, write.line):
             return True
         if write.target is Target.LOCAL and not traits.makes_leaf(facts(unit)):
             return True

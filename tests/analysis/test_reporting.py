@@ -4,6 +4,7 @@ import pytest
 
 from inplace_lint.engine import Engine, Options
 from tests.linting import lint_source
+from tests.pytorch import LEAF_WRITTEN, OVERWRITTEN, run_source
 
 SHOWS_ITS_BUG = """\
 import torch
@@ -181,3 +182,37 @@ def test_a_condition_is_whole_and_short(test, condition):
     (finding,) = lint_source(source)
     assert sorted(finding.condition.split()) == sorted(condition.split())
     assert f"when {finding.condition};" in finding.message
+
+
+def test_an_initialiser_is_safe_only_inside_its_no_grad_block():
+    source = (
+        "import torch\nclass Block(torch.nn.Linear):\n    def init_weights(self):\n"
+        "        with torch.no_grad():\n            self.bias.zero_()\n"
+        "        self.weight.mul_(2)\n"
+    )
+    assert run_source(source + "Block(2, 2).init_weights()").failed_with(LEAF_WRITTEN)
+    assert [each.verdict for each in lint_source(source, audit=True)] == ["safe", "undecided"]
+
+
+def test_a_late_choice_of_an_option_is_not_forgotten():
+    source = (
+        "import argparse, torch\nparser = argparse.ArgumentParser()\n"
+        "parser.add_argument('--act', default='a', choices=[*'abcdefghij'])\n"
+        "x = torch.ones(3, requires_grad=True)\n"
+        "y = x.sigmoid() if parser.parse_args().act == 'j' else x + 1\n"
+        "y += 1\ny.sum().backward()\n"
+    )
+    assert run_source("import sys; sys.argv += ['--act', 'j']\n" + source).failed_with(OVERWRITTEN)
+    assert "safe" not in [each.verdict for each in lint_source(source, audit=True)]
+
+
+@pytest.mark.parametrize(("factor", "codes"), [("0.5", ["IPL501"]), ("mask", [])])
+def test_scaling_a_weight_again_changes_it_and_masking_does_not(factor, codes):
+    source = (
+        "import torch\nw, x = torch.nn.Parameter(torch.ones(2)), torch.ones(2).requires_grad_()\n"
+        "mask = torch.tensor([1.0, 0.0])\n"
+        f"def layer():\n    w.data.mul_({factor})\n    return (x * w).sum()\n"
+        "loss = layer() + layer()\nloss.backward()\nassert x.grad.sum() == loss\n"
+    )
+    assert run_source(source).failed_with("AssertionError") == bool(codes)
+    assert [each.code for each in lint_source(source)] == codes

@@ -5,10 +5,21 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ... import budgets
+from ...give_ups import Reason
 from ...guards import FALSE, TRUE
 from ...interpreter import attributes, calls, conditions
 from ...interpreter.machine import Machine
-from ...interpreter.values import Arguments, Class, Instance, Items, Native, Sort, Unknown, Value
+from ...interpreter.values import (
+    Arguments,
+    Class,
+    Instance,
+    Items,
+    Native,
+    Sort,
+    Unknown,
+    Value,
+    untracked,
+)
 from ...project.config_files import SUFFIXES
 from . import paths, records
 
@@ -44,6 +55,10 @@ def _add_argument(vm: Machine, given: Arguments) -> None:
         value = _switch(vm, parser, name, default)
     elif isinstance(default, str) and isinstance(choices, Items):
         value = default
+        if len(choices.items) > budgets.CHOICES:
+            vm.give_up(Reason.OPTIONS, flag)
+            is_other = vm.guards.free(f"`{flag}` is changed", "", False)
+            value = vm.select(is_other, untracked(Sort.PLAIN), value)
         for other in choices.items[: budgets.CHOICES]:
             if other != default:
                 value = vm.select(vm.guards.free(f"`{flag} {other!s}`", "", False), other, value)

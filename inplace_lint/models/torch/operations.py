@@ -181,12 +181,13 @@ def _run_in_place(
     node = (None, FALSE) if is_integer else graph.node(call.label, edges, call.name)
     if node[0]:
         _save(torch, call, node[0], inputs, operands, None)
-    if target.hides and inputs.name in _SCALINGS and not others and not target.is_view:
+    is_scaling = inputs.name in _SCALINGS and not others
+    if target.hides and is_scaling and not target.is_view:
         graph.note_hidden_scaling(target.hides, call.label)
     lineage.note_write(torch, target, edges, inputs.given.values()[pivot + 1 :])
     is_option = not call.name.endswith("_")
     kind = WriteKind.OPTION if is_option else call.kind
-    torch.overwrite(target, kind, call.label, node, call.chosen_at)
+    torch.overwrite(target, kind, call.label, node, call.chosen_at).is_scaling = is_scaling
     if node[0]:
         _save(torch, call, node[0], inputs, operands, [target])
     _note_possible_saves(torch, call, facts, operands, [target])
