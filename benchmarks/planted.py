@@ -19,7 +19,8 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 from benchmarks.planting.plants import KINDS, MARK, Plant, plant_in_each_forward, possible_plants
-from inplace_lint.engine import Engine, Options
+from inplace_lint.engine import Engine
+from inplace_lint.options import Options, Statistics
 
 MIN_FOUND_RATE = 0.95
 ANY_ACTIVATION = "after any activation"
@@ -37,9 +38,8 @@ class Trial:
         lines = enumerate(self.planted_source().split("\n"), 1)
         return {number: line.removesuffix(MARK) for number, line in lines if line.endswith(MARK)}
 
-    def is_found(self) -> bool:
+    def is_found(self, engine: Engine) -> bool:
         """Whether the right rule reports one of the planted lines."""
-        engine = Engine(Options(audit=False, torch_version=None))
         findings = engine.check(self.path, self.planted_source().replace(MARK, "")).findings
         planted = self.planted_lines()
         return any(f.code == self.plant.code and f.place.line in planted for f in findings)
@@ -82,11 +82,11 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_arguments()
-    planted = 0
+    planted, engine = 0, Engine(Options(statistics=Statistics.NONE))
     misses: list[Trial] = []
     for row, by_library in possible_trials(options.libraries, options.seed).items():
         trials = sample(by_library, options.count, random.Random(f"{row} {options.seed}"))
-        missed = [trial for trial in trials if not trial.is_found()]
+        missed = [trial for trial in trials if not trial.is_found(engine)]
         print(score(f"{row} {KINDS.get(row, '')}", len(trials), len(missed)), flush=True)
         planted += len(trials)
         misses += missed

@@ -63,7 +63,7 @@ class Effort:
     """What has been spent of the budgets, and where the run gave up."""
 
     steps: int = 0
-    limit: int = budgets.STEPS
+    limit: int = field(default_factory=lambda: budgets.STEPS)
     holders_visited: int = 0
     subclasses_waiting: int = 0  # for their bases to be defined
     imports_followed_until: int = budgets.STEPS  # then other files' code is unknown
