@@ -98,15 +98,15 @@ class _Loader(yaml.SafeLoader):
     def fetch_more_tokens(self) -> None:
         if self.flow_level + len(self.indents) > budgets.CONFIG_DEPTH:
             raise UnreadableError(_TOO_DEEP)
-        super().fetch_more_tokens()  # type: ignore[no-untyped-call]
+        super().fetch_more_tokens()
 
     def construct_document(self, node: yaml.Node) -> Any:
         _check_size(node, _parts_of_node)  # merge keys copy what they name
-        return super().construct_document(node)  # type: ignore[no-untyped-call]
+        return super().construct_document(node)
 
 
 _Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_yaml_seq)  # type: ignore[type-var]
-_Loader.add_multi_constructor("", lambda loader, tag, node: ...)  # type: ignore[no-untyped-call]
+_Loader.add_multi_constructor("", lambda loader, tag, node: ...)
 
 _TOO_DEEP = f"it holds itself, or nests more than {budgets.CONFIG_DEPTH} deep"
 _PARSERS: dict[tuple[str, ...], Callable[[str], Any]] = {
