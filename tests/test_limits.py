@@ -323,3 +323,23 @@ def test_unseen_optimizers_are_settled_after_the_budget_is_spent(tmp_path, monke
     step = "    model(x).sum().backward()\n    opt1.step()\n    opt2.step()\n"
     report = report_for("def train(model, opt1, opt2, x):\n" + step * 200, tmp_path)
     assert (report.findings, report.entry_points_cut_short) == ((), 1)
+
+
+def test_record_keeps_its_fields_if_its_check_is_given_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(budgets, "STEPS_IN_IMPORTS", 0)
+    (tmp_path / "outputs.py").write_text(
+        "class Output:\n    def __post_init__(self):\n        pass\n"
+    )
+    source = """\
+import dataclasses, torch, outputs
+@dataclasses.dataclass
+class Boxes(outputs.Output):
+    corners: torch.Tensor
+class Head(torch.nn.Module):
+    def forward(self, x):
+        corners = x.sigmoid()
+        corners += 1
+        return Boxes(corners)
+"""
+    report = report_for(source, tmp_path)
+    assert (codes(report.findings), report.entry_points_narrowed) == (["IPL102"], 1)

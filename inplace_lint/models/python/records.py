@@ -92,7 +92,9 @@ def _initialise_fields(vm: Machine, given: Arguments) -> None:
     instance = given.get(0)
     if isinstance(instance, Instance):
         instance.attributes.update(classes.field_values(vm, instance.cls, given.rest()))
-        classes.call_method(vm, instance, "__post_init__")
+        # Called unseen, it would be taken to replace the tensors that it has just been given.
+        if not calls.is_given_up(vm, classes.find(vm, instance.cls, "__post_init__")):
+            classes.call_method(vm, instance, "__post_init__")
 
 
 def _field(vm: Machine, given: Arguments) -> Value:
