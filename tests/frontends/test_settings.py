@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from inplace_lint.options import Options
 from inplace_lint.project.settings import Configuration, Overrides
 from inplace_lint.rules.catalogue import RULES
 from tests.frontends.programs import BUG, DDP_BUG, SAFE_WRITE
@@ -114,16 +113,15 @@ def test_tracked_file_is_checked_though_ignored(project):
 def test_environment_comes_from_the_option_or_the_setting(project):
     def options_for(**overrides):
         configuration = Configuration(RULES, Overrides(**overrides))
-        return configuration.job_for(project.root / "app/src/main.py").options
+        options = configuration.job_for(project.root / "app/src/main.py").options
+        return options.python, options.site_packages
 
     environment = project.write("app/env/pyvenv.cfg", "").parent
     (environment / "lib/python3.11/site-packages").mkdir(parents=True)
-    assert options_for() == Options()
+    assert options_for() == (None, True)
     project.configure('python = "env"\nsite-packages = false', folder="app")
-    assert options_for() == Options(python=environment, site_packages=False)
-    assert options_for(python=Path(sys.prefix), site_packages=True) == Options(
-        python=Path(sys.prefix)
-    )
+    assert options_for() == (environment, False)
+    assert options_for(python=Path(sys.prefix), site_packages=True) == (Path(sys.prefix), True)
 
 
 def test_missing_environment_matters_only_where_it_would_be_read(project):
