@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 
 from .. import budgets
-from ..autograd.hazards import Hazard
+from ..autograd.hazards import Hazard, HazardKind
 from ..entries.callers import Caller, CallGraph
 from ..entries.discovery import Entry, Start
 from ..entries.grad_modes import is_private_to_inference
@@ -80,9 +80,12 @@ class Callers:
         top = run.entry.owner or run.entry.unit
         if top is None:
             return Answer()
+        is_helper = run.entry.start is Start.FORWARD
+        uses_out = diagnosis.hazard.kind is HazardKind.OUT_ARGUMENT
+        if is_helper and uses_out and diagnosis.condition.needs_input:
+            return Answer(is_cleared=True)  # it was never differentiable, so a caller is at fault
         if top.kind is Kind.CLASS and is_installed(self._search.project, self._module.path):
             return Answer()  # anybody may train it, and its package may be huge
-        is_helper = run.entry.start is Start.FORWARD
         if is_helper and run.entry.unit and is_private_to_inference(self._module, run.entry.unit):
             return Answer(is_cleared=True)
         if (top, diagnosis.key) in self._cleared:

@@ -398,3 +398,23 @@ def test_a_long_run_leaves_out_only_the_calls_that_cannot_matter(program, monkey
     monkeypatch.setattr(budgets, "STEPS_IN_IMPORTS", 0)
     assert_pytorch_agrees(program)
     assert_linter_agrees(program)
+
+
+OUT_ARGUMENT = """
+=== helper-that-uses-out
+from kernels import doubled
+x = nn.Linear(2, 2)(torch.ones(2))
+(doubled(x) * x).sum().backward()  # bug blame IPL104
+(doubled(x.detach()) * x).sum().backward()  # safe
+--- kernels.py
+def doubled(x):
+    result = torch.empty_like(x)
+    torch.mul(x, 2, out=result)
+    return result
+"""
+
+
+@twins(OUT_ARGUMENT)
+def test_out_in_a_helper_is_the_fault_of_the_caller_that_needs_grad(program):
+    assert_pytorch_agrees(program)
+    assert_linter_agrees(program)
