@@ -100,7 +100,10 @@ class CallGraph:
 
     @property
     def may_serve_a_model(self) -> bool:
-        """Whether a module, a loss or a library's user calls them, or nothing but a demo does."""
+        """Whether they belong to a module or a loss, or are for a library's users or a demo alone.
+
+        A module that only calls them is judged itself, with what it really passes.
+        """
         near = list(self.callees)
         for each in near:
             if each in self.callees or (each.top and each.top.kind is Kind.FUNCTION):
@@ -109,7 +112,9 @@ class CallGraph:
         near += [user for each in tables for user in each.users]
         home = self.callees[0].module
         is_used = any(e not in self.callees and (e.top or e.module is not home) for e in near)
-        return not is_used or any(e.is_public or (e.top and _is_of_model(e.top)) for e in near)
+        is_part = any(each.top and _is_of_model(each.top) for each in self.callees)
+        is_in_loss = any(each.top and _is_loss_function(each.top) for each in near)
+        return not is_used or is_part or is_in_loss or any(each.is_public for each in near)
 
     @property
     def programs(self) -> list[Caller]:
@@ -230,6 +235,10 @@ def _is_of_model(top: Unit) -> bool:
     is_module = any(each.name == "forward" for each in (found, *found.inner))
     is_module |= any(each.endswith("Module") for each in top.bases)
     return is_module or naming.is_loss(found.name)
+
+
+def _is_loss_function(top: Unit) -> bool:
+    return top.kind is Kind.FUNCTION and naming.is_loss(facts(top).name)
 
 
 def _is_top_level_code(part: Definition) -> bool:

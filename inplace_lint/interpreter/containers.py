@@ -14,6 +14,7 @@ from .values import (
     Class,
     Count,
     Counter,
+    Function,
     Generator,
     Instance,
     Items,
@@ -179,6 +180,8 @@ def get_item(vm: Machine, owner: Value, key: Value) -> Value:
     result = vm.library.item(owner, key)
     if result is not MISSING:
         return result
+    if isinstance(owner, Function):  # an unseen decorator has replaced it, as by a GPU kernel
+        return Unknown()
     if not isinstance(owner, Unknown):
         return owner  # a generic class
     if isinstance(key, Slice):

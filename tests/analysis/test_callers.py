@@ -400,7 +400,7 @@ def test_a_long_run_leaves_out_only_the_calls_that_cannot_matter(program, monkey
     assert_linter_agrees(program)
 
 
-OUT_ARGUMENT = """
+HELPERS = """
 === helper-that-uses-out
 from kernels import doubled
 x = nn.Linear(2, 2)(torch.ones(2))
@@ -411,10 +411,33 @@ def doubled(x):
     result = torch.empty_like(x)
     torch.mul(x, 2, out=result)
     return result
+=== padding-that-a-module-uses
+import sys
+from padding import padded
+class Net(nn.Linear):
+    def forward(self, images):
+        images = [super(Net, self).forward(each) for each in images]  # bug
+        return super().forward(padded(images))  # blame IPL106
+sys.modules[__name__].Net(2, 2)([torch.ones(2), torch.ones(2)]).sum().backward()
+--- padding.py
+def padded(rows):
+    batch = torch.zeros(len(rows), 2)
+    for row, slot in zip(rows, batch):
+        slot.copy_(row)  # blame IPL106
+    return batch
+=== kernel-that-is-launched-on-a-grid
+import builtins, collections
+builtins.jit = lambda kernel: collections.defaultdict(lambda: print)
+@jit
+def kernel(pointer, stride):
+    pointer += stride
+y = torch.ones(2, requires_grad=True).exp()
+kernel[1](y, 2)
+y.sum().backward()
 """
 
 
-@twins(OUT_ARGUMENT)
-def test_out_in_a_helper_is_the_fault_of_the_caller_that_needs_grad(program):
+@twins(HELPERS)
+def test_a_helper_is_the_fault_of_the_caller_that_needs_grad(program):
     assert_pytorch_agrees(program)
     assert_linter_agrees(program)
