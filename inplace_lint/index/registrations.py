@@ -47,10 +47,10 @@ def _decorated(
         except UnreadableError:
             continue
         for unit in decorated:
+            if key != unit.names[0].lower() and key not in map(str.lower, facts(unit).labels):
+                continue
             origins = (each for name in unit.decorators for each in definitions.of(module, name))
-            if any(_uses(definitions, each, home) for each in origins) and (
-                key == unit.names[0].lower() or key in map(str.lower, facts(unit).labels)
-            ):
+            if any(_uses(definitions, each, home) for each in origins):
                 yield Definition(module, unit, unit)
 
 
