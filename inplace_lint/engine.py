@@ -57,6 +57,7 @@ class Engine:
     def _analyse(
         self, module: SourceModule, describe_line: Callable[[int], str], tree: ast.Module | None
     ) -> Report:
+        self._collect_old_garbage()
         if not module.split(tree):
             return Report()
         from . import analysis  # a run with nothing to analyse should not pay for importing it
@@ -64,7 +65,6 @@ class Engine:
 
         if not concerns_pytorch(self.project, module):
             return Report()
-        self._collect_old_garbage()
         report = analysis.analyse(self.project, module, self.options, describe_line)
         if not any(finding.evidence for finding in report.findings):
             return report
@@ -98,6 +98,13 @@ def _with_room_for_frames(work: Callable[[], _Result]) -> _Result:
 _with_room_for_frames.__code__ = _with_room_for_frames.__code__.replace(co_stacksize=2**16)
 
 
+def _age_survivors() -> None:
+    """Moves them to the oldest generation, or young collections would walk them twice."""
+    if not gc.get_freeze_count():  # else the host has frozen objects, which must stay so
+        gc.freeze()
+        gc.unfreeze()
+
+
 def on_large_stack(work: Callable[[], _Result]) -> _Result:
     results: list[_Result | Exception] = []
 
@@ -120,6 +127,7 @@ def on_large_stack(work: Callable[[], _Result]) -> _Result:
     finally:
         threading.stack_size(size)
         if was_collecting:
+            _age_survivors()
             gc.enable()
         if not thread.is_alive():
             sys.setrecursionlimit(limit)

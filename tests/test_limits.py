@@ -208,6 +208,49 @@ def test_ten_times_the_input_is_about_ten_times_the_work(make, size, tmp_path):
     assert large <= 15 * small
 
 
+NETWORK = """\
+import sys
+import torch
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(4, 4)
+    def forward(self, x):
+        return self.layer(x).tanh()
+net = Net()
+"""
+
+
+def ops_run(source, folder):
+    (path := folder / "main.py").write_text(NETWORK + source)
+    (run,) = run_all(project := Project(), project.read(path), notes_holders=False)
+    return sum(each.name == "Tensor.tanh" for each in run.torch.applications)
+
+
+def test_loops_around_a_training_step_add_up_and_do_not_multiply(tmp_path):
+    source = """\
+for seed in range(10):
+    for epoch in range(10):
+        for i, x in enumerate(torch.load("batches")):
+            net(x).sum().backward()
+            if i % 100 == 0:
+                print(f"{seed} {epoch}")
+"""
+    assert ops_run(source, tmp_path) == 4
+
+
+def test_inference_is_skipped_under_a_flag_and_after_a_metric(tmp_path):
+    source = """\
+out = net(torch.ones(4))
+out.sum().backward()
+print(out.softmax(0).max(0))
+if len(sys.argv) > 1:
+    with torch.no_grad():
+        net(torch.ones(4))
+"""
+    assert ops_run(source, tmp_path) == 1
+
+
 def test_passes_through_a_retained_graph_do_not_walk_it_again(tmp_path):
     def nodes_walked(count):
         step = "h = layer(h).tanh()\nh.sum().backward(retain_graph=True)\n"

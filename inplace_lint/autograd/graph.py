@@ -54,6 +54,27 @@ class Graph:
         self._intact = IntactGraph()
         self.step_times: list[int] = []
         self.awaits_backward = False  # something was saved since the last pass that freed its graph
+        self._nodes: list[Node] = []
+
+    def release(self) -> None:
+        """Breaks the cycles between nodes, storages and passes."""
+        for node in self._nodes:
+            for save in node.saves:
+                save.storage.saves.clear()
+                save.storage.writes.clear()
+            node.edges.clear()
+            node.leaf = None
+        for write in self.writes:
+            write.storage.writes.clear()
+        for backward in self.backwards:
+            vars(backward).clear()
+        vars(self).clear()
+
+    @property
+    def is_recording(self) -> bool:
+        """Whether gradients may be on, on the path that is being run."""
+        enabled = self.grad_enabled
+        return enabled == TRUE or self._guards.are_compatible(enabled, self._program.guard)
 
     def needs_grad(self, operands: Operands) -> Guard:
         if len(operands) == 1 and operands[0][0] == TRUE:
@@ -65,8 +86,10 @@ class Graph:
 
     def node(self, operation: str, inputs: Operands, kind: str = "") -> tuple[Node | None, Guard]:
         """The node of an op, if it makes one, and the guard under which it does."""
+        if self.grad_enabled != TRUE and not self.is_recording:
+            return None, FALSE
         both, either = self._guards.both, self._guards.either
-        edges, recorded = [], FALSE
+        edges, recorded, is_spent = [], FALSE, True
         for guard, tensor in inputs:
             history = tensor.history
             if history.needs_grad and (
@@ -74,21 +97,28 @@ class Graph:
             ):
                 edges.append((edge, history.nodes[-1]))
                 recorded = either(recorded, edge)
+                is_spent = is_spent and history.nodes[-1].is_spent
                 if tensor.restriction:
                     self._check_stale_view(tensor, edge)
         self._program.effects += recorded == TRUE
         if recorded > TRUE:
             recorded = self._guards.simple(self._guards.within(recorded, self._program.guard))
-        return (
-            Node(self._program.now(), operation, edges, [], FALSE, kind) if edges else None
-        ), recorded
+        if not edges:
+            return None, recorded
+        node = Node(self._program.now(), operation, edges, [], FALSE, kind, is_spent)
+        return self.add(node), recorded
+
+    def add(self, node: Node) -> Node:
+        """Keeps it for `release`."""
+        self._nodes.append(node)
+        return node
 
     def lineage(self, inputs: Operands) -> Lineage:
         """That of an op's result, where gradients would flow to these."""
         if not self.follows_lineage:
             return UNSEEN
         found = joined([tensor.lineage for _, tensor in inputs])
-        if self._guards.are_compatible(self.grad_enabled, self._program.guard):
+        if self.is_recording:
             return found
         behind = _graphs_of(inputs)
         if self.switched_off is None or (found.is_seen and not behind):
@@ -116,7 +146,7 @@ class Graph:
         when = both(both(when, self._program.guard), self.saves_originals)
         for guard, tensor in operands:
             if guard := both(guard, when):
-                self.awaits_backward = True
+                self.awaits_backward |= not node.is_spent
                 # `.data` has a version counter of its own, which nobody else raises.
                 unchecked = self.checks_versions != TRUE or tensor.hides is not None
                 for is_shared, memory in tensor.storage.memories():
@@ -137,7 +167,7 @@ class Graph:
         self, tensors: Iterable[Tensor], operation: str, risk: str = _HANDED_OVER
     ) -> None:
         """No later write of these can be proven safe."""
-        for tensor in tensors if self.grad_enabled else ():
+        for tensor in tensors if self.is_recording else ():
             if risk == _HANDED_OVER:
                 self.handed_over[tensor] = None
             for _, memory in tensor.storage.memories():
@@ -154,7 +184,7 @@ class Graph:
             if history.is_computed == TRUE:
                 return
             edges = [(history.is_computed, node) for node in history.nodes[-1:]]
-            history.nodes.append(Node(self._program.now(), "", edges, [], leaf=history))
+            history.nodes.append(self.add(Node(self._program.now(), "", edges, [], leaf=history)))
         changes = guards.without(self._program.guard, history.is_computed)
         if not wanted and changes and history.needs_grad and history.lineage.is_seen:
             history.lineage = self.cut(CutKind.FROZEN, [(TRUE, tensor)])
@@ -294,6 +324,7 @@ class Graph:
                 self._program.repeat_loop(iteration.loop_started)
             iteration = iteration.outer
         for node in backward.nodes:
+            node.is_spent = not (retains or node.leaf)
             if node.holds_tensors:
                 node.freed_by = (*node.freed_by[-3:], backward)
         ends = dict.fromkeys([*backward.nodes, *self._intact.leaves]) if intact else backward.nodes

@@ -120,6 +120,7 @@ class Node:
     saves: list[Save]
     holds_tensors: Guard = FALSE
     kind: str = ""  # the operation's name in the op table
+    is_spent: bool = False  # a backward has freed it, or all that it comes from, as for a metric
     leaf: "History | None" = None  # whose gradient it accumulates
     freed_by: "tuple[Backward, ...]" = ()
 

@@ -34,6 +34,10 @@ class Run:
     covered: set[Unit | nodes.Site] = field(default_factory=set)  # need not be run by itself
     is_superseded: bool = False  # it could not see the config, and each that may be has had a run
 
+    def __del__(self) -> None:
+        """So keep the run for as long as its state is needed."""
+        self.torch.release()
+
 
 def run_all(project: Project, module: SourceModule, notes_holders: bool) -> Iterator[Run]:
     """Each entry point starts from a fresh state, unless an earlier one has run it properly."""

@@ -9,6 +9,7 @@ from itertools import islice
 from .. import budgets
 from ..autograd.tensors import Role, Storage
 from ..give_ups import Reason
+from ..index.facts import Facts
 from ..index.reading import facts
 from ..interpreter import references
 from ..interpreter.state import Use
@@ -26,8 +27,10 @@ from ..models.torch import op_table
 from ..models.torch.context import Torch, tensor_in
 from ..models.torch.modules import ITEMS
 from ..models.torch.op_table.behaviour import Argument
+from ..models.unseen import naming
 from ..project.installed import Installed
 from ..syntax.nodes import Site
+from ..syntax.units import Kind
 
 
 def wanted(torch: Torch) -> frozenset[str]:
@@ -169,9 +172,16 @@ def _holds_write(torch: Torch, value: Value) -> bool:
             return True
         for site in _definitions(part):
             is_own = not torch.vm.modules[site.unit.path].package
-            if is_own and facts(site.unit).writes:
+            if is_own and _writes_as_it_runs(facts(site.unit)):
                 return True
     return False
+
+
+def _writes_as_it_runs(found: Facts) -> bool:
+    """A package has a class fill its weights before there is any graph."""
+    methods = found.inner if found.kind is Kind.CLASS else ()
+    initial = sum(len(each.writes) for each in methods if naming.initialises_weights(each.name))
+    return len(found.writes) > initial
 
 
 def _definitions(value: Value) -> list[Site]:

@@ -8,7 +8,7 @@ from ..project.modules import Project, SourceModule
 from ..syntax.limits import UnreadableError
 from .definitions import Definition, Definitions
 from .reading import facts
-from .words import words_around, words_in
+from .words import Words, words_around, words_in
 
 
 def registered_as(
@@ -20,15 +20,20 @@ def registered_as(
     """
     definitions = Definitions(project, script)
     imported = definitions.imported_modules(budgets.MODULES_SEARCHED_FOR_REGISTRY)
-    return list(_decorated(definitions, imported, home, key)) or list(
-        _decorated(definitions, _mentioning(project, home, key, handles), home, key)
-    )
+    if found := list(_decorated(definitions, imported, home, key)):
+        return found
+    # Most keys are in no registry, and finding that out may parse a large part of the project.
+    words = words_around(project, home.path)
+    search = project.edition, home.path, key, *handles
+    if search not in words.fruitless_searches:
+        found = list(_decorated(definitions, _mentioning(project, words, key, handles), home, key))
+        words.fruitless_searches.update(() if found else [search])
+    return found
 
 
 def _mentioning(
-    project: Project, home: SourceModule, key: str, handles: list[str]
+    project: Project, words: Words, key: str, handles: list[str]
 ) -> Iterator[SourceModule]:
-    words = words_around(project, home.path)
     paths = {path for each in handles for path in words.files_with(project, each)}
     for word in words_in(key.encode(errors="replace")):
         paths &= words.files_with(project, word.decode())

@@ -26,6 +26,7 @@ class Words:
         self.root = root
         self.dependencies: Dependencies = {}
         self.refreshes = project.refreshes
+        self.fruitless_searches: set[object] = set()  # among the files that have some words
         self._files: dict[bytes, list[Path]] = {}
         self._of_configs: set[bytes] | None = None
         self.paths = sorted(islice(source_files(root), budgets.FILES_SEARCHED_FOR_USERS + 1))

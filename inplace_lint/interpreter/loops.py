@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 
 from .. import budgets
 from ..give_ups import Reason
@@ -74,7 +75,7 @@ def for_each(
     source: Value,
     run: Callable[[Value], None],
     short: int = budgets.SHORT_RANGE,
-    may_run_once: bool = False,
+    has_shown_all: Callable[[], bool] | None = None,
 ) -> None:
     """Run once for each item, leaving `vm.guard` to the paths that reach the end."""
     if isinstance(source, Instance):
@@ -96,10 +97,10 @@ def for_each(
         passes = passes[-1:]
         vm.give_up(Reason.PASSES)
     is_stream = _is_stream(vm, source, items)
-    if may_run_once and is_sampled and is_stream:
-        passes = passes[:1]
     with looping(vm, is_sampled, is_stream) as begin_pass:
         chosen = _with_middle(vm, passes) if is_sampled else _skipping_costly(vm, passes)
+        if has_shown_all and is_sampled and is_stream:
+            chosen = _until(has_shown_all, chosen)
         for item in and_again(vm, chosen) if is_sampled else chosen:
             before = vm.guard
             present, item = vm.presence(item)
@@ -111,6 +112,12 @@ def for_each(
                 vm.guard = before
             else:
                 vm.guard = vm.guards.either(vm.guard, vm.guards.without(before, present))
+
+
+def _until(is_done: Callable[[], bool], passes: Iterator[Value]) -> Iterator[Value]:
+    yield from islice(passes, 1)
+    if not is_done():
+        yield from passes
 
 
 def _is_building(vm: Machine) -> bool:
@@ -156,11 +163,7 @@ def _skipping_costly(vm: Machine, passes: list[Value]) -> Iterator[Value]:
         yield item
         cost, left = vm.spent - spent, len(passes) - position
         is_costly = cost > budgets.STEPS_FOR_ONE_MODEL and left > 2
-        is_idle = (
-            not isinstance(item, Instance | Items)
-            and vm.effects == effects
-            and cost > budgets.PASSES
-        )
+        is_idle = cost > budgets.PASSES and vm.effects == effects and not _holds_object(item)
         is_endless = is_idle and cost * left > budgets.STEPS_TO_BUILD
         if is_endless and vm.node.at.unit.path != vm.script.path:
             vm.give_up(Reason.IMPORTED_CODE)
@@ -170,6 +173,12 @@ def _skipping_costly(vm: Machine, passes: list[Value]) -> Iterator[Value]:
             continue
         yield passes[-1]
         return
+
+
+def _holds_object(item: Value) -> bool:
+    if isinstance(item, Items):
+        return not all(isinstance(part, str) for part in item.items)
+    return isinstance(item, Instance)
 
 
 def _names_a_model(vm: Machine, item: Value) -> bool:
@@ -206,15 +215,28 @@ def run_for(vm: Machine, node: nodes.For) -> None:
             short = budgets.DISTINCT_LAYERS
         if vm.package and _is_building(vm):  # its users pick layers by position
             short = budgets.PASSES
-        for_each(vm, source, run, short, _is_met_again(vm) and not uses_position)
+        for_each(vm, source, run, short, _early_end(vm, uses_position))
 
 
-def _is_met_again(vm: Machine) -> bool:
-    """An inner loop shows what it carries the first time, so nested loops need not multiply."""
-    key = tuple(each.at for each in vm.now().nodes())
+def _early_end(vm: Machine, uses_position: bool) -> Callable[[], bool]:
+    """Gives the test of whether a loop's first pass has shown all that a second one would.
+
+    An inner loop shows what it carries the first time that it is met, so nesting need not multiply.
+    """
+    library, moment, branches = vm.library, vm.now(), len(vm.loops.branches_taken)
+    key = tuple(each.at for each in moment.nodes())
     was_met = key in vm.loops.met
     vm.loops.met.add(key)
-    return was_met
+
+    def has_shown_all() -> bool:
+        if uses_position and library.awaits_backward():
+            return False  # a later pass may be the one that finishes the graph, or spoils it
+        if library.has_trained_since(moment.time):
+            return was_met and len(vm.loops.branches_taken) == branches  # a warm-up may have ended
+        is_inference = not (library.is_recording() or _is_in_model(vm))
+        return is_inference or (was_met and not uses_position)
+
+    return has_shown_all
 
 
 def _uses_of_counter(loop: nodes.For) -> tuple[bool, bool]:

@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     from .protocol import Evaluator, Library
     from .scopes import ModuleScope, Scope
 
+_STEPS_BETWEEN_CHECKS = 32
+
 
 class BudgetError(Exception):
     """The analysis of one entry point has used all the steps that it may."""
@@ -104,11 +106,12 @@ class Machine:
         return Moment(self.time, self.node, self.calls, self.iteration)
 
     def spend(self, steps: int = 1) -> None:
-        self.effort.steps += steps
-        if self.spent > self.effort.limit or (
-            self.effort.steps % 256 == 1 and self.project.is_overdue()
-        ):
-            raise BudgetError
+        effort = self.effort
+        effort.steps += steps
+        if effort.steps >= effort.checked_until:
+            if self.spent > effort.limit or self.project.is_overdue():
+                raise BudgetError
+            effort.checked_until = effort.steps + _STEPS_BETWEEN_CHECKS
 
     def give_up(self, reason: Reason, detail: str = "") -> None:
         """Record that something here is not followed. `detail` names it, if the place does not."""

@@ -74,6 +74,12 @@ class Library(Protocol):
     def is_recording(self) -> bool:
         """Whether gradients may be on."""
 
+    def has_trained_since(self, time: int) -> bool:
+        """Whether a backward has run."""
+
+    def awaits_backward(self) -> bool:
+        """Whether some graph may still be backpropagated."""
+
     def another_like(self, value: Value) -> Value:
         """An item of a sampled list that is not one of its samples, and so shares no memory."""
 

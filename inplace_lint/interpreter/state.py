@@ -21,6 +21,7 @@ class Loops:
     counts_by_hand: list[Count] = field(default_factory=list)
     # When each count began, and the guard under which it has reached some threshold.
     thresholds_reached: list[tuple[int, Guard]] = field(default_factory=list)
+    branches_taken: set[Site] = field(default_factory=set)  # by their first statements
     met: set[tuple[Site, ...]] = field(default_factory=set)
 
 
@@ -64,6 +65,7 @@ class Effort:
 
     steps: int = 0
     limit: int = field(default_factory=lambda: budgets.STEPS)
+    checked_until: int = 0  # then the steps are compared with the limit again
     holders_visited: int = 0
     subclasses_waiting: int = 0  # for their bases to be defined
     imports_followed_until: int = budgets.STEPS  # then other files' code is unknown

@@ -149,6 +149,8 @@ def _branch(vm: Machine, branches: Iterable[tuple[Callable[[], Guard], n.Block]]
         vm.guard = remaining
         holds = guards.simple(guards.within(test(), remaining))
         vm.guard = here = guards.both(remaining, holds)
+        if here and block:
+            vm.loops.branches_taken.add(block[0].at)
         run_block(vm, block)
         ends.append(vm.guard)
         is_unbroken = is_unbroken and vm.guard == here

@@ -305,7 +305,13 @@ class TorchLibrary:
         return self.torch.is_in_graph(value)
 
     def is_recording(self) -> bool:
-        return self.torch.graph.grad_enabled != FALSE
+        return self.torch.graph.is_recording
+
+    def has_trained_since(self, time: int) -> bool:
+        return any(each.moment.time > time for each in self.torch.graph.backwards[-1:])
+
+    def awaits_backward(self) -> bool:
+        return self.torch.graph.awaits_backward
 
     def another_like(self, value: Value) -> Value:
         torch = self.torch

@@ -14,6 +14,7 @@ class Bugs:
         self.callers = Callers(project, module)
         self._cleared: dict[object, Diagnosis] = {}
         self.real: dict[object, Diagnosis] = {}
+        self._runs: list[Run] = []  # whose state the diagnoses point into
 
     @property
     def latent(self) -> list[Diagnosis]:
@@ -21,6 +22,7 @@ class Bugs:
         return [each for key, each in self._cleared.items() if key not in self.real]
 
     def add(self, run: Run, judgement: Judgement) -> None:
+        self._runs += [run] if judgement.diagnoses else []
         for key, diagnosis in judgement.diagnoses.items():
             known = self.real.get(key)
             if run.is_superseded and _was_tried_with_configs(run, diagnosis.condition):

@@ -178,6 +178,7 @@ def test_hooks_are_first_called_in_the_real_order(make_program, tmp_path: Path):
     real = json.loads(outcome.stdout.splitlines()[-1])
 
     project = Project()
-    vm = run_entry(project, project.read(path), Entry(Start.SCRIPT), False).torch.vm
+    run = run_entry(project, project.read(path), Entry(Start.SCRIPT), False)
+    vm = run.torch.vm
     modelled = [vm.presence(each)[1] for each in vm.modules[path].variables["calls"].items]
     assert list(dict.fromkeys(modelled)) == list(dict.fromkeys(real))

@@ -236,6 +236,23 @@ for x in loader:
         out = cell(x, h)
         out += 1  # bug blame IPL102
         update(out.sum())
+=== state-that-is-carried-only-in-later-epochs
+for epoch in range(10):
+    for x in loader:
+        if epoch < 5:
+            update(cell(x).sum())
+        else:
+            h = cell(x, h)  # blame IPL301
+            update(h.sum())
+            h = h.detach()  # safe
+=== inference-loop-that-spoils-a-waiting-graph-in-its-last-pass
+out = cell(h, h)
+with torch.no_grad():
+    for i in range(10):
+        if i == 9:
+            out.mul_(2)  # bug blame IPL104
+            print(out * 2)  # safe
+update(out.sum())
 === script-that-learns-from-a-full-buffer
 memory = []
 for x in loader:

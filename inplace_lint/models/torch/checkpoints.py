@@ -25,7 +25,7 @@ def _checkpoint(torch: Torch, given: Arguments) -> Value:
     vm, callee = torch.vm, given.get(0, "function")
     keywords = {key: v for key, v in given.keywords.items() if key not in ("function", *_OPTIONS)}
     arguments = Arguments(given.positional[1:], keywords, given.is_open)
-    if not torch.graph.grad_enabled:
+    if not torch.graph.is_recording:
         return calls.call(vm, callee, arguments)
 
     def run(use_reentrant: Value) -> Value:

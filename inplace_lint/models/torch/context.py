@@ -117,6 +117,14 @@ class Torch:
         self.receiver: Instance | None = None  # the object whose method is the entry point
         self.notes_holders = False  # for every write, not only for those that may need a fix
 
+    def release(self) -> None:
+        """Breaks a finished run's cycles, which the garbage collector is slow to free."""
+        self.graph.release()
+        for scope in self.vm.modules.values():
+            scope.variables.clear()
+        vars(self.vm).clear()
+        vars(self).clear()
+
     @cached_property
     def module_class(self) -> Class:
         return self.modelled("torch.nn.Module")
@@ -179,7 +187,9 @@ class Torch:
                     provenance.moment, provenance.operation, provenance.edges, provenance.saves
                 )
                 node.holds_tensors = provenance.holds_tensors
-                history = History([node], provenance.needs_grad, provenance.needs_grad)
+                history = History(
+                    [self.graph.add(node)], provenance.needs_grad, provenance.needs_grad
+                )
             elif self.graph.follows_lineage:
                 cuts = noted_cuts(value)
                 history.lineage = Lineage(bool(cuts) or _is_loaded(value), cuts)
@@ -264,13 +274,15 @@ class Torch:
     def leaf(self, storage: Storage, needs_grad: Guard, moment: Moment | None = None) -> Tensor:
         history = History([], needs_grad, lineage=SEEN)
         self.vm.effects += needs_grad == TRUE
-        history.nodes.append(Node(moment or self.vm.now(), "", [], [], leaf=history))
+        node = Node(moment or self.vm.now(), "", [], [], leaf=history)
+        history.nodes.append(self.graph.add(node))
         return Tensor(storage, history, dtype=DataType(is_float=True))
 
     def log(self, name: str, given: Arguments) -> Application:
         vm = self.vm
         moment = Moment(vm.time, vm.node, vm.calls, None)
-        application = Application(name, given, moment, self.graph.grad_enabled, self.autocast)
+        with_grad = self.graph.grad_enabled if self.graph.is_recording else FALSE
+        application = Application(name, given, moment, with_grad, self.autocast)
         self.applications.append(application)
         return application
 

@@ -34,7 +34,7 @@ def of_result(torch: Torch, inputs: Operands, values: list[Value]) -> Lineage:
 def note_write(torch: Torch, target: Tensor, inputs: Operands, values: list[Value]) -> None:
     if target.hides:
         note_hidden_store(torch, target.hides, torch.vm.new_list(values))
-    if torch.graph.follows_lineage and torch.graph.grad_enabled:
+    if torch.graph.follows_lineage and torch.graph.is_recording:
         target.history.lineage = joined([target.lineage, of_result(torch, inputs, values)])
 
 

@@ -19,7 +19,7 @@ def _call(torch: Torch, given: Arguments) -> Value:
     if torch.module_depth > budgets.MODULE_DEPTH:
         vm.give_up(Reason.CALL_DEPTH)
         return Unknown()
-    is_inference = not (torch.graph.grad_enabled or torch.graph.awaits_backward)
+    is_inference = not (torch.graph.is_recording or torch.graph.awaits_backward)
     if module.cls.at and is_inference and not _is_first_of_sought(torch, module):
         # Inference can spoil nothing while no graph is waiting, and it is much of a program.
         torch.module_calls.append(ModuleCall(module.cls, None, False, False))
@@ -40,7 +40,7 @@ def _call(torch: Torch, given: Arguments) -> Value:
         has_input = any(map(torch.is_tensor_like, arguments.values())) and bool(
             torch.graph.needs_grad(torch.operands(vm.new_list(arguments.values())))
         )
-        call = ModuleCall(module.cls, result, bool(torch.graph.grad_enabled), has_input)
+        call = ModuleCall(module.cls, result, torch.graph.is_recording, has_input)
         torch.module_calls.append(call)
     return result
 
@@ -58,8 +58,8 @@ def _is_beside_the_point(torch: Torch, module: Instance, given: Arguments) -> bo
     values = given.values()
     needs_grad = [torch.graph.needs_grad(torch.operands(each)) != FALSE for each in values]
     if sought.forward.needs_input_of == (at.unit.path, at.unit.line) and not any(needs_grad):
-        sought.is_given_data |= torch.graph.grad_enabled != FALSE
-        sought.is_inferred |= torch.graph.grad_enabled == FALSE
+        sought.is_given_data |= torch.graph.is_recording
+        sought.is_inferred |= not torch.graph.is_recording
         return True
     if at.unit.path in sought.forward.files or sought.matches(module):
         call = vm.node.at, *needs_grad, *filter(is_constant, values)

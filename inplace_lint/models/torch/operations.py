@@ -295,7 +295,7 @@ def _note_possible_saves(
     torch: Torch, call: Call, facts: Behaviour, operands: dict[int, Operands], outputs: list[Tensor]
 ) -> None:
     """An operand that is taken to need no grad may yet come from something that does."""
-    for saved in facts.saves if torch.graph.grad_enabled else ():
+    for saved in facts.saves if torch.graph.is_recording else ():
         others = [tensor for slot in saved.needs_grad for _, tensor in operands[slot]]
         if any(not each.history.needs_grad and each.dtype.is_float is not False for each in others):
             kept = [(TRUE, outputs[saved.index])] if saved.is_output else operands[saved.index]

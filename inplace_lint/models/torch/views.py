@@ -29,7 +29,7 @@ _STRIDED_VIEWS = frozenset("t chunk split unbind narrow select".split())
 
 def view_of(torch: Torch, source: Tensor, geometry: Geometry) -> Tensor:
     view = source.view(geometry)
-    if not torch.graph.grad_enabled:
+    if not torch.graph.is_recording:
         view = view.detached()
         view.history.lineage = torch.graph.lineage([(TRUE, source)])
     return view
@@ -42,7 +42,7 @@ def sibling_views(
     restriction = Restriction(label, torch.vm.now(), len(source.storage.writes))
     geometry = after(label if given else "unbind", source.geometry, given or Arguments([source]))
     views = [view_of(torch, source, geometry) for _ in range(count or 2)]
-    for view in views if torch.graph.grad_enabled else ():
+    for view in views if torch.graph.is_recording else ():
         view.restriction = restriction
     result = torch.vm.new_tuple(*views)
     if count is None:

@@ -108,9 +108,9 @@ def call(torch: Torch, callee: Value, given: Arguments) -> Value:
     _forget_state(torch, [*values, owner] if naming.resets_state(callee.name) else values)
     if callee.path:
         opaque(result).maker, result.is_given = callee.path, True
-    if torch.vm.sought and torch.graph.grad_enabled:
+    if torch.vm.sought and torch.graph.is_recording:
         _note_hand_over(torch.vm.sought, callee.path, values)
-    if torch.graph.grad_enabled:
+    if torch.graph.is_recording:
         opaque(result).provenance = _provenance(
             torch, callee, [*values, owner] if has_receiver else values
         )
@@ -226,7 +226,7 @@ def _forget_state(torch: Torch, values: list[Value]) -> None:
                 instance.attributes[name] = torch.vm.updated(
                     value, Unknown(name), instance.exists_when
                 )
-    if torch.graph.grad_enabled:  # or else it is inference, which trains nothing
+    if torch.graph.is_recording:  # or else it is inference, which trains nothing
         torch.training.handed_over.update(pending)
     torch.vm.effort.steps += len(pending) // 4
 
