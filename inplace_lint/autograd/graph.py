@@ -291,6 +291,7 @@ class Graph:
         retains: Guard = FALSE,
         inputs: Operands | None = None,
         accumulates: bool = True,
+        is_assumed: bool = False,
     ) -> Backward:
         guards, starts, needed = self._guards, [], []
         for guard, tensor in roots:
@@ -307,13 +308,14 @@ class Graph:
         intact = self._intact.nodes if is_large else {}
         backward = Backward(guards, self._program.now(), starts, retains, targets, intact)
         backward.lineage = joined(tensor.lineage for _, tensor in roots) if roots else UNSEEN
+        backward.is_assumed = is_assumed
         self.backwards.append(backward)
         self._program.effects += 1
         # A root must need grad, which settles doubts about the unknown code that made it. Work from
         # before this iteration is likelier to be preprocessing than the source of the gradient.
         started = backward.moment.iteration.started if backward.moment.iteration else 0
         if all(node.leaf or node.moment.time > started for node in backward.nodes):
-            for needs_grad, where in needed:
+            for needs_grad, where in () if is_assumed else needed:
                 guards.assume(needs_grad, where)
         self.awaits_backward = retains != FALSE
         self.hazards += backward.hazards()

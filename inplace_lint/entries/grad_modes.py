@@ -57,16 +57,17 @@ def is_private_to_inference(module: SourceModule, method: Unit) -> bool:
     callers = [facts(each.unit) for each in parts if call in facts(each.unit).calls]
     if method.in_class and callers and all(map(_may_decode, callers)):
         return True
-    pending = [method]
+    pending, is_ever_off = [method], False
     for unit in pending:
         name = unit.names[0] if unit.in_class and unit.names else ""
         users = [each for each in parts if name in facts(each.unit).attributes]
         is_private = name.startswith("_") and not name.endswith("__")
         if not (is_private and users) or traits.sets_up_grad(facts(unit)):
             return False
-        others = (each.unit for each in users if not uses_without_grad(each, (name,)))
+        others = [each.unit for each in users if not uses_without_grad(each, (name,))]
+        is_ever_off |= len(others) < len(users)
         pending += [each for each in others if each not in pending]
-    return True
+    return is_ever_off
 
 
 def _may_decode(method: Facts) -> bool:

@@ -1,8 +1,10 @@
 """Starts an entry point, making up the arguments that no visible caller gives."""
 
+from functools import reduce
 from typing import TypeGuard
 
-from ..guards import TRUE
+from ..autograd.graph import Operands
+from ..guards import FALSE, TRUE, Guard
 from ..interpreter import attributes, calls, classes, conditions, lookups, loops, scopes
 from ..interpreter.machine import Frame, Machine
 from ..interpreter.values import (
@@ -55,7 +57,8 @@ def start(torch: Torch, entry: Entry) -> bool:
         skipped = int(kind != "staticmethod")
     vm.node = definition
     if entry.start is Start.FORWARD:
-        _train(torch, callee, _arguments(torch, definition, skipped, True))
+        is_model = definition.name == "forward" or naming.is_loss(definition.name)
+        _train(torch, callee, _arguments(torch, definition, skipped, True), is_model)
     else:
         _repeat_step(torch, callee, definition, skipped)
         graph = torch.graph
@@ -105,7 +108,7 @@ def _train_module(torch: Torch, cls: Class) -> bool:
         if definition
         else Arguments([_input(torch, Unknown())])
     )
-    _train(torch, module, arguments)
+    _train(torch, module, arguments, is_model=True)
     return True
 
 
@@ -134,6 +137,7 @@ def _construct(torch: Torch, cls: Class) -> Instance:
     catalogue.complete_arguments(torch, cls, arguments)
     instance = classes.construct(vm, cls, arguments)
     torch.receiver = instance if isinstance(instance, Instance) else Instance(cls)
+    catalogue.complete_object(torch, torch.receiver)
     return torch.receiver
 
 
@@ -172,7 +176,7 @@ def _option(vm: Machine, parameter: nodes.Parameter, unknown: Unknown) -> Value:
         return MISSING
     unknown.is_given = True
     if isinstance(default.value, bool):
-        is_mode = name in ("training", "train")
+        is_mode = naming.Meaning.TRAINING.is_in(name) and (default.value or "_" not in name)
         return MISSING if is_mode else vm.flag(name, default.value, not default.value)
     if default.value is None:
         return vm.flag(name, None, unknown)
@@ -190,12 +194,15 @@ def _input(torch: Torch, value: Unknown) -> Unknown:
     return value
 
 
-def _train(torch: Torch, callee: Value, arguments: Arguments) -> None:
+def _train(torch: Torch, callee: Value, arguments: Arguments, is_model: bool) -> None:
     """Backpropagate its results, unless it runs its own backward: they are then only for show."""
     result = calls.call(torch.vm, callee, arguments)
     if all(each.retains for each in torch.graph.backwards) and not torch.graph.step_times:
         results = torch.vm.new_tuple(result, *_stored_in(arguments))
-        torch.graph.backward(torch.operands(results, depth=5)).is_assumed = True
+        roots = torch.operands(results, depth=5)
+        torch.graph.backward(roots, is_assumed=True)
+        if is_model:  # some result of a model needs grad, whereas a helper may only prepare data
+            torch.guards.assume(torch.graph.needs_grad(roots), _when_any(torch, roots))
     if not _has_weights(torch):
         # It may be a transform or a post-processing step, so it vouches only for its own lines.
         torch.graph.hazards = [
@@ -203,6 +210,12 @@ def _train(torch: Torch, callee: Value, arguments: Arguments) -> None:
             for each in torch.graph.hazards
             if each.write is None or each.write.moment.node.at.unit.path == torch.vm.script.path
         ]
+
+
+def _when_any(torch: Torch, roots: Operands) -> Guard:
+    """When one of them is there that may need grad."""
+    guards = (guard for guard, tensor in roots if tensor.history.needs_grad)
+    return reduce(torch.guards.either, guards, FALSE)
 
 
 def _stored_in(arguments: Arguments) -> list[Value]:

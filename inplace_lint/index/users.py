@@ -64,6 +64,9 @@ class UserSearch:
         packages = self._read(each / "__init__.py" for each in folders)
         return any(_has(each, [*names, *_aliases(each, names)], used) for each in packages)
 
+    def is_imported(self, module: SourceModule) -> bool:
+        return bool(self._importers_of(module.path)[0])
+
     def is_in_config(self, name: str) -> bool:
         return name.encode() in self._words.of_configs(self.project)
 

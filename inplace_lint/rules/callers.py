@@ -12,11 +12,12 @@ from ..entries.discovery import Entry, Start
 from ..entries.grad_modes import is_private_to_inference
 from ..entries.running import Run, run_entry, run_with_configs
 from ..give_ups import Reason
-from ..index.definitions import parts_of
+from ..index.definitions import Definition, parts_of
 from ..index.users import UserSearch
 from ..interpreter.machine import Machine
 from ..interpreter.seeking import ForwardBug
 from ..models.torch.context import Torch
+from ..models.unseen import naming
 from ..project.distribution import is_installed
 from ..project.modules import Project, SourceModule
 from ..syntax.units import Kind, Unit
@@ -86,7 +87,7 @@ class Callers:
             return Answer(is_cleared=True)  # it was never differentiable, so a caller is at fault
         if top.kind is Kind.CLASS and is_installed(self._search.project, self._module.path):
             return Answer()  # anybody may train it, and its package may be huge
-        if is_helper and run.entry.unit and is_private_to_inference(self._module, run.entry.unit):
+        if is_helper and run.entry.unit and self._is_never_trained(run.entry.unit):
             return Answer(is_cleared=True)
         if (top, diagnosis.key) in self._cleared:
             return Answer(is_cleared=True)  # through another of its methods
@@ -104,9 +105,11 @@ class Callers:
         ways = [{(each.path, each.line) for each in way} for way in ways_in.values()]
         shared = self._shared.get(key)
         answer = _BugCheck(shared, diagnosis).answer(ways) if shared else Answer()
-        if shared and is_helper and diagnosis.condition.needs_input and not answer.is_suspected:
+        if is_helper and not answer.is_suspected:
             # Pre- and post-processing is not there to be trained, unlike a module.
-            answer.is_cleared |= not shared.graph.may_serve_a_model
+            answer.is_cleared |= naming.only_evaluates(run.entry.path[-1].name)
+            if shared and diagnosis.condition.needs_input:
+                answer.is_cleared |= not shared.graph.may_serve_a_model
         is_partial = shared is not None and len(shared.graph) > budgets.CALLERS_FOUND
         if (is_partial or self._budget.steps < 0) and not answer.is_cleared:
             run.torch.vm.give_up(Reason.CALLERS)
@@ -130,6 +133,16 @@ class Callers:
         for each in islice(programs, budgets.CALLERS_SAMPLED):
             if run := run_entry(project, each.module, each.entries[0], False, steer):
                 yield run.torch, judge(run.torch)
+
+    def _is_never_trained(self, unit: Unit) -> bool:
+        """Whether it is private, and only inference uses it, or nothing in its project does."""
+        if unit.in_class:
+            return is_private_to_inference(self._module, unit)
+        if unit.kind is not Kind.FUNCTION or not unit.names[0].startswith("_") or unit.decorators:
+            return False
+        users = self._search.users_of(Definition(self._module, unit, unit), unit.names)
+        is_used = users.by_name or users.by_lookup or users.by_string or not users.is_complete
+        return not is_used and self._search.is_imported(self._module)
 
     @cached_property
     def _tops(self) -> dict[Unit, Unit]:

@@ -62,7 +62,8 @@ class Condition:
             return self.text
         plainest = self.ways[0]
         if len(plainest) > _READABLE_CLAUSES:
-            kept = plainest[: _READABLE_CLAUSES - 1]
+            # That a value is not some one constant says least.
+            kept = sorted(plainest, key=lambda each: " != " in each)[: _READABLE_CLAUSES - 1]
             plainest = (*kept, f"{len(plainest) - len(kept)} more conditions hold")
         return Condition((plainest,), self.is_whole and len(self.ways) == 1).text
 

@@ -425,6 +425,42 @@ def padded(rows):
     for row, slot in zip(rows, batch):
         slot.copy_(row)  # blame IPL106
     return batch
+=== labels-that-are-masked-after-an-unseen-tokenizer
+def masked(texts, tokenizer):
+    input_ids = tokenizer(texts).input_ids
+    targets = input_ids.clone()
+    for target in targets:
+        target[:1] = torch.tensor(-100)
+    return input_ids, targets
+import types
+exec("masked([], lambda _: types.SimpleNamespace(input_ids=torch.ones(2, 3).long()))")
+=== private-function-that-nothing-uses
+import loading
+loading._load(nn.Linear(2, 2))  # bug blame IPL105
+--- loading.py
+def _load(model):
+    model.weight.copy_(torch.ones(2, 2))  # blame IPL105
+=== method-for-testing-a-model
+class Decoder(nn.Embedding):
+    def forward(self, tokens, train_mode=True):
+        return super().forward(tokens) if train_mode else self.forward_test()
+    def forward_test(self):
+        tokens = torch.zeros(2, dtype=torch.long)
+        out = super().forward(tokens)
+        tokens[1] = 1  # blame IPL103
+        return out
+Decoder(2, 2).forward_test().sum().backward()  # bug
+=== private-method-that-only-its-overrides-call
+class Base:
+    def _merge(self, x):
+        y = torch.exp(x * torch.ones(2, requires_grad=True))
+        y = y.clone()  # safe
+        y += 1  # blame IPL102
+        return y
+class Other(Base):
+    def _merge(self, x):
+        return super()._merge(x)
+exec("Other()._merge(torch.ones(2, requires_grad=True)).sum().backward()")
 === kernel-that-is-launched-on-a-grid
 import builtins, collections
 builtins.jit = lambda kernel: collections.defaultdict(lambda: print)

@@ -53,6 +53,34 @@ class Scaled(BertForSequenceClassification):
 
 exec("Scaled(BertConfig({SIZES}))(ids).sum().backward()")
 
+=== lone model whose project hooks its embedding
+from transformers import LlamaModel
+
+class Merging(LlamaModel):
+    def forward(self, input_ids):
+        embedded = self.get_input_embeddings()(input_ids)
+        embedded = embedded.clone()  # safe
+        embedded[:, 0] = 1  # blame IPL105
+        return super().forward(inputs_embeds=embedded).last_hidden_state
+
+def freeze(model):
+    model.requires_grad_(False).enable_input_require_grads()
+    return model
+
+exec("freeze(Merging(LlamaConfig({SIZES})))(ids).sum().backward()")
+
+=== helper that writes the embedding of an unseen model
+def merge(model, input_ids):
+    embedded = model.get_input_embeddings()(input_ids)
+    embedded += torch.ones(8)  # blame IPL105
+    return embedded
+
+def prepare(model):
+    model.requires_grad_(False).enable_input_require_grads()  # bug
+    return model
+
+exec("merge(prepare(AutoModel.from_pretrained('unseen')), ids).sum().backward()")
+
 === spread batch
 def train(model, loader):
     for batch in loader:

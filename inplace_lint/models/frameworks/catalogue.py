@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from operator import itemgetter
 
 from ...interpreter import classes
-from ...interpreter.values import Arguments, Class, Function
+from ...interpreter.values import Arguments, Class, Function, Instance
 from ..torch.context import Torch
 from . import (
     accelerate,
@@ -68,6 +68,12 @@ def complete_arguments(torch: Torch, cls: Class, arguments: Arguments) -> None:
     for each in FRAMEWORKS:
         if each.complete_arguments:
             each.complete_arguments(torch, cls, arguments)
+
+
+def complete_object(torch: Torch, made: Instance) -> None:
+    for each in FRAMEWORKS:
+        if each.complete_object:
+            each.complete_object(torch, made)
 
 
 def _defines_step(cls: Class, loop: Loop) -> bool:

@@ -35,3 +35,5 @@ class Framework:
     named_objects: Mapping[str, ClassModel] = field(default_factory=dict)
     # Improves on the made-up arguments of a class that is run alone, where its base says more.
     complete_arguments: Callable[[Torch, Class, Arguments], None] | None = None
+    # Does to that object what its project may do to it before training.
+    complete_object: Callable[[Torch, Instance], None] | None = None

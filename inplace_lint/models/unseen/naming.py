@@ -32,6 +32,7 @@ class Meaning(Enum):
     INITIALISER = "init initialize initialise"
     INITIALISED = "weight weights parameter parameters params buffers bias biases"
     INITIALISER_IN_FULL = "reset_parameters load_pretrained"
+    EVALUATION = "test infer inference predict"  # PPO trains through its `evaluate`
     QUERY_PREFIX = "is has get use"
     QUERY = "find rfind startswith endswith lower upper get keys"
     # Of what has a `step` or a `backward`.
@@ -49,6 +50,7 @@ class Meaning(Enum):
         "x h hidden feat feats feature features logits pred preds prediction predictions output "
         "outputs query key value q k v residual skip shortcut identity embeds embeddings"
     )
+    TRAINING = "train training"
     SWITCH_PREFIX = "output return use"
     INFERENCE = "cache past inference incremental export deploy"
     SETTINGS = "args opt opts options cfg config conf hparams params self"
@@ -130,6 +132,11 @@ def initialises_weights(function: str) -> bool:
     """For one whose callers cannot be seen, such as `init_weights`."""
     is_spelt = Meaning.INITIALISER.is_in(function) and Meaning.INITIALISED.is_in(function)
     return is_spelt or function in Meaning.INITIALISER_IN_FULL.words
+
+
+def only_evaluates(function: str) -> bool:
+    """For one whose callers cannot be seen, such as `forward_test`."""
+    return Meaning.EVALUATION.is_in(function) and not is_loss(function)
 
 
 def is_query(function: str) -> bool:

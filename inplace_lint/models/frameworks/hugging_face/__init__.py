@@ -2,7 +2,11 @@
 
 from dataclasses import replace
 
-from . import arguments, diffusers, models, peft, trainer
+from . import arguments, diffusers, input_leaves, models, peft, trainer
 
 MODELS = (arguments, diffusers, peft)  # importing these is what registers them
-FRAMEWORK = replace(trainer.FRAMEWORK, complete_arguments=models.give_config)
+FRAMEWORK = replace(
+    trainer.FRAMEWORK,
+    complete_arguments=models.give_config,
+    complete_object=input_leaves.hook_embeddings,
+)

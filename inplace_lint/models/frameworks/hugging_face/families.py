@@ -23,7 +23,7 @@ from ...torch.registry import Model, function
 
 _EMBEDDING, _BODY = "input embeddings", "other layers"
 # How the members of a family name their input embeddings, and the parts that hold them.
-_EMBEDDING_NAMES = ("embed_tokens", "wte", "word_embeddings")
+EMBEDDING_NAMES = ("embed_tokens", "wte", "word_embeddings")
 _HOLDER_NAMES = ("model", "transformer", "language_model")
 
 
@@ -97,7 +97,7 @@ def _other_part(torch: Torch, given: Arguments) -> Value:
     name = str(given.get(1))
     if name in _HOLDER_NAMES:
         return given.get(0)
-    if name in _EMBEDDING_NAMES:
+    if name in EMBEDDING_NAMES:
         return _part(_EMBEDDING, torch, given)
     if name.startswith("_"):  # the base class probes for state that nothing has set
         torch.vm.fail_lookup()
