@@ -32,6 +32,7 @@ def cover(guards: Guards, decisions: list[Decision], trains: Guard = TRUE) -> Co
         cubes, is_whole = _prime_cubes(guards, fails, passes)
         passes = guards.conjoin(passes, trains)
         cubes = [_widened(guards, cube, _unremarkable(guards, cube), passes) for cube in cubes]
+    is_whole &= not any(each.is_one_way for each in decisions)
     return Cover([_atoms_of(guards, cube) for cube in cubes], is_whole)
 
 

@@ -16,6 +16,7 @@ class Decision(NamedTuple):
     fails: Guard = FALSE  # where it is a bug, whatever the doubts
     passes: Guard = TRUE  # where it is not known to be one
     is_too_costly: bool = False
+    is_one_way: bool = False  # found by a search, which stops at the first
 
 
 class Decider:
@@ -42,7 +43,7 @@ class Decider:
             way = witness(guards, guard)
             self._search_steps -= budgets.WITNESS_STEPS - guards.fuel
             if way:
-                self._decided[guard] = Decision(True, way, guards.negate(way))
+                self._decided[guard] = Decision(True, way, guards.negate(way), is_one_way=True)
 
     def doubts_in(self, guard: Guard) -> list[str]:
         """What could not be seen, and bears on it. The latest comes first."""

@@ -476,6 +476,30 @@ def test_pasted_trainer(program):
     assert_linter_agrees(replace(program, source=snippet + IMPORTS))
 
 
+FROZEN_HARNESS = """
+class Clip(nn.Linear):
+    encode_text = nn.Linear.forward
+model = nn.Linear(4, 4)
+train(model, Clip(4, 4), torch.optim.SGD(model.parameters()), torch.randn(3, 2, 4))
+"""
+
+
+@twins("""
+=== method-of-a-frozen-model
+def train(model, clip, optimizer, loader):
+    for weight in clip.parameters():  # safe
+        weight.requires_grad = False  # safe
+    text = clip.encode_text(torch.ones(4)).exp()  # blame IPL302
+    for x in loader:
+        optimizer.zero_grad()
+        (model(x) * text).sum().backward()
+        optimizer.step()
+""")
+def test_freezing_an_unseen_model_freezes_its_methods(program):
+    assert_pytorch_agrees(program, "{program}" + FROZEN_HARNESS)
+    assert_linter_agrees(program)
+
+
 LAYERS = """
 net = Net()
 net.conv, net.fc, net.head = nn.Linear(4, 4), nn.Linear(4, 4), nn.Linear(4, 4)

@@ -394,6 +394,13 @@ y = saved() if args.saves else spare()
 if args.saves:  # safe
     y = y.clone()  # safe
 finish(y)
+=== argparse-number-given-as-text
+import argparse
+parser = argparse.ArgumentParser()
+parser.add_argument("--phase", type=int, default="400")
+y = saved() if parser.parse_args([]).phase == 400 else spare()
+y = y.clone()  # safe
+finish(y)
 === argparse-exclusive-switches
 import argparse
 parser = argparse.ArgumentParser()

@@ -48,7 +48,9 @@ def _add_argument(vm: Machine, given: Arguments) -> None:
     default = given.get(
         None, "default", {"store_true": False, "store_false": True}.get(str(action))
     )
-    choices = given.get(None, "choices")
+    choices, kind = given.get(None, "choices"), given.get(None, "type")
+    if isinstance(default, str) and isinstance(kind, Class) and kind.name in ("int", "float"):
+        default = calls.call_with(vm, kind, default)  # argparse converts a default that is text
     is_required = given.get(None, "required", flag[:1] != "-" and "nargs" not in given.keywords)
     value: Value
     if isinstance(default, bool):
@@ -80,7 +82,6 @@ def _add_argument(vm: Machine, given: Arguments) -> None:
         value.is_given |= is_required is True
         if default is None:
             vm.configs.optional[name] = value
-    kind = given.get(None, "type")
     if isinstance(value, Unknown) and isinstance(kind, Class | Native) and kind.name in _FILE_TYPES:
         value = vm.select(conditions.equal(vm, value, None), None, calls.call_with(vm, kind, value))
     parser.attributes[name] = value

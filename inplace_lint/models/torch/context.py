@@ -319,7 +319,7 @@ def opaque(value: Unknown) -> Opaque:
     return learnt
 
 
-def _with_owners(value: Value) -> Iterator[Unknown]:
+def with_owners(value: Value) -> Iterator[Unknown]:
     while isinstance(value, Unknown):
         yield value
         value = value.parent
@@ -327,12 +327,12 @@ def _with_owners(value: Value) -> Iterator[Unknown]:
 
 def noted_cuts(value: Unknown) -> tuple[Cut, ...]:
     """Those that it comes from, or that the array or the result does of which it is a part."""
-    return next((each.notes for each in _with_owners(value) if each.notes), ())
+    return next((each.notes for each in with_owners(value) if each.notes), ())
 
 
 def _is_loaded(value: Unknown) -> bool:
     """Whether it is part of a data loader's batch, which has no graph."""
-    makers = (each.model.maker for each in _with_owners(value) if each.model)
+    makers = (each.model.maker for each in with_owners(value) if each.model)
     return any(maker.startswith("torch.utils.data.") for maker in makers)
 
 

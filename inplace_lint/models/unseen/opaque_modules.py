@@ -24,7 +24,7 @@ from ...interpreter.values import (
 )
 from ...syntax import nodes
 from ..torch import lineage
-from ..torch.context import Provenance, Torch, opaque
+from ..torch.context import Provenance, Torch, opaque, with_owners
 from . import naming
 
 _DATA_PIPELINES = ("torch.utils.data.", "torchvision.transforms.", "torchvision.datasets.")
@@ -56,20 +56,28 @@ def guessed_network(torch: Torch, node: Node) -> Unknown | None:
 
 
 def _is_optimized(torch: Torch, part: Value) -> bool:
-    while isinstance(part, Unknown):
-        if part.model and part.model.parameters in torch.optimized:
-            return True
-        part = part.parent
-    return False
+    return any(e.model and e.model.parameters in torch.optimized for e in with_owners(part))
 
 
 def parameters(torch: Torch, module: Unknown) -> Tensor:
     learnt = opaque(module)
     if learnt.parameters is None:
         storage = Storage(role=Role.PARAMETER, name="weights", is_foreign=True)
-        learnt.parameters = torch.leaf(storage, trains(torch, module))
+        is_frozen = any(_is_frozen(torch, each) for each in with_owners(module))
+        learnt.parameters = torch.leaf(storage, FALSE if is_frozen else trains(torch, module))
         torch.opaque_owners[learnt.parameters] = module
     return learnt.parameters
+
+
+def _is_frozen(torch: Torch, module: Unknown) -> bool:
+    weights = module.model and module.model.parameters
+    return bool(weights) and not torch.guards.are_compatible(
+        weights.history.needs_grad, torch.vm.guard
+    )
+
+
+def is_evaluated(module: Unknown) -> bool:
+    return any(each.model and each.model.is_evaluated for each in with_owners(module))
 
 
 def called_parts(module: Unknown) -> list[Unknown]:

@@ -66,7 +66,7 @@ def settle_ownership(torch: Torch) -> None:
     # Where each optimizer is named for a network, any other network may be frozen.
     has_spare = not all(namesakes.values())
     for network, name in torch.networks.items():
-        if isinstance(network, Unknown) and not opaque(network).is_evaluated:
+        if isinstance(network, Unknown) and not opaque_modules.is_evaluated(network):
             may_be_owned = has_spare or any(network in each for each in namesakes.values())
             if (may_be_owned and naming.is_trained_network(name)) or opaque(network).is_zeroed:
                 guards.assume(opaque_modules.trains(torch, network))
