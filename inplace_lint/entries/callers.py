@@ -102,11 +102,13 @@ class CallGraph:
     def may_serve_a_model(self) -> bool:
         """Whether they belong to a module or a loss, or are for a library's users or a demo alone.
 
-        A module that only calls them is judged itself, with what it really passes.
+        A module that only calls them is judged itself, with what it really passes, and so is a
+        function that trains.
         """
         near = list(self.callees)
         for each in near:
-            if each in self.callees or (each.top and each.top.kind is Kind.FUNCTION):
+            is_function = each.top is not None and each.top.kind is Kind.FUNCTION
+            if each in self.callees or (is_function and not each.trains):
                 near += [user for user in each.users if user not in near]
         tables = [each for each in near if each.top and each.top.kind is Kind.ASSIGNMENT]
         near += [user for each in tables for user in each.users]
@@ -114,7 +116,11 @@ class CallGraph:
         is_used = any(e not in self.callees and (e.top or e.module is not home) for e in near)
         is_part = any(each.top and _is_of_model(each.top) for each in self.callees)
         is_in_loss = any(each.top and _is_loss_function(each.top) for each in near)
-        return not is_used or is_part or is_in_loss or any(each.is_public for each in near)
+        is_offered = any(e.is_public and (e in self.callees or not e.trains) for e in near)
+        if is_part or is_in_loss or is_offered:
+            return True
+        # What a project leaves unused in one of its modules is dead code.
+        return not is_used and (self._is_library or not self._search.is_imported(home))
 
     @property
     def programs(self) -> list[Caller]:
@@ -155,7 +161,10 @@ class CallGraph:
         if self._only_calls:
             # A script is run instead: what it does without grad may be only a shape test.
             others = [
-                e for e in parts if _is_top_level_code(e) or not uses_without_grad(e, top.names)
+                each
+                for each in parts
+                if _is_top_level_code(each)
+                or not uses_without_grad(Definitions(self._project, each.module), each, top.names)
             ]
             caller.is_used_without_grad, parts = len(others) < len(parts), others
         found = [each for part in parts for each in self._callers_in(part)]

@@ -12,7 +12,7 @@ from ..entries.discovery import Entry, Start
 from ..entries.grad_modes import is_private_to_inference
 from ..entries.running import Run, run_entry, run_with_configs
 from ..give_ups import Reason
-from ..index.definitions import Definition, parts_of
+from ..index.definitions import Definition, Definitions, parts_of
 from ..index.users import UserSearch
 from ..interpreter.machine import Machine
 from ..interpreter.seeking import ForwardBug
@@ -137,7 +137,7 @@ class Callers:
     def _is_never_trained(self, unit: Unit) -> bool:
         """Whether it is private, and only inference uses it, or nothing in its project does."""
         if unit.in_class:
-            return is_private_to_inference(self._module, unit)
+            return is_private_to_inference(Definitions(self._search.project, self._module), unit)
         if unit.kind is not Kind.FUNCTION or not unit.names[0].startswith("_") or unit.decorators:
             return False
         users = self._search.users_of(Definition(self._module, unit, unit), unit.names)

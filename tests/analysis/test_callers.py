@@ -440,6 +440,28 @@ loading._load(nn.Linear(2, 2))  # bug blame IPL105
 --- loading.py
 def _load(model):
     model.weight.copy_(torch.ones(2, 2))  # blame IPL105
+=== post-processing-under-a-projects-own-decorator
+from boxes import scores
+def smart_inference_mode():
+    return torch.inference_mode()
+@smart_inference_mode()  # safe
+def validation_loss(model):
+    return scores(model(torch.ones(2, 2)))  # blame IPL102
+loss = validation_loss(nn.Linear(2, 2))
+loss.sum().backward()  # bug
+--- boxes.py
+def scores(x):
+    x = torch.sigmoid(x)
+    x *= 2  # blame IPL102
+    return x
+=== post-processing-that-a-project-leaves-unused
+import boxes
+boxes.scores(torch.ones(2, requires_grad=True)).sum().backward()  # bug blame IPL102
+--- boxes.py
+def scores(x):
+    x = torch.sigmoid(x)
+    x *= 2  # blame IPL102
+    return x
 === method-for-testing-a-model
 class Decoder(nn.Embedding):
     def forward(self, tokens, train_mode=True):
