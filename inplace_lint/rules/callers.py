@@ -109,6 +109,7 @@ class Callers:
             # Pre- and post-processing is not there to be trained, unlike a module.
             answer.is_cleared |= naming.only_evaluates(run.entry.path[-1].name)
             if shared and diagnosis.condition.needs_input:
+                answer.is_cleared |= _is_fed_by_its_class(run.entry)
                 answer.is_cleared |= not shared.graph.may_serve_a_model
         is_partial = shared is not None and len(shared.graph) > budgets.CALLERS_FOUND
         if (is_partial or self._budget.steps < 0) and not answer.is_cleared:
@@ -147,6 +148,19 @@ class Callers:
     @cached_property
     def _tops(self) -> dict[Unit, Unit]:
         return {each.unit: each.top for each in parts_of(self._module)}
+
+
+def _is_fed_by_its_class(entry: Entry) -> bool:
+    """Whether other methods call it, which are judged with what they really pass.
+
+    What a loss is given may need grad in ways that a run of it alone does not show.
+    """
+    name = entry.path[-1].name
+    if not entry.is_method or name in ("forward", "__call__") or naming.is_loss(name):
+        return False
+    methods = (each for each in entry.path[-2].inner if each.name != name)
+    callers = [each.name for each in methods if f"self.{name}" in each.calls]
+    return bool(callers) and not any(map(naming.is_loss, callers))
 
 
 def _within_forward(run: Run, diagnosis: Diagnosis) -> ForwardBug | None:

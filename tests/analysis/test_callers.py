@@ -462,6 +462,17 @@ def scores(x):
     x = torch.sigmoid(x)
     x *= 2  # blame IPL102
     return x
+=== method-that-forward-calls-only-in-evaluation
+class Head(nn.Linear):
+    def forward(self, x):
+        x = super().forward(x)
+        return self.convert(x) if self.training else x  # bug
+        return x if self.training else self.convert(x)  # safe
+    def convert(self, z):
+        z = torch.sigmoid(z)
+        z *= 2  # blame IPL102
+        return z
+exec("Head(2, 2)(torch.ones(2)).sum().backward()")
 === method-for-testing-a-model
 class Decoder(nn.Embedding):
     def forward(self, tokens, train_mode=True):
