@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -141,4 +142,8 @@ def _answers(definitions: Definitions, test: Test) -> _Answers:
     if edition != project.edition:
         known = {}
         _ANSWERS[project] = project.edition, known
-    return known.setdefault((test, definitions.script.search_key), _Answers())
+    # The files of one package find each other in the same way, whichever folder they are in.
+    script = definitions.script
+    packages = takewhile(lambda each: "__init__.py" in project.names_in(each), script.path.parents)
+    home = [script.path.parent, *packages][-1]
+    return known.setdefault((test, home, *script.added_paths), _Answers())

@@ -85,7 +85,8 @@ def module_member(vm: Machine, scope: ModuleScope, name: str, depth: int = 0) ->
     except UnreadableError:
         return MISSING
     units = binders.get(name, [])
-    if scope.package and units and (only := packages.sole_import(scope, units[-1], name)):
+    may_skip = scope.package or (len(units) == 1 and not scope.is_running)
+    if may_skip and units and (only := packages.sole_import(scope, units[-1], name)):
         if (name, units[-1]) not in scope.done:
             scope.done.add((name, units[-1]))
             scope.variables[name] = _imported(vm, scope, only)

@@ -67,9 +67,11 @@ def sole_import(scope: scopes.ModuleScope, unit: Unit, name: str) -> nodes.Impor
     found = imports[0]
     is_own = found.level > 0 or found.module.partition(".")[0] == scope.package
     is_export = is_own and scope.source.is_package
-    if is_export or (unit.kind is Kind.IMPORT and not facts(unit).inner):
-        return nodes.Import(nodes.Site(unit, 0), *found)
-    return None
+    if scope.package:
+        is_enough = is_export or (unit.kind is Kind.IMPORT and not facts(unit).inner)
+    else:  # a project's plain import is run whole, since defining a class may register it
+        is_enough = is_export and any(each.module != found.module for each in unit.imports)
+    return nodes.Import(nodes.Site(unit, 0), *found) if is_enough else None
 
 
 def is_absent(vm: Machine, name: str) -> bool:
