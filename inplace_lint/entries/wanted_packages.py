@@ -58,7 +58,9 @@ def wanted(torch: Torch) -> frozenset[str]:
             torch.graph.backwards and use.packages & computing and _may_bring_write(torch, use)
         ):
             found.update(each for each in use.packages if installed.mentions(each, "def forward"))
-    return frozenset(found - vm.packages.followed)
+    # Where the project is that package, an installed copy would only be mixed up with it.
+    own = {each for each in found if vm.project.resolve(each, 0, vm.script, vm.script)}
+    return frozenset(found - own - vm.packages.followed)
 
 
 def _uses_torch(installed: Installed, package: str) -> bool:
