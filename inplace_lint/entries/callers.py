@@ -105,18 +105,19 @@ class CallGraph:
         A module that only calls them is judged itself, with what it really passes, and so is a
         function that trains.
         """
-        near = list(self.callees)
+        near, is_offered = list(self.callees), False
         for each in near:
             is_function = each.top is not None and each.top.kind is Kind.FUNCTION
             if each in self.callees or (is_function and not each.trains):
                 near += [user for user in each.users if user not in near]
+                is_offered |= each.is_public
         tables = [each for each in near if each.top and each.top.kind is Kind.ASSIGNMENT]
         near += [user for each in tables for user in each.users]
         home = self.callees[0].module
         is_used = any(e not in self.callees and (e.top or e.module is not home) for e in near)
         is_part = any(each.top and _is_of_model(each.top) for each in self.callees)
         is_in_loss = any(each.top and _is_loss_function(each.top) for each in near)
-        is_offered = any(e.is_public and (e in self.callees or not e.trains) for e in near)
+        is_offered |= any(each.is_public for each in tables)
         if is_part or is_in_loss or is_offered:
             return True
         # What a project leaves unused in one of its modules is dead code.

@@ -19,7 +19,7 @@ def uses_without_grad(definitions: Definitions, user: Definition, names: tuple[s
         return True
     if unit.members is not None or traits.sets_up_grad(facts(unit)):
         return False
-    if any(_switches_grad_off(definitions, user, name) for name in unit.decorators):
+    if is_decorated_without_grad(definitions, user):
         return True
     if _GRAD_OFF.isdisjoint(facts(unit).called_names()):
         return False
@@ -30,6 +30,12 @@ def uses_without_grad(definitions: Definitions, user: Definition, names: tuple[s
     blocks = tuple(each.body for each in parts if type(each) is nodes.With and _is_grad_off(each))
     mentions = _mentions(unit.statements, names)
     return bool(mentions) and mentions == _mentions(blocks, names)
+
+
+def is_decorated_without_grad(definitions: Definitions, function: Definition) -> bool:
+    return not traits.sets_up_grad(facts(function.unit)) and any(
+        _switches_grad_off(definitions, function, name) for name in function.unit.decorators
+    )
 
 
 def _switches_grad_off(definitions: Definitions, user: Definition, decorator: str) -> bool:

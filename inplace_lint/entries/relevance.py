@@ -12,6 +12,7 @@ from ..project.modules import Project, SourceModule
 from ..syntax.units import Kind
 from . import traits
 from .discovery import Entry, Start, may_backpropagate
+from .grad_modes import is_decorated_without_grad
 from .reach import Reach, may_run
 
 _LOADERS = frozenset(
@@ -47,6 +48,8 @@ def is_worth_running(definitions: Definitions, entry: Entry, covered: Container[
         return _may_train(definitions, starts) or _may_fail_at_once(definitions, starts)
     start = Definition(module, entry.owner or entry.unit, entry.unit)
     if entry.start is Start.TRAINING:
+        if not traits.trains(entry.path[-1]) and is_decorated_without_grad(definitions, start):
+            return False  # a callee that switches grad on is an entry point itself
         return _may_train(definitions, [start])
     if entry.start is Start.FORWARD and entry.path[-1].name not in ("forward", "__call__"):
         return _writes_as_it_computes(definitions, start, entry.path[-1])

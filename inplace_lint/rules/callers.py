@@ -86,7 +86,8 @@ class Callers:
         if is_helper and uses_out and diagnosis.condition.needs_input:
             return Answer(is_cleared=True)  # it was never differentiable, so a caller is at fault
         if top.kind is Kind.CLASS and is_installed(self._search.project, self._module.path):
-            return Answer()  # anybody may train it, and its package may be huge
+            # Anybody may train it, and its package may be huge.
+            return Answer(is_cleared=is_helper and _is_not_for_training(run.entry, diagnosis))
         if is_helper and run.entry.unit and self._is_never_trained(run.entry.unit):
             return Answer(is_cleared=True)
         if (top, diagnosis.key) in self._cleared:
@@ -106,10 +107,9 @@ class Callers:
         shared = self._shared.get(key)
         answer = _BugCheck(shared, diagnosis).answer(ways) if shared else Answer()
         if is_helper and not answer.is_suspected:
-            # Pre- and post-processing is not there to be trained, unlike a module.
-            answer.is_cleared |= naming.only_evaluates(run.entry.path[-1].name)
+            answer.is_cleared |= _is_not_for_training(run.entry, diagnosis)
             if shared and diagnosis.condition.needs_input:
-                answer.is_cleared |= _is_fed_by_its_class(run.entry)
+                # Pre- and post-processing is not there to be trained, unlike a module.
                 answer.is_cleared |= not shared.graph.may_serve_a_model
         is_partial = shared is not None and len(shared.graph) > budgets.CALLERS_FOUND
         if (is_partial or self._budget.steps < 0) and not answer.is_cleared:
@@ -148,6 +148,12 @@ class Callers:
     @cached_property
     def _tops(self) -> dict[Unit, Unit]:
         return {each.unit: each.top for each in parts_of(self._module)}
+
+
+def _is_not_for_training(helper: Entry, diagnosis: Diagnosis) -> bool:
+    """As far as its own file shows."""
+    is_inner = diagnosis.condition.needs_input and _is_fed_by_its_class(helper)
+    return is_inner or naming.only_evaluates(helper.path[-1].name)
 
 
 def _is_fed_by_its_class(entry: Entry) -> bool:

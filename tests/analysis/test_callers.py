@@ -473,6 +473,21 @@ class Head(nn.Linear):
         z *= 2  # blame IPL102
         return z
 exec("Head(2, 2)(torch.ones(2)).sum().backward()")
+=== helper-of-a-class-that-a-library-exports
+from library import Scheduler
+Scheduler(torch.ones(2, requires_grad=True)).roots.sum().backward()  # bug blame IPL102
+Scheduler(torch.ones(2))
+--- setup.py
+--- library/__init__.py
+from .schedules import Scheduler
+--- library/schedules.py
+def rescaled(betas):
+    roots = torch.sqrt(betas)
+    roots -= 1  # blame IPL102
+    return roots
+class Scheduler:
+    def __init__(self, betas):
+        self.roots = rescaled(betas)
 === method-for-testing-a-model
 class Decoder(nn.Embedding):
     def forward(self, tokens, train_mode=True):
