@@ -251,6 +251,15 @@ if len(sys.argv) > 1:
     assert ops_run(source, tmp_path) == 1
 
 
+def test_a_block_of_lazy_exports_is_not_read_through(tmp_path):
+    names = [f"model{number}" for number in range(budgets.STAR_IMPORTS + 1)]
+    for name in names:
+        (tmp_path / f"{name}.py").write_text("size = 1\n")
+    stars = "".join(f"    from .{name} import *\n" for name in names)
+    (path := tmp_path / "__init__.py").write_text(f"if TYPING:\n{stars}else:\n    load()\n")
+    assert tmp_path / "model0.py" not in Engine().check(path).dependencies
+
+
 def test_passes_through_a_retained_graph_do_not_walk_it_again(tmp_path):
     def nodes_walked(count):
         step = "h = layer(h).tanh()\nh.sum().backward(retain_graph=True)\n"

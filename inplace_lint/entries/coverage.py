@@ -1,5 +1,6 @@
 """Which definitions a run has covered, so that they need not be run by themselves."""
 
+from ..give_ups import Reason
 from ..index.reading import evident_writes, facts
 from ..models.torch.context import Torch
 from ..syntax import nodes
@@ -47,13 +48,14 @@ def covered_by(torch: Torch, entry: Entry) -> set[Unit | nodes.Site]:
 
 
 def _with_writes_left_out(torch: Torch) -> set[Unit]:
-    """The file's functions in which a write was not reached, for want of some option."""
+    """The file's functions in which a write was not reached, or a call was too costly to follow."""
     vm = torch.vm
     reached = {each.moment.node.at for each in torch.graph.writes}.union(vm.plain_writes)
     units = {at.unit for at in vm.functions_run if at.unit.path == vm.script.path}
+    narrowed = {at.unit for reason, at, _ in vm.effort.give_ups if reason is Reason.IMPORTED_CODE}
     return {
         unit
         for unit in units
         if unit.names != ("__init__",) and facts(unit).writes
-        if any(each.at not in reached for each in evident_writes(unit))
+        if unit in narrowed or any(each.at not in reached for each in evident_writes(unit))
     }

@@ -7,6 +7,7 @@ from functools import partial
 
 from .. import budgets
 from ..give_ups import CUT_SHORT, Reason
+from ..guards.decisions import Decider
 from ..index.definitions import Definitions
 from ..interpreter.assembly import new_machine
 from ..interpreter.configs import Pick, Question
@@ -132,11 +133,28 @@ def run_entry(
         if run is None or run.failure or not (more := wanted_packages.wanted(run.torch)):
             break
         deeper = run_with(run.torch.vm.packages.followed | more)
-        if deeper is None or deeper.failure or not _gaps(deeper) <= _gaps(run):
+        if deeper is None or deeper.failure or _shows_less(deeper, run):
             run.torch.vm.give_up(Reason.PACKAGE_CODE, ", ".join(sorted(more)))
             break
         run = deeper
     return run
+
+
+def _shows_less(deeper: Run, run: Run) -> bool:
+    """It left more out, or its doubts about a package bury the only bugs that were plain."""
+    if not _gaps(deeper) <= _gaps(run):
+        return True
+    plain = {at for at, fails in _suspect_writes(run) if fails}
+    now = set(_suspect_writes(deeper)) if plain else set()
+    return any(at in plain for at, _ in now) and not any(fails for _, fails in now)
+
+
+def _suspect_writes(run: Run) -> Iterator[tuple[nodes.Site, bool]]:
+    """Each with whether it fails whatever the doubts."""
+    decider = Decider(run.torch.guards)
+    for hazard in run.torch.graph.hazards[: budgets.HAZARDS]:
+        if hazard.write and (decision := decider.decide(hazard.guard)).is_possible:
+            yield hazard.write.moment.node.at, bool(decision.fails)
 
 
 def _gaps(run: Run) -> set[Reason]:

@@ -50,10 +50,9 @@ class Definitions:
 
     def seen_from(self, user: Definition, dotted: str) -> list[Definition]:
         """The same, for a name that may also come from an import inside its user."""
-        if user.unit.imports:
-            found = self._through(user.module, user.unit.imports, dotted, budgets.IMPORT_HOPS)
-            if found:
-                return found
+        named = [each for each in user.unit.imports if each.member != "*"]  # the module has those
+        if found := named and self._through(user.module, named, dotted, budgets.IMPORT_HOPS):
+            return found
         return self.of(user.module, dotted)
 
     def _search(self, module: SourceModule, dotted: str, hops: int) -> list[Definition]:

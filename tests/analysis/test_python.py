@@ -394,6 +394,12 @@ y = saved() if args.saves else spare()
 if args.saves:  # safe
     y = y.clone()  # safe
 finish(y)
+=== input-of-an-op-is-not-none
+unseen = eval("torch.ones(2)" * 1 if len(dir()) else "None")
+torch.relu(unseen)
+present = [each for each in (unseen, spare(), saved()) if each is not None]
+finish(present[1])  # safe
+finish(present[2])  # bug
 === argparse-number-given-as-text
 import argparse
 parser = argparse.ArgumentParser()

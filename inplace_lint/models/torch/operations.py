@@ -15,7 +15,16 @@ from ...autograd.tensors import Node, Role, Tensor, WriteKind
 from ...give_ups import Reason
 from ...guards import FALSE, TRUE, Guard
 from ...interpreter.references import parts_of
-from ...interpreter.values import MISSING, Arguments, Choice, Class, Items, Unknown, Value
+from ...interpreter.values import (
+    MISSING,
+    Arguments,
+    Choice,
+    Class,
+    Items,
+    Unknown,
+    Value,
+    options_of,
+)
 from ...moments import Moment
 from . import lineage, op_table, placement, results, views
 from .context import Torch
@@ -75,6 +84,8 @@ def run(torch: Torch, call: Call, given: Arguments, splits: int = budgets.OP_SWI
     for slot in () if is_operator else facts.tensor_only:
         for _, tensor in operands[slot]:
             tensor.storage.is_tensor = True
+    if 0 in facts.tensor_only and type(values[0]) is not Tensor:
+        _note_not_none(values[0])
     source = operands[pivot][0][1] if is_aliasing and operands.get(pivot) else None
     tensors = [tensor for each in operands.values() for _, tensor in each]
     inputs = Inputs(call.name.rpartition(".")[2], facts, given, tensors)
@@ -106,6 +117,13 @@ def run(torch: Torch, call: Call, given: Arguments, splits: int = budgets.OP_SWI
     if facts.returns is Returns.SEQUENCE:
         outputs += [_output(torch, inputs, first, node, operands) for _ in range(3)]
     return outputs[0] if facts.returns is Returns.TENSOR else _packed(torch, inputs, outputs)
+
+
+def _note_not_none(value: Value) -> None:
+    """An op would refuse None as its input. Where the program has asked already, that stands."""
+    for _, option in options_of(value):
+        if isinstance(option, Unknown) and None not in (option.equalities or ()):
+            option.is_given = True
 
 
 def _is_alias(output: Output) -> bool:
