@@ -48,11 +48,12 @@ def covered_by(torch: Torch, entry: Entry) -> set[Unit | nodes.Site]:
 
 
 def _with_writes_left_out(torch: Torch) -> set[Unit]:
-    """The file's functions in which a write was not reached, or a call was too costly to follow."""
+    """The file's functions that left out a write or, in a `forward`, a layer that was costly."""
     vm = torch.vm
     reached = {each.moment.node.at for each in torch.graph.writes}.union(vm.plain_writes)
     units = {at.unit for at in vm.functions_run if at.unit.path == vm.script.path}
     narrowed = {at.unit for reason, at, _ in vm.effort.give_ups if reason is Reason.IMPORTED_CODE}
+    narrowed = {unit for unit in narrowed if unit.names == ("forward",)}
     return {
         unit
         for unit in units
