@@ -88,6 +88,7 @@ class CallGraph:
         # So far they are all functions, which leave nothing behind for a caller to train later.
         self._only_calls = True
         self._imports: dict[tuple[Path, int], list[Path]] = {}
+        self._readers: dict[Definition, list[Definition]] = {}  # of each decorator's registry
         self.callees = [self._caller(module, each) for each in tops]
         for count, caller in enumerate(self._pending):
             if count >= budgets.CALLERS_FOUND:
@@ -194,7 +195,9 @@ class CallGraph:
             is_unseen = not (decorators or is_built) and traits.may_register(top, name)
             caller.has_unseen_users |= is_unseen
             for each in decorators:
-                yield from self._readers_of_registry(each)
+                if each not in self._readers:
+                    self._readers[each] = list(self._readers_of_registry(each))
+                yield from self._readers[each]
 
     def _readers_of_registry(self, decorator: Definition) -> Iterator[Definition]:
         registries = [decorator]
