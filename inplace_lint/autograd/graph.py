@@ -314,8 +314,8 @@ class Graph:
         # A root must need grad, which settles doubts about the unknown code that made it. Work from
         # before this iteration is likelier to be preprocessing than the source of the gradient.
         started = backward.moment.iteration.started if backward.moment.iteration else 0
-        if all(node.leaf or node.moment.time > started for node in backward.nodes):
-            for needs_grad, where in () if is_assumed else needed:
+        if not is_assumed and all(e.leaf or e.moment.time > started for e in backward.nodes):
+            for needs_grad, where in needed:
                 guards.assume(needs_grad, where)
         self.awaits_backward = retains != FALSE
         self.hazards += backward.hazards()

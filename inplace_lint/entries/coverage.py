@@ -52,8 +52,11 @@ def _with_writes_left_out(torch: Torch) -> set[Unit]:
     vm = torch.vm
     reached = {each.moment.node.at for each in torch.graph.writes}.union(vm.plain_writes)
     units = {at.unit for at in vm.functions_run if at.unit.path == vm.script.path}
-    narrowed = {at.unit for reason, at, _ in vm.effort.give_ups if reason is Reason.IMPORTED_CODE}
-    narrowed = {unit for unit in narrowed if unit.names == ("forward",)}
+    narrowed = {
+        at.unit
+        for reason, at, _ in vm.effort.give_ups
+        if reason is Reason.IMPORTED_CODE and at.unit.names == ("forward",)
+    }
     return {
         unit
         for unit in units

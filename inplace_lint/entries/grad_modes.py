@@ -34,11 +34,11 @@ def uses_without_grad(definitions: Definitions, user: Definition, names: tuple[s
 
 def is_decorated_without_grad(definitions: Definitions, function: Definition) -> bool:
     return not traits.sets_up_grad(facts(function.unit)) and any(
-        _switches_grad_off(definitions, function, name) for name in function.unit.decorators
+        _is_grad_off_decorator(definitions, function, name) for name in function.unit.decorators
     )
 
 
-def _switches_grad_off(definitions: Definitions, user: Definition, decorator: str) -> bool:
+def _is_grad_off_decorator(definitions: Definitions, user: Definition, decorator: str) -> bool:
     """It may be one of the project's, which applies torch's."""
     own = (facts(each.unit) for each in definitions.of(user.module, decorator))
     return decorator.rpartition(".")[2] in _GRAD_OFF or any(

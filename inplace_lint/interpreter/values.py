@@ -65,6 +65,10 @@ class Unknown:
         self.derived: dict[object, Any] = {}
         self.equalities: dict[object, Guard] | None = None
 
+    def note_not_none(self) -> None:
+        """It was used as None cannot be. Where the program has asked already, that stands."""
+        self.is_given |= None not in (self.equalities or ())
+
     def remember(self, key: object, value: Value) -> Value:
         """What was first derived from it under this key."""
         known: Value = self.derived.setdefault(key, value)

@@ -120,10 +120,10 @@ def run(torch: Torch, call: Call, given: Arguments, splits: int = budgets.OP_SWI
 
 
 def _note_not_none(value: Value) -> None:
-    """An op would refuse None as its input. Where the program has asked already, that stands."""
+    """An op would refuse None as its input."""
     for _, option in options_of(value):
-        if isinstance(option, Unknown) and None not in (option.equalities or ()):
-            option.is_given = True
+        if isinstance(option, Unknown):
+            option.note_not_none()
 
 
 def _is_alias(output: Output) -> bool:

@@ -58,7 +58,7 @@ def _scaled(torch: Torch, loss: Value) -> Value:
 @unknown_method("to", "cuda", "cpu", "float", "half", "double", "type", "type_as")
 def _moved(torch: Torch, given: Arguments) -> Value:
     """A module or a batch of data: the same thing, for our purposes."""
-    _self(given).is_given |= None not in (_self(given).equalities or ())  # None has no methods
+    _self(given).note_not_none()  # None has no methods
     return MISSING if torch.is_tensor_like(given.get(0)) else given.get(0)
 
 
